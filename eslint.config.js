@@ -1,0 +1,64 @@
+import js from "@eslint/js";
+import { defineConfig } from "eslint/config";
+import typescript from "typescript-eslint";
+
+/** What each folder of operator/ may import. Imports point one way, and the roles never meet. */
+const base = ["runtime", "api", "sql"];
+const shared = [...base, "kafka", "kube", "ledger", "catalog", "stream", "reconcile"];
+const mayImport = {
+  runtime: [],
+  api: ["runtime"],
+  sql: ["runtime"],
+  kafka: ["runtime"],
+  kube: ["runtime", "api"],
+  ledger: [...base, "kafka"],
+  catalog: [...base, "kafka", "kube", "ledger"],
+  stream: [...base, "kafka", "ledger", "catalog"],
+  reconcile: [...base, "kube"],
+  controllers: shared,
+  worker: shared,
+  cli: shared,
+};
+
+/** The one folder that may import each vendor client. */
+const vendors = {
+  "@platformatic/kafka": "kafka",
+  "@kubernetes/client-node": "kube",
+  "libpg-query": "sql",
+};
+
+function importRule(folder) {
+  const folders = Object.keys(mayImport).filter((it) => it !== folder && !mayImport[folder].includes(it));
+  const patterns = [
+    { regex: `^(\\.\\./)+(${folders.join("|")})/`, message: `${folder}/ may not depend on this folder.` },
+    ...Object.entries(vendors)
+      .filter(([, owner]) => owner !== folder)
+      .map(([vendor, owner]) => ({ regex: `^${vendor}`, message: `Only ${owner}/ imports ${vendor}.` })),
+  ];
+  return { files: [`operator/${folder}/**`], rules: { "no-restricted-imports": ["error", { patterns }] } };
+}
+
+export default defineConfig(
+  { ignores: [".local", ".tools", "dist"] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  {
+    files: ["operator/**/*.ts"],
+    extends: [typescript.configs.strictTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      "@typescript-eslint/no-confusing-void-expression": ["error", { ignoreArrowShorthand: true }],
+      "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
+      "@typescript-eslint/switch-exhaustiveness-check": [
+        "error",
+        { considerDefaultExhaustiveForUnions: true },
+      ],
+      eqeqeq: "error",
+      "max-lines": ["error", 320],
+      "no-eval": "error",
+      "no-new-func": "error",
+    },
+  },
+  Object.keys(mayImport).map(importRule),
+);

@@ -1,0 +1,106 @@
+/** The most digits that a number may have on either side of its point. It stops `1e999999999` cheaply. */
+export const MAX_DIGITS = 1000;
+
+const LITERAL = /^([+-]?)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+))?$/;
+
+const ten = (power: number): bigint => 10n ** BigInt(power);
+const abs = (value: bigint): bigint => (value < 0n ? -value : value);
+
+/** An exact number, `units` × 10^-`scale`. Results have the scale that PostgreSQL's `numeric` gives them. */
+export class Decimal {
+  readonly units: bigint;
+  readonly scale: number;
+
+  constructor(units: bigint, scale = 0) {
+    this.units = units;
+    this.scale = scale;
+  }
+
+  static parse(text: string): Decimal | "malformed" | "too large" {
+    const [, sign = "", whole = "", fraction = "", exponent = "0"] = LITERAL.exec(text) ?? [];
+    if (whole === "" && fraction === "") return "malformed";
+    const scale = fraction.length - Number(exponent);
+    if (scale > MAX_DIGITS || whole.length + Number(exponent) > MAX_DIGITS) return "too large";
+    const units = BigInt(sign + whole + fraction);
+    return scale < 0 ? new Decimal(units * ten(-scale)) : new Decimal(units, scale);
+  }
+
+  get wholeDigits(): number {
+    return abs(this.units).toString().length - this.scale;
+  }
+
+  compare(other: Decimal): number {
+    const { units } = this.minus(other);
+    return units === 0n ? 0 : units < 0n ? -1 : 1;
+  }
+
+  negated(): Decimal {
+    return new Decimal(-this.units, this.scale);
+  }
+
+  plus(other: Decimal): Decimal {
+    const scale = Math.max(this.scale, other.scale);
+    return new Decimal(this.#unitsAt(scale) + other.#unitsAt(scale), scale);
+  }
+
+  minus(other: Decimal): Decimal {
+    return this.plus(other.negated());
+  }
+
+  times(other: Decimal): Decimal {
+    return new Decimal(this.units * other.units, this.scale + other.scale);
+  }
+
+  remainder(other: Decimal): Decimal {
+    const scale = Math.max(this.scale, other.scale);
+    return new Decimal(this.#unitsAt(scale) % other.#unitsAt(scale), scale);
+  }
+
+  /** The quotient to at least 16 significant digits. */
+  dividedBy(other: Decimal): Decimal {
+    const [a, b] = [this.#leadingGroup(), other.#leadingGroup()];
+    const weight = a.weight - b.weight - (a.digits <= b.digits ? 1 : 0);
+    const scale = Math.min(MAX_DIGITS, Math.max(16 - weight * 4, this.scale, other.scale));
+    return new Decimal(
+      roundedQuotient(this.units * ten(scale - this.scale + other.scale), other.units),
+      scale,
+    );
+  }
+
+  /** Rounds half away from zero. */
+  rounded(scale: number): Decimal {
+    if (scale >= this.scale) return new Decimal(this.#unitsAt(scale), scale);
+    return new Decimal(roundedQuotient(this.units, ten(this.scale - scale)), scale);
+  }
+
+  /** The same number without trailing zeros, so that equal numbers have equal text. */
+  trimmed(): Decimal {
+    let { units, scale } = this;
+    for (; scale > 0 && units % 10n === 0n; scale--) units /= 10n;
+    return new Decimal(units, scale);
+  }
+
+  toString(): string {
+    const digits = String(abs(this.units)).padStart(this.scale + 1, "0");
+    const point = digits.length - this.scale;
+    const fraction = this.scale > 0 ? `.${digits.slice(point)}` : "";
+    return `${this.units < 0n ? "-" : ""}${digits.slice(0, point)}${fraction}`;
+  }
+
+  #unitsAt(scale: number): bigint {
+    return scale === this.scale ? this.units : this.units * ten(scale - this.scale);
+  }
+
+  /** PostgreSQL stores numbers in base 10,000, and sizes a quotient by each side's first such digit. */
+  #leadingGroup(): { weight: number; digits: number } {
+    if (this.units === 0n) return { weight: 0, digits: 0 };
+    const weight = Math.floor((this.wholeDigits - 1) / 4);
+    const width = this.wholeDigits - weight * 4;
+    return { weight, digits: Number(String(abs(this.units)).padEnd(width, "0").slice(0, width)) };
+  }
+}
+
+function roundedQuotient(dividend: bigint, divisor: bigint): bigint {
+  const magnitude = (2n * abs(dividend) + abs(divisor)) / (2n * abs(divisor));
+  return dividend < 0n === divisor < 0n ? magnitude : -magnitude;
+}

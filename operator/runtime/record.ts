@@ -1,0 +1,54 @@
+import { ByteReader, ByteWriter, Span } from "./bytes.ts";
+
+/** What a Kafka record carries. The spans are valid until their source moves to the next record. */
+export class RecordContent {
+  key = new Span();
+  value = new Span();
+  /** In Kafka's own encoding, so that a pipeline copies them without reading them. */
+  headers = Span.of(Buffer.of(0));
+  /** Milliseconds since 1970, or -1 for none. */
+  timestamp = -1;
+}
+
+/** A record, and where it was read. */
+export class SourceRecord extends RecordContent {
+  partition = 0;
+  offset = -1;
+}
+
+/** Moves `record` along a run of records. */
+export interface RecordCursor {
+  /** Returns false at the end. */
+  next(record: SourceRecord): boolean;
+}
+
+export type Header = readonly [name: Buffer, value: Buffer | null];
+
+export function decodeHeaders(encoded: Span): Header[] {
+  const reader = new ByteReader(encoded.bytes, encoded.start);
+  const span = new Span();
+  const headers: Header[] = [];
+  for (let left = reader.varint(); left > 0 && reader.position < encoded.end; left--) {
+    headers.push([reader.sized(span).view() ?? Buffer.alloc(0), reader.sized(span).view()]);
+  }
+  return headers;
+}
+
+export function encodeHeaders(headers: readonly Header[]): Span {
+  const writer = new ByteWriter();
+  writer.varint(headers.length);
+  for (const [name, value] of headers) {
+    writer.sized(Span.of(name));
+    writer.sized(Span.of(value));
+  }
+  return Span.of(writer.view());
+}
+
+/** A record of one of Millrace's own topics: a text key, and JSON or a tombstone. */
+export function jsonRecord(key: string, value: object | null, timestamp: number): RecordContent {
+  const record = new RecordContent();
+  record.key = Span.of(Buffer.from(key));
+  record.value = Span.of(value === null ? null : Buffer.from(JSON.stringify(value)));
+  record.timestamp = timestamp;
+  return record;
+}

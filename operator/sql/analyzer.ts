@@ -1,0 +1,250 @@
+import type { A_Const, A_Expr, A_Indirection, BoolExpr, CaseExpr, ColumnRef, FuncCall } from "libpg-query";
+import type { BooleanTest, Node, TypeCast } from "libpg-query";
+import { castTo } from "./casts.ts";
+import { isComparison } from "./compare.ts";
+import { EvaluationError, QueryError } from "./errors.ts";
+import type { Expression } from "./expression.ts";
+import { parseNumber, toDecimal } from "./numbers.ts";
+import * as build from "./operators.ts";
+import { resolveName, type Scope } from "./scope.ts";
+import type { SqlSource } from "./source.ts";
+import { itemsOf, lastName, locationOf } from "./syntax.ts";
+import { refuseFunction, refuseNode } from "./unsupported.ts";
+
+export const MAX_NESTING = 200;
+/** BETWEEN, IN and CASE repeat their operand, so nesting them multiplies the work. */
+const MAX_TERMS = 100_000;
+
+/** Turns PostgreSQL's syntax tree into checked expressions. */
+export class Analyzer {
+  readonly #source: SqlSource;
+  readonly #scope: Scope;
+  readonly #terms = new WeakMap<Expression, number>();
+  #depth = 0;
+
+  constructor(source: SqlSource, scope: Scope) {
+    this.#source = source;
+    this.#scope = scope;
+  }
+
+  expression(node: Node | undefined): Expression {
+    if (node === undefined) return build.literal(null, "any");
+    return this.#at(node, () => {
+      if (++this.#depth > MAX_NESTING)
+        throw new QueryError(`this nests deeper than the limit of ${MAX_NESTING}`);
+      const result = this.#translate(node);
+      if (this.#countTerms(result) > MAX_TERMS)
+        throw new QueryError(`this exceeds the limit of ${MAX_TERMS} terms`);
+      this.#depth--;
+      return result;
+    });
+  }
+
+  condition(node: Node): Expression {
+    return this.#at(node, () => build.expect("boolean", this.expression(node)));
+  }
+
+  /** What a name reads. With `spread`, the name ends in `*`. */
+  column({ fields = [], location = 0 }: ColumnRef, spread: boolean): Expression {
+    const parts = spread ? fields.slice(0, -1) : fields;
+    if (parts.some((part) => "A_Star" in part)) throw new QueryError("* stands only in the select list");
+    const names = parts.map((_, index) => this.#source.nameAt(location, index * 2));
+    const isAlias = this.#scope.alias !== undefined && lastName(parts.slice(0, 1)) === this.#scope.alias;
+    return resolveName(names, this.#scope, isAlias, spread);
+  }
+
+  /** Gives a failure the place of the innermost node that has one. */
+  #at(node: Node, analyze: () => Expression): Expression {
+    try {
+      return analyze();
+    } catch (error) {
+      const unplaced =
+        error instanceof EvaluationError || (error instanceof QueryError && error.location === undefined);
+      throw unplaced ? new QueryError(error.message, locationOf(node)) : error;
+    }
+  }
+
+  #countTerms(expression: Expression): number {
+    const operands = "operands" in expression ? expression.operands : [];
+    const terms = this.#terms.get(expression) ?? operands.reduce((sum, it) => sum + this.#countTerms(it), 1);
+    this.#terms.set(expression, terms);
+    return terms;
+  }
+
+  #all(nodes: Node[] = []): Expression[] {
+    return nodes.map((node) => this.expression(node));
+  }
+
+  #translate(node: Node): Expression {
+    if ("A_Const" in node) return constant(node.A_Const);
+    if ("ColumnRef" in node) return this.column(node.ColumnRef, false);
+    if ("A_Indirection" in node) return this.#indirection(node.A_Indirection, locationOf(node) ?? 0);
+    if ("A_Expr" in node) return this.#operation(node.A_Expr);
+    if ("BoolExpr" in node) return this.#logic(node.BoolExpr);
+    if ("BooleanTest" in node) return this.#truthTest(node.BooleanTest);
+    if ("CaseExpr" in node) return this.#case(node.CaseExpr);
+    if ("TypeCast" in node) return this.#cast(node.TypeCast);
+    if ("FuncCall" in node) return this.#call(node.FuncCall);
+    if ("CoalesceExpr" in node) return build.coalesce(this.#all(node.CoalesceExpr.args));
+    if ("NullTest" in node) {
+      const { arg, nulltesttype } = node.NullTest;
+      return negatedIf(nulltesttype === "IS_NOT_NULL", build.isNull(this.expression(arg)));
+    }
+    throw refuseNode(node, this.#source.textAt(locationOf(node) ?? 0));
+  }
+
+  #indirection({ arg, indirection = [] }: A_Indirection, location: number): Expression {
+    if (indirection.length > MAX_NESTING)
+      throw new QueryError(`this nests deeper than the limit of ${MAX_NESTING}`);
+    return indirection.reduce((operand, step) => {
+      if ("String" in step)
+        return build.member(operand, build.literal(this.#source.claimMember(location), "text"));
+      if (!("A_Indices" in step) || step.A_Indices.is_slice) {
+        throw new QueryError("take one member or item at a time, as in a.b or items[0]");
+      }
+      return build.member(operand, this.expression(step.A_Indices.uidx));
+    }, this.expression(arg));
+  }
+
+  #operation({ kind, name, lexpr, rexpr }: A_Expr): Expression {
+    const operator = lastName(name);
+    const left = lexpr === undefined ? undefined : this.expression(lexpr);
+    if (left === undefined) return prefixed(operator, this.expression(rexpr));
+    switch (kind) {
+      case "AEXPR_OP":
+        return binary(operator, left, this.expression(rexpr));
+      case "AEXPR_IN":
+        return negatedIf(operator === "<>", build.inList(left, this.#all(itemsOf(rexpr))));
+      case "AEXPR_LIKE":
+      case "AEXPR_ILIKE":
+        return negatedIf(operator.startsWith("!"), this.#like(left, rexpr, kind === "AEXPR_ILIKE"));
+      case "AEXPR_DISTINCT":
+      case "AEXPR_NOT_DISTINCT":
+        return negatedIf(kind !== "AEXPR_DISTINCT", build.isDistinct(left, this.expression(rexpr)));
+      case "AEXPR_NULLIF": {
+        const when = build.comparison("=", left, this.expression(rexpr));
+        return build.cases([{ when, then: build.literal(null, "any") }], left);
+      }
+      case "AEXPR_BETWEEN":
+      case "AEXPR_NOT_BETWEEN":
+      case "AEXPR_BETWEEN_SYM":
+      case "AEXPR_NOT_BETWEEN_SYM": {
+        const [low, high] = this.#all(itemsOf(rexpr)) as [Expression, Expression];
+        const ranges = [
+          between(left, low, high),
+          ...(kind.endsWith("SYM") ? [between(left, high, low)] : []),
+        ];
+        return negatedIf(kind.includes("NOT"), build.logical("or", ranges));
+      }
+      default:
+        throw new QueryError("ANY, ALL and SIMILAR TO are not supported; use IN or LIKE");
+    }
+  }
+
+  #like(operand: Expression, right: Node | undefined, ignoreCase: boolean): Expression {
+    const escaped =
+      right !== undefined && "FuncCall" in right && lastName(right.FuncCall.funcname) === "like_escape";
+    if (!escaped) return build.like(operand, this.expression(right), "\\", ignoreCase);
+    const [pattern, escape] = this.#all(right.FuncCall.args);
+    const character = escape?.kind === "literal" ? escape.value : null;
+    if (pattern === undefined || typeof character !== "string" || Array.from(character).length > 1) {
+      throw new QueryError("ESCAPE takes one character in quotes");
+    }
+    return build.like(operand, pattern, character, ignoreCase);
+  }
+
+  #logic({ boolop, args = [] }: BoolExpr): Expression {
+    if (boolop === "NOT_EXPR") return build.not(this.expression(args[0]));
+    return build.logical(boolop === "AND_EXPR" ? "and" : "or", this.#all(args));
+  }
+
+  #truthTest({ arg, booltesttype = "IS_TRUE" }: BooleanTest): Expression {
+    const truth = booltesttype.endsWith("UNKNOWN") ? null : booltesttype.endsWith("TRUE");
+    return negatedIf(booltesttype.startsWith("IS_NOT"), build.isTruth(this.expression(arg), truth));
+  }
+
+  #case({ arg, args = [], defresult }: CaseExpr): Expression {
+    const subject = arg === undefined ? undefined : this.expression(arg);
+    const branches = args.flatMap((node) => ("CaseWhen" in node ? [node.CaseWhen] : []));
+    return build.cases(
+      branches.map(({ expr, result }) => {
+        const test = this.expression(expr);
+        return { when: subject ? build.comparison("=", subject, test) : test, then: this.expression(result) };
+      }),
+      this.expression(defresult),
+    );
+  }
+
+  #cast({ arg, typeName = {} }: TypeCast): Expression {
+    const operand = this.expression(arg);
+    const name = lastName(typeName.names) + (typeName.arrayBounds === undefined ? "" : "[]");
+    const modifiers = this.#all(typeName.typmods).map((it) => (it.kind === "literal" ? it.value : null));
+    if (!modifiers.every((it) => typeof it === "number"))
+      throw new QueryError("a type's size is a whole number");
+    return build.cast(operand, castTo(name, modifiers), name);
+  }
+
+  #call(call: FuncCall): Expression {
+    const name = lastName(call.funcname);
+    const decorated = call.over ?? call.agg_filter ?? call.agg_order ?? call.agg_distinct;
+    if (name !== "header" || decorated !== undefined) throw refuseFunction(name);
+    const [header, extra] = this.#all(call.args);
+    if (header?.kind !== "literal" || typeof header.value !== "string" || extra !== undefined) {
+      throw new QueryError("header takes one name in single quotes, as in header('type')");
+    }
+    return build.expression({ kind: "header", name: header.value }, "text", `header(${header.label})`);
+  }
+}
+
+function negatedIf(negated: boolean, operand: Expression): Expression {
+  return negated ? build.not(operand) : operand;
+}
+
+function between(operand: Expression, low: Expression, high: Expression): Expression {
+  return build.logical("and", [build.comparison(">=", operand, low), build.comparison("<=", operand, high)]);
+}
+
+function constant({ isnull, ival, fval, sval, boolval }: A_Const): Expression {
+  if (isnull) return build.literal(null, "any");
+  if (ival) return build.literal(ival.ival ?? 0, "integer");
+  if (boolval) return build.literal(boolval.boolval ?? false, "boolean");
+  if (sval)
+    return {
+      ...build.literal(sval.sval ?? "", "text"),
+      kind: "literal",
+      value: sval.sval ?? "",
+      untyped: true,
+    };
+  if (!fval) throw new QueryError("bit strings are not supported; write a number or text");
+  // The parser passes on as text every number that does not fit 32 bits.
+  const text = (fval.fval ?? "").replaceAll("_", "");
+  const value = parseNumber(text.replace(/0[xob][\da-f]+/i, (digits) => BigInt(digits).toString()));
+  const { units } = toDecimal(value);
+  const whole = !/^-?\d*[.e]/i.test(text) && BigInt.asIntN(64, units) === units;
+  return build.literal(value, whole ? "integer" : "numeric");
+}
+
+function prefixed(operator: string, operand: Expression): Expression {
+  if (operator !== "-" && operator !== "+") throw unknownOperator(operator);
+  return {
+    ...build.arithmetic(operator, build.literal(0, "integer"), operand),
+    label: operator + operand.label,
+  };
+}
+
+function binary(operator: string, left: Expression, right: Expression): Expression {
+  if (isComparison(operator)) return build.comparison(operator, left, right);
+  if (build.isArithmetic(operator)) return build.arithmetic(operator, left, right);
+  if (operator === "||") return build.concatenate(left, right);
+  if (operator === "->") return build.member(left, right);
+  if (operator !== "->>") throw unknownOperator(operator);
+  const member = build.member(left, right);
+  return { ...build.cast(member, castTo("text", []), "text"), label: member.label };
+}
+
+function unknownOperator(operator: string): QueryError {
+  const remedy = { "==": "write =", "&&": "write AND", "!": "write NOT", "~": "use LIKE" }[operator];
+  return new QueryError(
+    `the operator ${operator} is not supported; ${remedy ?? "use = <> < <= > >= + - * / % || -> or ->>"}`,
+  );
+}

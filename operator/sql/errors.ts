@@ -1,0 +1,22 @@
+/** A query that cannot run. `location` counts UTF-8 bytes, as PostgreSQL's syntax tree does. */
+export class QueryError extends Error {
+  readonly location: number | undefined;
+
+  constructor(message: string, location?: number) {
+    super(message);
+    this.location = location;
+  }
+}
+
+/**
+ * A record that a query cannot evaluate. The message reaches status and logs, so it names fields and
+ * types and never quotes the record.
+ */
+export class EvaluationError extends Error {
+  readonly reason: "InvalidJson" | "EvaluationFailed";
+
+  constructor(message: string, reason: EvaluationError["reason"] = "EvaluationFailed") {
+    super(message);
+    this.reason = reason;
+  }
+}

@@ -1,0 +1,62 @@
+import type { Comparison } from "./compare.ts";
+import type { Path } from "./json/fields.ts";
+import type { SqlType, Value } from "./value.ts";
+
+/** A checked expression, reduced to the few forms that the compiler knows. */
+export type Expression = Form & {
+  type: SqlType;
+  /** How an error message names it. */
+  label: string;
+};
+
+export type Part = "key" | "value";
+
+export type Form =
+  | {
+      kind: "literal";
+      value: Value;
+      /** A quoted literal takes its type from its surroundings. */ untyped?: true;
+    }
+  /** A field of the key or the value, read as JSON. */
+  | { kind: "field"; part: Part; path: Path }
+  /** The whole key or value as UTF-8 text. */
+  | { kind: "text"; part: Part }
+  | { kind: "absent"; part: Part }
+  | { kind: "header"; name: string }
+  | { kind: "coordinate"; name: "_time" | "_partition" | "_offset" }
+  | { kind: "and" | "or" | "coalesce"; operands: Expression[] }
+  | { kind: "compare"; operator: Comparison; operands: [Expression, Expression] }
+  /** Conditions and results in turn, and last the result for no match. */
+  | { kind: "case"; operands: Expression[] }
+  /** A function that gives NULL when an operand is NULL. */
+  | { kind: "strict"; apply: (...values: NonNullable<Value>[]) => Value; operands: Expression[] }
+  /** A function that sees NULL operands too. */
+  | { kind: "total"; apply: (...values: Value[]) => Value; operands: Expression[] };
+
+export type Column = { name: string; expression: Expression } | { /** `*`, or `a.*`. */ spread: Expression };
+
+export interface TopicName {
+  /** Absent for the reader's own Namespace. */
+  namespace?: string;
+  name: string;
+}
+
+/** A stateless query. Without `columns`, the value's bytes pass unchanged. */
+export interface Query {
+  source: TopicName;
+  columns?: Column[];
+  where?: Expression;
+  key?: Expression;
+  deleteWhen?: Expression;
+}
+
+export function readsValue(expression: Expression | undefined): boolean {
+  if (expression === undefined) return false;
+  if (expression.kind === "field" || expression.kind === "text") return expression.part === "value";
+  return "operands" in expression && expression.operands.some(readsValue);
+}
+
+/** Whether the expression is the record's whole value, as `_value` and `*` are. */
+export function isWholeValue(expression: Expression): boolean {
+  return expression.kind === "field" && expression.part === "value" && expression.path.length === 0;
+}

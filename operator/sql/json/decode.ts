@@ -1,0 +1,44 @@
+/** From valid JSON text to SQL values. */
+import { parseNumber } from "../numbers.ts";
+import { Composite, type Value } from "../value.ts";
+import { decodeString } from "./text.ts";
+import { MINUS, OPEN_ARRAY, OPEN_OBJECT, POINT, QUOTE, ZERO } from "./tokens.ts";
+
+/** Decimals of up to 15 digits become distinct doubles, in the same order. */
+export const DOUBLE_DIGITS = 15;
+
+const POWERS_OF_TEN = Float64Array.from({ length: DOUBLE_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
+
+export function decodeValue(bytes: Buffer, start = 0, end = bytes.length): Value {
+  switch (bytes[start]) {
+    case QUOTE:
+      return decodeString(bytes, start, end);
+    case OPEN_OBJECT:
+    case OPEN_ARRAY:
+      return new Composite(bytes.subarray(start, end));
+    case 0x74:
+      return true;
+    case 0x66:
+      return false;
+    case 0x6e:
+      return null;
+    default:
+      return parseNumber(bytes.toString("latin1", start, end));
+  }
+}
+
+/** A short number as a double that compares exactly as the number does. NaN for any other text. */
+export function comparableDouble(bytes: Buffer, start: number, end: number): number {
+  const negative = bytes[start] === MINUS;
+  const first = negative ? start + 1 : start;
+  if (end - first > DOUBLE_DIGITS) return NaN;
+  let units = 0;
+  let scale = 0;
+  for (let at = first; at < end; at++) {
+    const digit = (bytes[at] ?? 0) - ZERO;
+    if (digit >>> 0 < 10) units = units * 10 + digit;
+    else if (digit === POINT - ZERO) scale = end - at - 1;
+    else return NaN;
+  }
+  return (negative ? -units : units) / (POWERS_OF_TEN[scale] ?? NaN);
+}

@@ -1,0 +1,73 @@
+/** Operations on JSON text that the scanner has already found valid. */
+import type { ByteWriter } from "../../runtime/bytes.ts";
+import {
+  BACKSLASH,
+  CLOSE_ARRAY,
+  CLOSE_OBJECT,
+  COMMA,
+  isSpace,
+  OPEN_ARRAY,
+  OPEN_OBJECT,
+  QUOTE,
+  skipSpace,
+} from "./tokens.ts";
+
+export function decodeString(bytes: Buffer, start: number, end: number): string {
+  const text = bytes.toString("utf8", start + 1, end - 1);
+  return text.includes("\\") ? (JSON.parse(bytes.toString("utf8", start, end)) as string) : text;
+}
+
+/** An object's members. Of a repeated name, the last value stands in the first one's place. */
+export function membersOf(object: Buffer): Map<string, Buffer> {
+  const members = new Map<string, Buffer>();
+  for (let at = skipSpace(object, 1); object[at] === QUOTE;) {
+    const nameEnd = endOfString(object, at);
+    const start = skipSpace(object, skipSpace(object, nameEnd) + 1);
+    const end = endOfValue(object, start);
+    members.set(decodeString(object, at, nameEnd), object.subarray(start, end));
+    at = afterSeparator(object, end);
+  }
+  return members;
+}
+
+export function itemsOf(array: Buffer): Buffer[] {
+  const items: Buffer[] = [];
+  for (let at = skipSpace(array, 1); at < array.length - 1;) {
+    const end = endOfValue(array, at);
+    items.push(array.subarray(at, end));
+    at = afterSeparator(array, end);
+  }
+  return items;
+}
+
+/** Copies a value without the white space between its tokens. The tokens keep their exact text. */
+export function copyCompact(out: ByteWriter, bytes: Buffer, start = 0, end = bytes.length): void {
+  for (let at = start; at < end;) {
+    const byte = bytes[at] ?? 0;
+    const next = byte === QUOTE ? endOfString(bytes, at) : at + 1;
+    if (!isSpace(byte)) out.copy(bytes, at, next);
+    at = next;
+  }
+}
+
+function afterSeparator(bytes: Buffer, at: number): number {
+  return skipSpace(bytes, skipSpace(bytes, at) + 1);
+}
+
+function endOfString(bytes: Buffer, start: number): number {
+  let at = start + 1;
+  while (bytes[at] !== QUOTE) at += bytes[at] === BACKSLASH ? 2 : 1;
+  return at + 1;
+}
+
+/** The end of a value inside an object or array. */
+function endOfValue(bytes: Buffer, start: number): number {
+  for (let at = start, depth = 0; ;) {
+    const byte = bytes[at] ?? 0;
+    const closes = byte === CLOSE_OBJECT || byte === CLOSE_ARRAY;
+    if (depth === 0 && (closes || byte === COMMA || isSpace(byte))) return at;
+    if (closes) depth--;
+    else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) depth++;
+    at = byte === QUOTE ? endOfString(bytes, at) : at + 1;
+  }
+}

@@ -1,0 +1,248 @@
+/** Builds checked expressions. A mistake that no record could mend is refused here, before any is read. */
+import { castTo, type Cast } from "./casts.ts";
+import { compare, mismatch, type Comparison } from "./compare.ts";
+import { EvaluationError, QueryError } from "./errors.ts";
+import { isWholeValue, type Expression, type Form } from "./expression.ts";
+import { decodeValue } from "./json/decode.ts";
+import { toText } from "./json/encode.ts";
+import { itemsOf, membersOf } from "./json/text.ts";
+import { compileLike } from "./like.ts";
+import { add, divide, divideIntegers, multiply, remainder, subtract, toDecimal } from "./numbers.ts";
+import { Composite, describeType, isNumeric, type SqlType, type Value } from "./value.ts";
+
+const MAX_LABEL_LENGTH = 80;
+const ARITHMETIC = { "+": add, "-": subtract, "*": multiply, "/": divide, "%": remainder };
+const LITERAL_CASTS = { boolean: "bool", integer: "int8", numeric: "numeric", timestamp: "timestamptz" };
+
+export function expression(form: Form, type: SqlType, label: string): Expression {
+  const short =
+    label.length > MAX_LABEL_LENGTH ? `${label.slice(0, MAX_LABEL_LENGTH).toWellFormed()}…` : label;
+  return { ...form, type, label: short };
+}
+
+export function literal(value: Value, type: SqlType): Expression {
+  const label = value === null ? "NULL" : toText(value);
+  return expression({ kind: "literal", value }, type, typeof value === "string" ? `'${label}'` : label);
+}
+
+/** A strict function. On literals it is applied now, so that `1 / 0` is refused with the query. */
+function strict(
+  type: SqlType,
+  label: string,
+  operands: Expression[],
+  apply: (...values: NonNullable<Value>[]) => Value,
+): Expression {
+  const values = operands.flatMap((it) => (it.kind === "literal" && it.value !== null ? [it.value] : []));
+  if (values.length < operands.length) return expression({ kind: "strict", apply, operands }, type, label);
+  return expression({ kind: "literal", value: apply(...values) }, type, label);
+}
+
+const family = (type: SqlType): SqlType => (type === "integer" ? "numeric" : type);
+
+/** Gives a quoted literal the type that it meets, as in `_time > '2026-01-01'`. Beside a field it stays text. */
+function adapt(operand: Expression, type: SqlType): Expression {
+  if (operand.kind !== "literal" || !operand.untyped || type === "any" || type === "text") return operand;
+  return cast(operand, castTo(LITERAL_CASTS[type], []), LITERAL_CASTS[type]);
+}
+
+export function expect(type: SqlType, operand: Expression): Expression {
+  return requireType(type, adapt(operand, type));
+}
+
+function requireType(type: SqlType, operand: Expression): Expression {
+  if (operand.type === "any" || family(operand.type) === type) return operand;
+  throw new QueryError(
+    `${operand.label} is ${operand.type}, where ${type} is needed; cast it with ::${type}`,
+  );
+}
+
+/** The operands of `=`, CASE or COALESCE, which must have one type. */
+function unify(given: Expression[]): { type: SqlType; operands: Expression[] } {
+  const known = given.filter((it) => it.type !== "any" && !(it.kind === "literal" && it.untyped));
+  const type = known.find((it) => it.type === "numeric")?.type ?? known[0]?.type ?? "any";
+  const other = known.find((it) => family(it.type) !== family(type));
+  if (other !== undefined) {
+    throw new QueryError(
+      `${type} and ${other.type} do not mix; cast one of them, such as with ::numeric or ::text`,
+    );
+  }
+  const open = given.some((it) => it.type === "any" && it.kind !== "literal");
+  return { type: open ? "any" : type, operands: given.map((it) => adapt(it, type)) };
+}
+
+export function comparison(operator: Comparison, left: Expression, right: Expression): Expression {
+  const operands = unify([left, right]).operands as [Expression, Expression];
+  return expression(
+    { kind: "compare", operator, operands },
+    "boolean",
+    `${left.label} ${operator} ${right.label}`,
+  );
+}
+
+export function logical(kind: "and" | "or", given: Expression[]): Expression {
+  const operands = given.map((it) => expect("boolean", it));
+  return expression(
+    { kind, operands },
+    "boolean",
+    given.map((it) => it.label).join(` ${kind.toUpperCase()} `),
+  );
+}
+
+export function asBoolean(value: Value): boolean | null {
+  if (value === null || typeof value === "boolean") return value;
+  throw new EvaluationError(
+    `${describeType(value)} is not a condition; compare it, or cast it with ::boolean`,
+  );
+}
+
+export function not(operand: Expression): Expression {
+  return strict(
+    "boolean",
+    `NOT ${operand.label}`,
+    [expect("boolean", operand)],
+    (value) => !asBoolean(value),
+  );
+}
+
+export function isNull(operand: Expression): Expression {
+  const label = `${operand.label} IS NULL`;
+  if (operand.kind === "text") return expression({ kind: "absent", part: operand.part }, "boolean", label);
+  if (isWholeValue(operand)) return expression({ kind: "absent", part: "value" }, "boolean", label);
+  return expression(
+    { kind: "total", apply: (value) => value === null, operands: [operand] },
+    "boolean",
+    label,
+  );
+}
+
+/** IS TRUE, IS FALSE and IS UNKNOWN. */
+export function isTruth(operand: Expression, truth: boolean | null): Expression {
+  const apply = (value: Value): boolean => asBoolean(value) === truth;
+  return expression(
+    { kind: "total", apply, operands: [expect("boolean", operand)] },
+    "boolean",
+    operand.label,
+  );
+}
+
+export function isDistinct(left: Expression, right: Expression): Expression {
+  const apply = (a: Value, b: Value): boolean => (a === null || b === null ? a !== b : compare("<>", a, b));
+  const label = `${left.label} IS DISTINCT FROM ${right.label}`;
+  return expression({ kind: "total", apply, operands: unify([left, right]).operands }, "boolean", label);
+}
+
+/** A list of literals of one type becomes a set, so that its length costs nothing per record. */
+export function inList(operand: Expression, items: Expression[]): Expression {
+  const comparisons = items.map((item) => comparison("=", operand, item));
+  const values = items
+    .map((item) => adapt(item, operand.type))
+    .map((it) => (it.kind === "literal" ? it.value : null));
+  const [sample = null] = values;
+  const textual = values.every((value) => typeof value === "string");
+  if (items.length < 5 || operand.kind === "literal" || !(textual || values.every(isNumeric))) {
+    return logical("or", comparisons);
+  }
+  const keyOf = (value: Value): Value => (isNumeric(value) ? toDecimal(value).trimmed().toString() : value);
+  const set = new Set(values.map(keyOf));
+  return strict("boolean", `${operand.label} IN (…)`, [operand], (value) => {
+    if (textual ? typeof value !== "string" : !isNumeric(value)) throw mismatch("compare", value, sample);
+    return set.has(keyOf(value));
+  });
+}
+
+export function isArithmetic(operator: string): operator is keyof typeof ARITHMETIC {
+  return Object.hasOwn(ARITHMETIC, operator);
+}
+
+export function arithmetic(
+  operator: keyof typeof ARITHMETIC,
+  left: Expression,
+  right: Expression,
+): Expression {
+  const { type, operands } = unify([left, right]);
+  operands.forEach((operand) => requireType("numeric", operand));
+  const apply = operator === "/" && type === "integer" ? divideIntegers : ARITHMETIC[operator];
+  const label = `${left.label} ${operator} ${right.label}`;
+  return strict(type === "integer" ? type : "numeric", label, operands, (a, b) => {
+    if (isNumeric(a) && isNumeric(b)) return apply(a, b);
+    throw mismatch("calculate with", a, b);
+  });
+}
+
+function asText(value: Value): string {
+  if (typeof value === "string") return value;
+  throw new EvaluationError(`${describeType(value)} is not text; cast it with ::text`);
+}
+
+export function like(
+  operand: Expression,
+  pattern: Expression,
+  escape: string,
+  ignoreCase: boolean,
+): Expression {
+  const fold = (text: string): string => (ignoreCase ? text.toLowerCase() : text);
+  const compile = (value: Value): ((text: string) => boolean) =>
+    compileLike(fold(asText(value)), fold(escape));
+  const operands = [expect("text", operand), expect("text", pattern)];
+  const fixed = pattern.kind === "literal" && pattern.value !== null ? compile(pattern.value) : undefined;
+  return strict("boolean", `${operand.label} LIKE ${pattern.label}`, operands, (text, given) =>
+    (fixed ?? compile(given))(fold(asText(text))),
+  );
+}
+
+export function concatenate(left: Expression, right: Expression): Expression {
+  return strict("text", `${left.label} || ${right.label}`, [left, right], (a, b) => {
+    const textual = typeof a === "string" || typeof b === "string";
+    if (textual && !(a instanceof Composite || b instanceof Composite)) return toText(a) + toText(b);
+    throw new EvaluationError(`cannot join ${describeType(a)} and ${describeType(b)}; cast them with ::text`);
+  });
+}
+
+export function cast(operand: Expression, { type, apply }: Cast, typeName: string): Expression {
+  const label = `${operand.label}::${typeName}`;
+  // The value's own text, so that a query can read values that are not JSON.
+  const source = type === "text" && isWholeValue(operand) ? wholeText("value") : operand;
+  return strict(type, label, [source], apply);
+}
+
+export function wholeText(part: "key" | "value"): Expression {
+  return expression({ kind: "text", part }, "text", `_${part}`);
+}
+
+/** `a.b`, `a -> 'b'` and `a[0]`. A fixed step into a field is left to the scanner. */
+export function member(operand: Expression, step: Expression): Expression {
+  const fixed = step.kind === "literal" ? step.value : null;
+  const label = typeof fixed === "string" ? `${operand.label}.${fixed}` : `${operand.label}[${step.label}]`;
+  if (operand.kind === "text")
+    return member(expression({ ...operand, kind: "field", path: [] }, "any", operand.label), step);
+  if (operand.type !== "any")
+    throw new QueryError(`${operand.label} is ${operand.type}; cast it with ::jsonb first`);
+  if (operand.kind === "field" && (typeof fixed === "string" || (typeof fixed === "number" && fixed >= 0))) {
+    return expression({ ...operand, path: [...operand.path, fixed] }, "any", label);
+  }
+  return strict("any", label, [operand, step], (container, at) => {
+    if (!(container instanceof Composite)) return null;
+    let json: Buffer | undefined;
+    if (container.isArray) json = typeof at === "number" ? itemsOf(container.json).at(at) : undefined;
+    else json = typeof at === "string" ? membersOf(container.json).get(at) : undefined;
+    return json === undefined ? null : decodeValue(json);
+  });
+}
+
+export function coalesce(given: Expression[]): Expression {
+  const { type, operands } = unify(given);
+  return expression(
+    { kind: "coalesce", operands },
+    type,
+    `COALESCE(${given.map((it) => it.label).join(", ")})`,
+  );
+}
+
+export function cases(branches: { when: Expression; then: Expression }[], otherwise: Expression): Expression {
+  const { type, operands: results } = unify([...branches.map((branch) => branch.then), otherwise]);
+  const operands = results.flatMap((result, index) => {
+    const branch = branches[index];
+    return branch === undefined ? [result] : [expect("boolean", branch.when), result];
+  });
+  return expression({ kind: "case", operands }, type, "CASE");
+}

@@ -1,0 +1,125 @@
+/** Compiles what a query writes: its value and its key. Each result is valid until the next call. */
+import { ByteWriter, Span } from "../runtime/bytes.ts";
+import { EvaluationError } from "./errors.ts";
+import { compileExpression } from "./evaluate.ts";
+import type { Column, Expression } from "./expression.ts";
+import { toKeyText, writeJson } from "./json/encode.ts";
+import { CLEAN, MISSING } from "./json/scanner.ts";
+import { copyCompact, membersOf } from "./json/text.ts";
+import { CLOSE_OBJECT, OPEN_OBJECT, QUOTE } from "./json/tokens.ts";
+import type { Row } from "./row.ts";
+import { Composite, describeType } from "./value.ts";
+
+const NULL = Buffer.from("null");
+/** A scratch buffer that one large record has stretched past this is let go. */
+const KEPT_SCRATCH_BYTES = 64 * 1024;
+
+type Writer = (out: ByteWriter) => void;
+
+export function compileProjection(columns: Column[] | undefined, row: Row): () => Span {
+  if (columns === undefined) return () => row.record.value;
+  const named = columns.filter((column) => "name" in column);
+  const write = named.length === columns.length ? writeNamed(named, row) : writeWithSpreads(columns, row);
+  const span = new Span();
+  let out = new ByteWriter();
+  return () => {
+    if (out.bytes.length > KEPT_SCRATCH_BYTES) out = new ByteWriter();
+    out.length = 0;
+    write(out);
+    return span.set(out.bytes, 0, out.length);
+  };
+}
+
+function writeNamed(columns: { name: string; expression: Expression }[], row: Row): Writer {
+  const parts = columns.map(({ name, expression }, index) => ({
+    prefix: Buffer.from(`${index === 0 ? "{" : ","}${JSON.stringify(name)}:`),
+    write: writeValue(expression, row),
+  }));
+  return (out) => {
+    for (const { prefix, write } of parts) {
+      out.copy(prefix);
+      write(out);
+    }
+    out.byte(CLOSE_OBJECT);
+  };
+}
+
+/** A named column replaces a member of the same name that `*` brings, and stands in its place. */
+function writeWithSpreads(columns: Column[], row: Row): Writer {
+  const names = new Set(columns.flatMap((column) => ("name" in column ? [column.name] : [])));
+  const steps = columns.map((column): ((members: Map<string, Writer>) => void) => {
+    if ("name" in column) {
+      const write = writeValue(column.expression, row);
+      return (members) => members.set(column.name, write);
+    }
+    const read = compileObject(column.spread, row);
+    return (members) => {
+      for (const [name, json] of read()) {
+        if (!(names.has(name) && members.has(name))) members.set(name, (out) => copyCompact(out, json));
+      }
+    };
+  });
+  return (out) => {
+    const members = new Map<string, Writer>();
+    for (const step of steps) step(members);
+    out.byte(OPEN_OBJECT);
+    for (const [name, write] of members) {
+      out.text(`${out.length > 1 ? "," : ""}${JSON.stringify(name)}:`);
+      write(out);
+    }
+    out.byte(CLOSE_OBJECT);
+  };
+}
+
+function compileObject(expression: Expression, row: Row): () => Map<string, Buffer> {
+  const asJson: Expression =
+    expression.kind === "text" ? { ...expression, kind: "field", path: [] } : expression;
+  const evaluate = compileExpression(asJson, row);
+  return () => {
+    const value = evaluate();
+    if (value === null) return new Map();
+    if (value instanceof Composite && !value.isArray) return membersOf(value.json);
+    throw new EvaluationError(`${expression.label}: * needs an object, and this is ${describeType(value)}`);
+  };
+}
+
+/** A field that is only copied is never decoded, so it keeps its exact text. */
+function writeValue(expression: Expression, row: Row): Writer {
+  if (expression.kind !== "field") {
+    const evaluate = compileExpression(expression, row);
+    return (out) => writeJson(out, evaluate());
+  }
+  const document = row[expression.part];
+  const { scanner, span } = document;
+  const slot = scanner.want(expression.path);
+  return (out) => {
+    const found = document.find(slot);
+    if (found === MISSING) out.copy(NULL);
+    else if (found === CLEAN) out.copy(span.bytes, scanner.starts[slot], scanner.ends[slot]);
+    else copyCompact(out, span.bytes, scanner.starts[slot], scanner.ends[slot]);
+  };
+}
+
+/** A string key is its UTF-8 text, any other its JSON, and NULL is the null key. */
+export function compileKey(expression: Expression | undefined, row: Row): () => Span {
+  if (expression === undefined) return () => row.record.key;
+  if (expression.kind === "text") return () => row.record[expression.part];
+  const evaluate = compileExpression(expression, row);
+  const general = (): Span => {
+    const value = evaluate();
+    return Span.of(value === null ? null : Buffer.from(toKeyText(value)));
+  };
+  if (expression.kind !== "field") return general;
+
+  const document = row[expression.part];
+  const { scanner, span } = document;
+  const slot = scanner.want(expression.path);
+  const key = new Span();
+  return () => {
+    if (document.find(slot) !== CLEAN) return general();
+    const start = scanner.starts[slot] ?? 0;
+    return span.bytes[start] === QUOTE
+      ? key.set(span.bytes, start + 1, (scanner.ends[slot] ?? 0) - 1)
+      : general();
+  };
+}

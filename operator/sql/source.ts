@@ -1,0 +1,121 @@
+import { hasSqlDetails, parseSync, scanSync, type ScanToken, type SelectStmt } from "libpg-query";
+import { QueryError } from "./errors.ts";
+
+export { loadModule as loadParser } from "libpg-query";
+
+/** The parser takes statements only, so an expression is parsed as the select list of an empty one. */
+const FRAGMENT_PREFIX = "SELECT ";
+const RESERVED = new Set(["RESERVED_KEYWORD", "TYPE_FUNC_NAME_KEYWORD"]);
+/** Reserved words that are far more often meant as SQL than as a name. */
+const GRAMMAR = /^(select|where|and|or|not|as|is|null|true|false|in|like|when|then|else|on)$/i;
+
+/**
+ * One piece of SQL that a user wrote, and its tokens. PostgreSQL's parser folds names to lower case and
+ * cuts them at 63 bytes; JSON's names are neither, so they are read from the tokens instead.
+ */
+export class SqlSource {
+  readonly #text: string;
+  readonly #prefix: string;
+  #tokens: ScanToken[] = [];
+  /** The indexes of the tokens that name a member after `).` or `].`, and that no node has claimed. */
+  readonly #members = new Set<number>();
+
+  constructor(text: string, form: "statement" | "fragment") {
+    this.#prefix = form === "fragment" ? FRAGMENT_PREFIX : "";
+    this.#text = this.#prefix + text.replace(/^\uFEFF/, "");
+  }
+
+  parse(): SelectStmt {
+    if (this.#text.includes("\0")) throw new QueryError("SQL cannot hold a zero byte; remove it");
+    const [first, second] = this.#statements();
+    if (second !== undefined) throw new QueryError("write one statement only", second.stmt_location);
+    if (first?.stmt === undefined || !("SelectStmt" in first.stmt)) throw new QueryError("write a SELECT", 0);
+    this.#tokens.forEach((_, index) => {
+      const before = this.#tokens[index - 2]?.text;
+      const continues = before === ")" || before === "]" || this.#members.has(index - 2);
+      if (continues && this.#tokens[index - 1]?.text === ".") this.#members.add(index);
+    });
+    return first.stmt.SelectStmt;
+  }
+
+  #statements(): NonNullable<ReturnType<typeof parseSync>["stmts"]> {
+    if (this.#text.trim() === "") return [];
+    try {
+      this.#tokens = scanSync(this.#text).tokens.filter((token) => !token.tokenName.endsWith("_COMMENT"));
+      return parseSync(this.#text).stmts ?? [];
+    } catch (error) {
+      if (!hasSqlDetails(error)) throw new QueryError("this is too deeply nested to parse; simplify it", 0);
+      // The parser counts characters here, and bytes everywhere else.
+      const before = Array.from(this.#text).slice(0, error.sqlDetails?.cursorPosition ?? 0);
+      const location = Buffer.byteLength(before.join(""));
+      throw new QueryError(error.message + this.#hintAt(location), location);
+    }
+  }
+
+  #hintAt(location: number): string {
+    const index = this.#indexAt(location);
+    const [before, at, after] = [-1, 0, 1].map((step) => this.#tokens[index + step]);
+    if (at?.text === "-" && before?.end === at.start && after?.start === at.end) {
+      const name = /^[\w-]*/.exec(Buffer.from(this.#text).toString("utf8", before.start))?.[0] ?? "";
+      return `; a name with a hyphen is quoted: "${name}"`;
+    }
+    const word = [before, at].find((it) => it && RESERVED.has(it.keywordName) && !this.#isGrammar(it));
+    if (word === undefined) return "";
+    return `; ${word.text} is a reserved word, so as a name it is quoted: "${word.text}"`;
+  }
+
+  #isGrammar(token: ScanToken): boolean {
+    if (token.text.toLowerCase() !== "from") return GRAMMAR.test(token.text);
+    return token === this.#tokens.findLast((it) => it.text.toLowerCase() === "from") && this.#prefix === "";
+  }
+
+  #indexAt(location: number): number {
+    let [low, high] = [0, this.#tokens.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if ((this.#tokens[middle]?.start ?? 0) < location) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  /** The name `distance` tokens away from the token at `location`, as it was typed. */
+  nameAt(location: number, distance = 0): string {
+    return this.#name(this.#indexAt(location) + distance);
+  }
+
+  textAt(location: number, distance = 0): string {
+    return this.#tokens[this.#indexAt(location) + distance]?.text ?? "";
+  }
+
+  /** The last name in the text. */
+  lastName(): string {
+    return this.#name(this.#tokens.findLastIndex((token) => token.text !== ";"));
+  }
+
+  /** The next member's name after `location`. These have no location of their own, so inner ones go first. */
+  claimMember(location: number): string {
+    const from = this.#indexAt(location);
+    const index = this.#members.values().find((it) => it > from) ?? -1;
+    this.#members.delete(index);
+    return this.#name(index);
+  }
+
+  /** Where one of these keywords first stands. */
+  locate(keyword: string): number | undefined {
+    return this.#tokens.find((token) => token.text.toUpperCase() === keyword)?.start;
+  }
+
+  #name(index: number): string {
+    const { text = "", start } = this.#tokens[index] ?? {};
+    if (/^u&"/i.test(text)) throw new QueryError("write the name's own characters, without U&", start);
+    return text.startsWith('"') ? text.slice(1, -1).replaceAll('""', '"') : text;
+  }
+
+  /** A location as the user would count it. */
+  describe(location: number): string {
+    const before = Buffer.from(this.#text).toString("utf8", this.#prefix.length, Math.max(0, location));
+    const lines = before.split("\n");
+    return `line ${lines.length}, column ${Array.from(lines.at(-1) ?? "").length + 1}`;
+  }
+}
