@@ -1,0 +1,129 @@
+/** The two kinds that fill a topic from another: MaterializedTopic and Subscription. */
+import { z } from "zod";
+import { DURATION } from "./duration.ts";
+import { deletionPolicy, duration, immutable, label, ownedTopicFields, partitions } from "./fields.ts";
+import { rules, sql, topicName } from "./fields.ts";
+
+export const DEFAULT_PATIENCE = "10s";
+
+const START =
+  /^(Earliest|Latest|[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ][0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?([Zz]|[+-][0-9]{2}:[0-9]{2}))$/;
+const NOT_YET = "Not implemented in this release.";
+
+export const tombstones = z.enum(["Drop", "Forward"]);
+export const onError = z.enum(["DeadLetter", "Halt"]);
+
+const namespace = label
+  .meta(rules(["self == oldSelf", "namespace is immutable"]))
+  .describe("The Millrace Namespace that owns the result. Immutable.");
+
+const commonFields = {
+  key: sql.optional().describe("An SQL expression for the output's key. Defaults to the input's key."),
+  deleteWhen: sql
+    .optional()
+    .describe(
+      "An SQL condition. Where it holds, a tombstone is written under the key. Judged before the filter.",
+    ),
+  tombstones: tombstones
+    .optional()
+    .describe(
+      "What to do with a tombstone. By default it passes unless the filter or the key reads the value.",
+    ),
+  topic: z
+    .object({
+      name: topicName.optional().describe("Defaults to the resource's name, with _ for each -. Immutable."),
+      partitions: partitions.describe("Defaults to the source's count at creation. It can only grow."),
+      ...ownedTopicFields,
+    })
+    .meta(rules(immutable("name")))
+    .prefault({})
+    .describe("The topic to fill."),
+  startFrom: z
+    .string()
+    .max(64)
+    .regex(START)
+    .default("Earliest")
+    .describe("Where a new run starts reading: Earliest, Latest, or an RFC 3339 time."),
+  onError: onError
+    .default("DeadLetter")
+    .describe(
+      "Whether a record that cannot be handled goes to dead_letters, or stops the pipeline before it.",
+    ),
+  rebuild: z.int().min(0).default(0).describe("Raise it to empty the topic and compute it again."),
+  deletionPolicy: deletionPolicy.describe(
+    "Whether deleting this resource deletes the topic and its offsets.",
+  ),
+  suspend: z.boolean().default(false).describe("Stop the pipeline. It resumes where it stopped."),
+};
+
+export const materializedTopicSpec = z
+  .object({
+    namespace,
+    query: sql.describe(
+      "A PostgreSQL SELECT over one topic of this Namespace, or namespace.topic of another.",
+    ),
+    join: z
+      .object({
+        before: duration.optional().describe("How much earlier than the left record a right one may be."),
+        after: duration.optional().describe("How much later than the left record a right one may be."),
+        match: z.enum(["All", "First"]).default("All").describe("Every partner, or only the earliest."),
+      })
+      .optional()
+      .describe(`The time bounds of a JOIN. ${NOT_YET}`),
+    window: z
+      .object({
+        size: duration.describe("The length of each window."),
+        advance: duration.optional().describe("How far apart windows start. Defaults to size."),
+        emit: z
+          .enum(["Updates", "Final"])
+          .default("Updates")
+          .describe("Every change, or one row at the close."),
+      })
+      .optional()
+      .describe(`The windows of a GROUP BY. ${NOT_YET}`),
+    deduplicate: z
+      .object({
+        by: z.array(sql).min(1).max(32).describe("The SQL expressions that identify a record."),
+        within: duration.describe("How long a repeat is recognised."),
+      })
+      .optional()
+      .describe(`Keep only the first of each record. ${NOT_YET}`),
+    eventTime: z
+      .record(z.string(), sql)
+      .optional()
+      .describe(`For each source, by alias or topic, the field that holds its time. ${NOT_YET}`),
+    grace: duration
+      .default(DEFAULT_PATIENCE)
+      .describe("How far out of order a record may come. This release accepts only the default."),
+    idleAfter: z
+      .string()
+      .max(64)
+      .regex(new RegExp(`^Never$|${DURATION.source}`))
+      .default(DEFAULT_PATIENCE)
+      .describe(
+        "How long a silent partition holds time back, or Never. This release accepts only the default.",
+      ),
+    ...commonFields,
+  })
+  .describe("The query, and the topic that it fills.");
+
+export const subscriptionSpec = z
+  .object({
+    namespace,
+    source: z
+      .object({
+        namespace: label
+          .optional()
+          .describe("The Namespace that owns the topic. Defaults to the subscriber's."),
+        topic: topicName.describe("The topic's name in that Namespace."),
+      })
+      .describe("The topic to read."),
+    filter: sql.optional().describe("An SQL condition that a record must meet."),
+    select: sql.optional().describe("An SQL select list. Without it, the value's bytes pass unchanged."),
+    ...commonFields,
+  })
+  .describe("The slice of a topic to deliver, and the topic to deliver it to.");
+
+export type MaterializedTopicSpec = z.infer<typeof materializedTopicSpec>;
+export type SubscriptionSpec = z.infer<typeof subscriptionSpec>;
+export type DerivedSpec = MaterializedTopicSpec | SubscriptionSpec;

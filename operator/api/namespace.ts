@@ -1,0 +1,74 @@
+import { z } from "zod";
+import { deletionPolicy, duration, immutable, labelsOrAll, ownedTopicFields, partitions } from "./fields.ts";
+import { rules, TOPIC_CHARACTERS, topicName } from "./fields.ts";
+import { MAX_PRINCIPALS, MAX_TOPICS_PER_NAMESPACE } from "./limits.ts";
+
+export const DEFAULT_NAMESPACE = "default";
+export const DEFAULT_DEDUPLICATE_WITHIN = "32d";
+
+/** The topics that a Namespace has without declaring them. */
+export const EVENTS = "events";
+export const DETECTED_EVENTS = "detected_events";
+export const DEAD_LETTERS = "dead_letters";
+
+export const PRINCIPAL = /^[A-Za-z]+:[^\r\n]+$/;
+
+const topic = z.object({
+  name: topicName.describe("The topic's name in this Namespace. In Kafka it follows the prefix."),
+  partitions: partitions.describe(
+    "The number of partitions; a new topic gets 3 by default. It can only grow.",
+  ),
+  ...ownedTopicFields,
+  external: topicName
+    .optional()
+    .describe("The Kafka name of someone else's topic, to use as a source. It is never changed or shared."),
+});
+
+export const access = z.object({
+  principal: z.string().max(512).regex(PRINCIPAL).describe("A Kafka principal, such as User:shop-app."),
+  role: z.enum(["Read", "ReadWrite"]).describe("ReadWrite also allows writes, except to derived topics."),
+});
+
+export const namespaceSpec = z
+  .object({
+    prefix: z
+      .string()
+      .max(200)
+      .regex(TOPIC_CHARACTERS)
+      .optional()
+      .describe(
+        "What the Kafka names of the topics start with. Defaults to om_<name>_. May be empty. Immutable.",
+      ),
+    topics: z
+      .array(topic)
+      .max(MAX_TOPICS_PER_NAMESPACE)
+      .meta({ "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"] })
+      .optional()
+      .describe("The topics. An entry called events or dead_letters configures that built-in topic."),
+    ingest: z
+      .object({
+        enabled: z.boolean().default(true).describe("Whether the Namespace has the topic events."),
+        deduplicateWithin: duration
+          .default(DEFAULT_DEDUPLICATE_WITHIN)
+          .describe("How long a repeated event is recognised. This release accepts only the default."),
+      })
+      .prefault({})
+      .describe("The built-in topics for events."),
+    access: z
+      .array(access)
+      .max(MAX_PRINCIPALS)
+      .optional()
+      .describe("The Kafka principals that may use this Namespace's topics, and those shared with it."),
+    allowFrom: labelsOrAll
+      .optional()
+      .describe('Other Kubernetes namespaces whose resources may join this Namespace, or "*" for all.'),
+    deletionPolicy: deletionPolicy.describe(
+      "Whether deleting this resource deletes every topic that it owns.",
+    ),
+  })
+  .meta(rules(immutable("prefix")))
+  .prefault({})
+  .describe("The tenant's topics, and who may use them.");
+
+export type NamespaceSpec = z.infer<typeof namespaceSpec>;
+export type TopicSpec = z.infer<typeof topic>;

@@ -1,0 +1,182 @@
+/**
+ * `waiting` clears by itself and sets the Reconciling condition; `stalled` needs a person and sets Stalled;
+ * `suspended` sets neither.
+ */
+export type Phase = "ready" | "waiting" | "stalled" | "suspended";
+
+interface Meaning {
+  phase: Phase;
+  means: string;
+  remedy: string;
+}
+
+/** Every reason that the Ready condition can carry. The reference in docs/ is generated from this table. */
+export const REASONS = {
+  Ready: { phase: "ready", means: "Kafka matches the resource.", remedy: "None." },
+  Suspended: {
+    phase: "suspended",
+    means: "The pipeline is stopped on request.",
+    remedy: "Set `suspend: false`.",
+  },
+
+  Pending: {
+    phase: "waiting",
+    means: "A change is under way: a topic is being made, or workers are starting or stopping the pipeline.",
+    remedy: "Wait.",
+  },
+  NamespaceNotFound: {
+    phase: "waiting",
+    means: "`spec.namespace` names a Namespace that is not there.",
+    remedy: "Apply that Namespace, or correct the name.",
+  },
+  SourceNotFound: {
+    phase: "waiting",
+    means: "The topic to read is not declared, or an `external` topic is not in Kafka.",
+    remedy: "Declare or create the topic, or correct the name.",
+  },
+  NoWorker: {
+    phase: "waiting",
+    means: "No worker is running.",
+    remedy: "Start `millrace worker`, or read the workers' logs.",
+  },
+  KafkaUnavailable: {
+    phase: "waiting",
+    means: "Kafka, or a partition that the pipeline needs, does not answer.",
+    remedy: "Millrace keeps trying. If it lasts, check the brokers and the connection settings.",
+  },
+  Reassigning: {
+    phase: "waiting",
+    means: "Kafka is copying or dropping replicas after a change of `replicationFactor`.",
+    remedy: "Wait. The topic stays usable.",
+  },
+  InUse: {
+    phase: "waiting",
+    means: "A Namespace with `deletionPolicy: Delete` is being deleted while resources still belong to it.",
+    remedy: "Delete the resources that the message names, or set `deletionPolicy: Retain`.",
+  },
+  InternalError: {
+    phase: "waiting",
+    means: "The operator met a failure that it did not expect.",
+    remedy: "Millrace keeps trying. If it lasts, report it with the operator's log.",
+  },
+
+  InvalidQuery: {
+    phase: "stalled",
+    means: "The SQL cannot run. The previous query, if any, runs on.",
+    remedy: "Correct it at the line and column given.",
+  },
+  InvalidConfig: {
+    phase: "stalled",
+    means: "Fields contradict each other, or Kafka refused a topic's settings.",
+    remedy: "Correct the field. A refusal by Kafka is quoted in the broker's own words.",
+  },
+  Unsupported: {
+    phase: "stalled",
+    means: "The resource uses a field that this release does not implement.",
+    remedy: "Remove the field.",
+  },
+  NamespaceConflict: {
+    phase: "stalled",
+    means: "Another Kubernetes namespace has claimed this Namespace's name.",
+    remedy:
+      "Choose another name. To move a Namespace, list the new place in its `allowFrom`, then delete it.",
+  },
+  NotAllowed: {
+    phase: "stalled",
+    means: "The resource reaches for a Namespace or a topic that its Kubernetes namespace may not use.",
+    remedy: "Add the Kubernetes namespace to the Namespace's `allowFrom`, or to the setting `foreignTopics`.",
+  },
+  NotShared: {
+    phase: "stalled",
+    means: "The source belongs to another Namespace, which has not shared it.",
+    remedy: "Have its owner add this Namespace to the topic's `shareWith`.",
+  },
+  Cycle: {
+    phase: "stalled",
+    means: "A derived topic would be filled from itself.",
+    remedy: "Change the source of one resource in the loop.",
+  },
+  TopicConflict: {
+    phase: "stalled",
+    means: "Another resource holds the Kafka name, or one that differs only in `.` and `_`.",
+    remedy: "Choose another name.",
+  },
+  TopicExists: {
+    phase: "stalled",
+    means: "The Kafka topic exists, and this resource did not make it.",
+    remedy: "Set `adopt: true` to take it over, or choose another name.",
+  },
+  PartitionsCannotShrink: {
+    phase: "stalled",
+    means: "`partitions` is below the topic's count, and Kafka cannot remove partitions.",
+    remedy: "Set `partitions` to the present count or more.",
+  },
+  TopicRecreated: {
+    phase: "stalled",
+    means: "A topic was deleted outside Millrace, so saved offsets no longer describe it.",
+    remedy: "For an owned topic, set `adopt: true` or delete the new one. For a pipeline, raise `rebuild`.",
+  },
+  SourceTruncated: {
+    phase: "stalled",
+    means: "The source has dropped records that the pipeline, or a rebuild of it, needs.",
+    remedy: "Accept the loss: set `onError: DeadLetter`, or for a rebuild set `startFrom` to a later point.",
+  },
+  SourceUnreadable: {
+    phase: "stalled",
+    means: "A batch of the source fails its checksum, cannot be unpacked, or predates Kafka 0.11.",
+    remedy: "Repair the replica, or delete the source's records up to that offset.",
+  },
+  RebuildRequired: {
+    phase: "stalled",
+    means: "Saved offsets cannot serve the edit, or the source was rebuilt.",
+    remedy: "Raise `rebuild`, which empties the topic and computes it again, or undo the edit.",
+  },
+  Halted: {
+    phase: "stalled",
+    means: "With `onError: Halt`, the pipeline stopped before a record that it could not handle.",
+    remedy: "Change the query to handle the record, or set `onError: DeadLetter`.",
+  },
+  KafkaDenied: {
+    phase: "stalled",
+    means: "Kafka refused Millrace's login, or a right that it needs.",
+    remedy: "Correct the credentials, or grant the rights listed in the security page.",
+  },
+} as const satisfies Record<string, Meaning>;
+
+/** The reasons of the WriteProtected condition, which never affects Ready. */
+export const PROTECTION_REASONS = {
+  Protected: "No ACL lets anyone but Millrace write to the topic. Kafka's super users always can.",
+  NoAuthorizer:
+    "The cluster has no authorizer, so any client can write. Set `authorizer.class.name` on the brokers.",
+  ForeignAcl:
+    "An ACL that Millrace did not make allows writes. Remove or narrow the ACL that the message names.",
+  NoAcl: "No ACL covers the topic, so it may be open to everyone. Set the operator's `--worker-principal`.",
+  AclsUnreadable: "Millrace may not list ACLs. Grant it Describe on the cluster.",
+} as const;
+
+export type Reason = keyof typeof REASONS;
+
+/** How a reconcile ended. The message gives the fact and, where a person must act, the remedy. */
+export interface Outcome {
+  reason: Reason;
+  message: string;
+}
+
+/** Any outcome but success. Functions return it in place of their result. */
+export class Problem implements Outcome {
+  readonly reason: Exclude<Reason, "Ready">;
+  readonly message: string;
+  /** For a wait whose end nothing announces. */
+  readonly retryAfterMs: number | undefined;
+
+  constructor(reason: Problem["reason"], message: string, retryAfterMs?: number) {
+    this.reason = reason;
+    this.message = message;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+export interface Protection {
+  reason: keyof typeof PROTECTION_REASONS;
+  message: string;
+}

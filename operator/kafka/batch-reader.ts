@@ -1,0 +1,146 @@
+import { crc32c } from "@node-rs/crc32";
+import { ByteReader } from "../runtime/bytes.ts";
+import { describeError } from "../runtime/log.ts";
+import type { RecordCursor, SourceRecord } from "../runtime/record.ts";
+import * as layout from "./batch-layout.ts";
+import { readInt64 } from "./batch-layout.ts";
+import { decompress } from "./compression.ts";
+
+export interface AbortedTransaction {
+  producerId: number;
+  firstOffset: number;
+}
+
+export class UnreadableBatchError extends Error {
+  constructor(offset: number, fault: string) {
+    super(`The batch at offset ${offset} cannot be read: ${fault}.`);
+  }
+}
+
+/** Beyond this a timestamp is summed as a BigInt, or one wild record would blur its neighbours'. */
+const EXACT_TIMESTAMP = 2 ** 51;
+
+/** The committed records of one partition's share of a fetch. They stay where they are in its buffer. */
+export class BatchReader implements RecordCursor {
+  readonly fromOffset: number;
+  /** Where the next fetch starts. Markers and compacted gaps move it too. */
+  readonly nextOffset: number;
+
+  readonly #bytes: Buffer;
+  /** Latest first. */
+  readonly #aborted: AbortedTransaction[];
+  readonly #aborting = new Set<number>();
+  readonly #reader = new ByteReader();
+  /** The end of the last whole batch. A fetch may stop in the middle of one. */
+  readonly #end: number;
+  #batch: Buffer;
+  #nextBatch = 0;
+  #recordsLeft = 0;
+  #baseOffset = 0;
+  #baseTimestamp = 0;
+  #appendTime: number | undefined = undefined;
+
+  constructor(bytes: Buffer, aborted: AbortedTransaction[], fromOffset: number) {
+    this.#bytes = this.#batch = bytes;
+    this.fromOffset = fromOffset;
+    this.#aborted = aborted.toSorted((a, b) => b.firstOffset - a.firstOffset);
+    let at = 0;
+    let nextOffset = fromOffset;
+    while (at + layout.MAGIC < bytes.length) {
+      const end = at + layout.LEADER_EPOCH + bytes.readInt32BE(at + layout.LENGTH);
+      if (bytes[at + layout.MAGIC] !== layout.FORMAT || end < at + layout.RECORDS) {
+        // The batches before it are delivered first. The next fetch then starts here, and fails.
+        if (at > 0) break;
+        throw new UnreadableBatchError(fromOffset, "it is damaged, or in a format older than Kafka 0.11");
+      }
+      if (end > bytes.length) break;
+      nextOffset = Math.max(nextOffset, lastOffsetOf(bytes, at) + 1);
+      at = end;
+    }
+    this.#end = at;
+    this.nextOffset = nextOffset;
+  }
+
+  next(record: SourceRecord): boolean {
+    do {
+      while (this.#recordsLeft <= 0) {
+        if (this.#nextBatch >= this.#end) return false;
+        this.#openBatch();
+      }
+      this.#recordsLeft--;
+      this.#readRecord(record);
+    } while (record.offset < this.fromOffset);
+    return true;
+  }
+
+  #readRecord(record: SourceRecord): void {
+    const reader = this.#reader;
+    const end = reader.varint() + reader.position;
+    const deltaAt = ++reader.position;
+    const delta = reader.varint();
+    const exact = Math.abs(delta) < EXACT_TIMESTAMP;
+    record.timestamp =
+      this.#appendTime ?? (exact ? this.#baseTimestamp + delta : this.#wideTimestamp(deltaAt));
+    record.offset = this.#baseOffset + reader.varint();
+    reader.sized(record.key);
+    reader.sized(record.value);
+    if (reader.position >= end || end > reader.bytes.length) {
+      throw new UnreadableBatchError(this.#baseOffset, "a record is longer than its batch");
+    }
+    record.headers.set(reader.bytes, reader.position, end);
+    reader.position = end;
+  }
+
+  #wideTimestamp(deltaAt: number): number {
+    const groups = this.#reader.bytes.subarray(deltaAt, this.#reader.position);
+    const zigzag = groups.reduceRight((sum, byte) => (sum << 7n) | BigInt(byte & 127), 0n);
+    return Number(this.#batch.readBigInt64BE(layout.BASE_TIMESTAMP) + ((zigzag >> 1n) ^ -(zigzag & 1n)));
+  }
+
+  #openBatch(): void {
+    const start = this.#nextBatch;
+    this.#nextBatch += layout.LEADER_EPOCH + this.#bytes.readInt32BE(start + layout.LENGTH);
+    const batch = (this.#batch = this.#bytes.subarray(start, this.#nextBatch));
+    this.#baseOffset = readInt64(batch, layout.BASE_OFFSET);
+    if (crc32c(batch.subarray(layout.ATTRIBUTES)) !== batch.readUInt32BE(layout.CRC)) {
+      throw new UnreadableBatchError(this.#baseOffset, "its checksum is wrong");
+    }
+    const attributes = batch.readInt16BE(layout.ATTRIBUTES);
+    const count = batch.readInt32BE(layout.RECORD_COUNT);
+    if (!this.#isCommittedData(batch, attributes) || count === 0) return;
+
+    this.#recordsLeft = count;
+    this.#baseTimestamp = readInt64(batch, layout.BASE_TIMESTAMP);
+    this.#appendTime =
+      attributes & layout.LOG_APPEND_TIME ? readInt64(batch, layout.MAX_TIMESTAMP) : undefined;
+    const codec = attributes & layout.CODEC_MASK;
+    const records = batch.subarray(layout.RECORDS);
+    try {
+      this.#reader.bytes = codec === 0 ? records : decompress(codec, records);
+      this.#reader.position = 0;
+    } catch (error) {
+      throw new UnreadableBatchError(this.#baseOffset, `it does not unpack (${describeError(error)})`);
+    }
+  }
+
+  /** The batch's attributes tell a marker from data. A record's key does not: data may have any key. */
+  #isCommittedData(batch: Buffer, attributes: number): boolean {
+    if (!(attributes & (layout.TRANSACTIONAL | layout.CONTROL))) return true;
+    const lastOffset = lastOffsetOf(batch, 0);
+    for (let it = this.#aborted.at(-1); it && it.firstOffset <= lastOffset; it = this.#aborted.at(-1)) {
+      this.#aborting.add(it.producerId);
+      this.#aborted.pop();
+    }
+    const producerId = readInt64(batch, layout.PRODUCER_ID);
+    if (!(attributes & layout.CONTROL)) return !this.#aborting.has(producerId);
+    // A producer has one transaction at a time, so its next marker is the one that ends the aborted one.
+    this.#aborting.delete(producerId);
+    return false;
+  }
+}
+
+function lastOffsetOf(bytes: Buffer, batchAt: number): number {
+  return (
+    readInt64(bytes, batchAt + layout.BASE_OFFSET) + bytes.readInt32BE(batchAt + layout.LAST_OFFSET_DELTA)
+  );
+}

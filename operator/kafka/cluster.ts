@@ -1,0 +1,156 @@
+import { findCoordinatorV4, metadataV12, type API } from "@platformatic/kafka";
+import { Backoff } from "../runtime/backoff.ts";
+import { Connections, type CallObserver, type Lane } from "./connections.ts";
+import { checked, errorIn, hasCode, KafkaError } from "./errors.ts";
+import type { Address, KafkaSettings } from "./settings.ts";
+import { topicIdOf } from "./topic-id.ts";
+
+export interface Broker extends Address {
+  nodeId: number;
+  rack?: string | null;
+}
+
+export interface TopicMetadata {
+  id: string;
+  /** By partition number. A leader of -1 means that the partition is offline. */
+  partitions: { leader: number; replicas: number[] }[];
+}
+
+export interface TopicPartition {
+  topic: string;
+  partition: number;
+}
+
+const COORDINATOR_TYPES = { group: 0, transaction: 1 };
+const COORDINATOR_MOVED = ["NOT_COORDINATOR", "COORDINATOR_NOT_AVAILABLE"];
+const COORDINATOR_BUSY = ["COORDINATOR_LOAD_IN_PROGRESS", "CONCURRENT_TRANSACTIONS"];
+const COORDINATOR_PATIENCE_MS = 5000;
+
+/** A Kafka cluster: which brokers there are, and which of them leads or coordinates what. */
+export class Cluster {
+  readonly connections: Connections;
+  readonly #bootstrap: Address[];
+  readonly #topics = new Map<string, TopicMetadata>();
+  readonly #coordinators = new Map<string, Address>();
+  #brokers = new Map<number, Broker>();
+  #lastAnswered: Address | undefined;
+
+  constructor(settings: KafkaSettings, observe?: CallObserver) {
+    this.connections = new Connections(settings, observe);
+    this.#bootstrap = settings.bootstrap;
+  }
+
+  /** The brokers that were up at the last `describe`. */
+  get brokers(): Broker[] {
+    return [...this.#brokers.values()];
+  }
+
+  /** Calls any broker that answers. Only for requests that are safe to repeat. */
+  async callAny<Args extends unknown[], Reply>(
+    lane: Lane,
+    api: API<Args, Reply>,
+    ...args: Args
+  ): Promise<Reply> {
+    const known = [...(this.#lastAnswered ? [this.#lastAnswered] : []), ...this.brokers, ...this.#bootstrap];
+    let failure: unknown;
+    for (const address of new Map(known.map((it) => [`${it.host}:${it.port}`, it])).values()) {
+      try {
+        const reply = await this.connections.call(address, lane, api, ...args);
+        this.#lastAnswered = address;
+        return reply;
+      } catch (error) {
+        failure = error;
+      }
+    }
+    throw failure;
+  }
+
+  /** Looks topics up afresh, in order. It never creates one, whatever the broker's setting. */
+  async describe(names: string[]): Promise<(TopicMetadata | KafkaError)[]> {
+    const unique = [...new Set(names)];
+    const reply = await this.callAny("quick", metadataV12.api, unique, false, false);
+    // A broker that has just started answers before it knows of any broker, itself included.
+    if (reply.brokers.length === 0) throw new KafkaError("BROKER_NOT_AVAILABLE", "No broker is ready yet.");
+    this.#brokers = new Map(reply.brokers.map((broker) => [broker.nodeId, broker]));
+    const replies = new Map(reply.topics.map((topic) => [topic.name, topic]));
+    return names.map((name) => {
+      const topic = replies.get(name);
+      this.#topics.delete(name);
+      const error = errorIn(topic, name);
+      if (error !== undefined) return error;
+      const { topicId, partitions } = checked(topic);
+      const sorted = partitions.toSorted((a, b) => a.partitionIndex - b.partitionIndex);
+      const metadata = {
+        id: topicIdOf(topicId),
+        partitions: sorted.map(({ leaderId, replicaNodes }) => ({
+          leader: leaderId,
+          replicas: replicaNodes,
+        })),
+      };
+      this.#topics.set(name, metadata);
+      return metadata;
+    });
+  }
+
+  /** A topic as of the last `describe`. */
+  known(topic: string): TopicMetadata | undefined {
+    return this.#topics.get(topic);
+  }
+
+  /** A partition's leader as of the last `describe`. */
+  leaderOf({ topic, partition }: TopicPartition): Broker | undefined {
+    return this.#brokers.get(this.#topics.get(topic)?.partitions[partition]?.leader ?? -1);
+  }
+
+  /**
+   * Runs `ask` against the coordinator of a group or transaction, again for a few seconds while it says that
+   * it is busy or has moved. A lost reply is never retried, as the request may have taken effect.
+   */
+  async withCoordinator<Result>(
+    type: keyof typeof COORDINATOR_TYPES,
+    key: string,
+    ask: (coordinator: Address) => Promise<Result>,
+  ): Promise<Result> {
+    const cacheKey = `${type} ${key}`;
+    const deadline = performance.now() + COORDINATOR_PATIENCE_MS;
+    for (const backoff = new Backoff(1, 200); ; await backoff.wait()) {
+      try {
+        const coordinator = this.#coordinators.get(cacheKey) ?? (await this.#findCoordinator(type, key));
+        this.#coordinators.set(cacheKey, coordinator);
+        return await ask(coordinator);
+      } catch (error) {
+        if (hasCode(error, "NETWORK", ...COORDINATOR_MOVED)) this.#coordinators.delete(cacheKey);
+        if (!hasCode(error, ...COORDINATOR_MOVED, ...COORDINATOR_BUSY) || performance.now() > deadline)
+          throw error;
+      }
+    }
+  }
+
+  async #findCoordinator(type: keyof typeof COORDINATOR_TYPES, key: string): Promise<Address> {
+    const { coordinators } = await this.callAny("quick", findCoordinatorV4.api, COORDINATOR_TYPES[type], [
+      key,
+    ]);
+    return checked(coordinators[0]);
+  }
+}
+
+export function noLeader({ topic, partition }: TopicPartition): KafkaError {
+  return new KafkaError("LEADER_NOT_AVAILABLE", `Partition ${partition} of ${topic} has no leader.`, {
+    topic,
+  });
+}
+
+/** Items in the nesting that requests use: by topic, then by partition. */
+export function byTopic<Item extends TopicPartition, Entry>(
+  items: Iterable<Item>,
+  entry: (item: Item) => Entry,
+): { name: string; partitions: Entry[] }[] {
+  return Array.from(
+    Map.groupBy(items, (item) => item.topic),
+    ([name, group]) => ({ name, partitions: group.map(entry) }),
+  );
+}
+
+export function partitionsOf(topic: string, count: number): TopicPartition[] {
+  return Array.from({ length: count }, (_, partition) => ({ topic, partition }));
+}

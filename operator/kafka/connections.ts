@@ -1,0 +1,106 @@
+import { Connection, findErrorBy, protocolAPIsById, ResponseError, type API } from "@platformatic/kafka";
+import { describeError } from "../runtime/log.ts";
+import { KafkaError } from "./errors.ts";
+import { connectionOptions, type Address, type KafkaSettings } from "./settings.ts";
+
+/**
+ * A broker answers the requests of one connection in turn. Each lane is a connection of its own, so that a
+ * long poll or a join holds up nothing else.
+ */
+export type Lane = "quick" | "admin" | "produce" | "group" | "tail" | "fetch" | "backlog";
+
+export type CallObserver = (api: string, seconds: number, failed: boolean) => void;
+
+/** How long a request may stay unanswered. A join waits for the whole group. */
+const TIMEOUTS_MS: Partial<Record<Lane, number>> = { group: 70_000, admin: 35_000 };
+const DEFAULT_TIMEOUT_MS = 15_000;
+
+interface Line {
+  lane: Lane;
+  connection: Connection;
+  ready: Promise<void>;
+}
+
+/** The open connections, made on first use and made again after a failure. */
+export class Connections {
+  readonly #settings: KafkaSettings;
+  readonly #observe: CallObserver | undefined;
+  readonly #lines = new Map<string, Line>();
+  #closed = false;
+
+  constructor(settings: KafkaSettings, observe?: CallObserver) {
+    this.#settings = settings;
+    this.#observe = observe;
+  }
+
+  /** Sends one request. Error codes are left in the reply, so that one bad item does not fail a batch. */
+  async call<Args extends unknown[], Reply>(
+    { host, port }: Address,
+    lane: Lane,
+    api: API<Args, Reply>,
+    ...args: Args
+  ): Promise<Reply> {
+    if (this.#closed) throw new KafkaError("NETWORK", "The Kafka client is closed.");
+    const key = `${lane} ${host}:${port}`;
+    const startedAt = performance.now();
+    let line: Line | undefined;
+    let failed = true;
+    try {
+      line = this.#line(key, lane, { host, port });
+      await line.ready;
+      const reply = await api.async(line.connection, ...args).catch(replyIn<Reply>);
+      failed = false;
+      return reply;
+    } catch (error) {
+      if (line !== undefined) this.#drop(key, line);
+      throw translate(error, `${host}:${port}`);
+    } finally {
+      this.#observe?.(protocolAPIsById[api.key] ?? "Unknown", (performance.now() - startedAt) / 1000, failed);
+    }
+  }
+
+  /** Fails whatever is in flight on these lanes. */
+  hangUp(...lanes: Lane[]): void {
+    for (const [key, line] of this.#lines) if (lanes.includes(line.lane)) this.#drop(key, line);
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const [key, line] of this.#lines) this.#drop(key, line);
+  }
+
+  #line(key: string, lane: Lane, { host, port }: Address): Line {
+    const open = this.#lines.get(key);
+    if (open !== undefined) return open;
+    const connection = new Connection(this.#settings.clientId, {
+      ...connectionOptions(this.#settings),
+      requestTimeout: TIMEOUTS_MS[lane] ?? DEFAULT_TIMEOUT_MS,
+      keepAlive: { initialDelay: 30_000 },
+    });
+    const line = { lane, connection, ready: Promise.resolve(connection.connect(host, port)) };
+    for (const event of ["error", "close"] as const) connection.on(event, () => this.#drop(key, line));
+    this.#lines.set(key, line);
+    return line;
+  }
+
+  #drop(key: string, line: Line): void {
+    if (this.#lines.get(key) !== line) return;
+    this.#lines.delete(key);
+    line.connection.close(() => undefined);
+    // A polite close waits for a peer that may be gone.
+    line.connection.socket.destroy();
+  }
+}
+
+function replyIn<Reply>(error: unknown): Promise<Reply> {
+  if (error instanceof ResponseError) return Promise.resolve(error.response as Reply);
+  throw error;
+}
+
+function translate(error: unknown, broker: string): KafkaError {
+  if (error instanceof Error && findErrorBy(error, "code", "PLT_KFK_AUTHENTICATION") !== null) {
+    // The cause is dropped: a broker may quote the credentials that it refuses.
+    return new KafkaError("SASL_AUTHENTICATION_FAILED", `The broker at ${broker} refused the login.`);
+  }
+  return new KafkaError("NETWORK", `No answer from ${broker} (${describeError(error).replace(/\.$/, "")}).`);
+}

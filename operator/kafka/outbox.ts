@@ -1,0 +1,71 @@
+import type { RecordContent } from "../runtime/record.ts";
+import { Batch } from "./batch-writer.ts";
+
+/** Batches close at this size, or at the topic's limit if that is lower. */
+const TARGET_BATCH_BYTES = 512 * 1024;
+const SMALL_BATCH_BYTES = 256;
+
+/** Records on their way to Kafka, packed into batches as they are added. */
+export class Outbox {
+  /** The size of what `take` would return. */
+  bytes = 0;
+  readonly #writers = new Map<string, TopicWriter>();
+  readonly #batches: Batch[] = [];
+
+  /** The writer for a topic. Everyone who writes to that topic shares it, which keeps their order. */
+  topic(name: string, maxMessageBytes = TARGET_BATCH_BYTES): TopicWriter {
+    const maxBytes = Math.min(maxMessageBytes, TARGET_BATCH_BYTES);
+    const writer = this.#writers.get(name) ?? new TopicWriter(name, maxBytes, this, this.#batches);
+    this.#writers.set(name, writer);
+    return writer;
+  }
+
+  /** Empties the outbox. The batches of each partition are in order. */
+  take(): Batch[] {
+    this.bytes = 0;
+    for (const batch of this.#batches) this.#writers.get(batch.topic)?.close(batch);
+    return this.#batches.splice(0);
+  }
+}
+
+export class TopicWriter {
+  readonly #topic: string;
+  readonly #maxBytes: number;
+  readonly #outbox: { bytes: number };
+  readonly #batches: Batch[];
+  readonly #open: (Batch | undefined)[] = [];
+  /** A partition's next batch is likely to be the size of its last, and growing one means copying it. */
+  readonly #lastSizes: number[] = [];
+
+  constructor(topic: string, maxBytes: number, outbox: { bytes: number }, batches: Batch[]) {
+    this.#topic = topic;
+    this.#maxBytes = maxBytes;
+    this.#outbox = outbox;
+    this.#batches = batches;
+  }
+
+  write(partition: number, record: RecordContent): void {
+    const batch = this.#open[partition] ?? this.#start(partition);
+    const before = batch.size;
+    if (batch.add(record, this.#maxBytes)) {
+      this.#outbox.bytes += batch.size - before;
+    } else {
+      this.close(batch);
+      this.write(partition, record);
+    }
+  }
+
+  close({ partition, size }: Batch): void {
+    this.#open[partition] = undefined;
+    this.#lastSizes[partition] = Math.min(size + (size >> 3), this.#maxBytes);
+  }
+
+  #start(partition: number): Batch {
+    const batch = new Batch(
+      { topic: this.#topic, partition },
+      this.#lastSizes[partition] ?? SMALL_BATCH_BYTES,
+    );
+    this.#batches.push(batch);
+    return (this.#open[partition] = batch);
+  }
+}

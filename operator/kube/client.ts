@@ -1,0 +1,124 @@
+import { ApiException, CoreV1Api, CustomObjectsApi, KubeConfig, Watch } from "@kubernetes/client-node";
+import type { RequestContext } from "@kubernetes/client-node";
+
+const REQUEST_TIMEOUT_MS = 30_000;
+/** Connections are made anew this often, so that a rotated client certificate takes effect. */
+const POOL_LIFETIME_MS = 5 * 60_000;
+
+/** A refusal by the API server, or a failure to reach it, which has status 0. */
+export class KubeError extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string, cause?: unknown) {
+    super(message, { cause });
+    this.status = status;
+  }
+}
+
+export const NOT_FOUND = 404;
+export const CONFLICT = 409;
+export const GONE = 410;
+
+export function hasStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof KubeError && statuses.includes(error.status);
+}
+
+/** The library makes a new connection pool, and so a TLS handshake, for each request, and sets no timeout. */
+class PooledConfig extends KubeConfig {
+  #pool: ReturnType<RequestContext["getDispatcher"]>;
+  #poolExpiresAt = 0;
+
+  override async applySecurityAuthentication(context: RequestContext): Promise<void> {
+    await super.applySecurityAuthentication(context);
+    if (performance.now() > this.#poolExpiresAt) {
+      this.#pool = context.getDispatcher();
+      this.#poolExpiresAt = performance.now() + POOL_LIFETIME_MS;
+    }
+    if (this.#pool !== undefined) context.setDispatcher(this.#pool);
+    context.setSignal(AbortSignal.timeout(REQUEST_TIMEOUT_MS));
+  }
+}
+
+export interface WatchEvent<Item> {
+  type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
+  object: Item;
+}
+
+/** The connection to the API server. */
+export class Kube {
+  readonly custom: CustomObjectsApi;
+  readonly core: CoreV1Api;
+  readonly #config = new PooledConfig();
+
+  /** Without a file, the configuration is found as kubectl finds it, or else in the pod. */
+  constructor(kubeconfig?: string) {
+    if (kubeconfig === undefined) this.#config.loadFromDefault();
+    else this.#config.loadFromFile(kubeconfig);
+    this.custom = this.#config.makeApiClient(CustomObjectsApi);
+    this.core = this.#config.makeApiClient(CoreV1Api);
+  }
+
+  /** Resolves when the server ends the watch, when it has been silent for 30 s, or on abort. */
+  async watch<Item>(
+    path: string,
+    query: Record<string, string | undefined>,
+    signal: AbortSignal,
+    onEvent: (event: WatchEvent<Item>) => void,
+  ): Promise<void> {
+    const { promise: ended, resolve: end } = Promise.withResolvers<unknown>();
+    const onLine = (type: string, object: unknown): void => {
+      if (type !== "ERROR") return onEvent({ type, object } as WatchEvent<Item>);
+      const { code, message } = object as { code: number; message: string };
+      end(new KubeError(code, message));
+    };
+    const stop = (): void => end(undefined);
+    signal.addEventListener("abort", stop);
+    const watching = new Watch(this.#config).watch(
+      path,
+      { ...query, allowWatchBookmarks: true },
+      onLine,
+      end,
+    );
+    watching.catch(end);
+    const failure = await ended;
+    signal.removeEventListener("abort", stop);
+    watching.then((request) => request.abort(), stop);
+    if (failure instanceof Error && failure.name !== "TimeoutError") throw translate(failure);
+  }
+}
+
+/** Awaits a call of the library, and turns its failure into a `KubeError`. */
+export async function request<Result>(call: Promise<unknown>): Promise<Result> {
+  try {
+    return (await call) as Result;
+  } catch (error) {
+    throw translate(error);
+  }
+}
+
+/** For `catch`: the given refusals become `undefined`. */
+export function ignoring(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasStatus(error, ...statuses)) throw error;
+  };
+}
+
+function translate(error: unknown): KubeError {
+  if (error instanceof KubeError) return error;
+  if (error instanceof ApiException)
+    return new KubeError(error.code, `The API server says: ${messageIn(error)}`);
+  const { statusCode = 0 } = error as { statusCode?: number };
+  return new KubeError(
+    statusCode,
+    statusCode === 0 ? "The API server does not answer" : "The API server refuses",
+    error,
+  );
+}
+
+function messageIn({ body, code }: ApiException<unknown>): string {
+  try {
+    return (JSON.parse(String(body)) as { message: string }).message;
+  } catch {
+    return `HTTP ${code}`;
+  }
+}

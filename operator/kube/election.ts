@@ -1,0 +1,123 @@
+import { describeError, type Log } from "../runtime/log.ts";
+import { together } from "../runtime/supervise.ts";
+import { sleep } from "../runtime/time.ts";
+import { CONFLICT, ignoring, NOT_FOUND, request, type Kube } from "./client.ts";
+
+const LEASE_SECONDS = 15;
+/** A leader that has not renewed for this long stops, well before another may start. */
+const RENEW_DEADLINE_MS = 10_000;
+const RETRY_MS = 2000;
+
+interface Lease {
+  metadata: { name: string; resourceVersion?: string };
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+/** Leader election on a Lease. Time is measured on this process's own clock, so skew cannot matter. */
+export class Election {
+  /** Whether the last attempt reached the API server. */
+  inTouch = false;
+  readonly #kube: Kube;
+  readonly #log: Log;
+  readonly #identity: string;
+  readonly #route: { group: string; version: string; plural: string; namespace: string; name: string };
+  #seen: { lease: Lease | undefined; at: number } = { lease: undefined, at: 0 };
+  #leadsUntil = 0;
+
+  constructor(kube: Kube, log: Log, lease: { namespace: string; name: string }, identity: string) {
+    this.#kube = kube;
+    this.#log = log;
+    this.#identity = identity;
+    this.#route = { group: "coordination.k8s.io", version: "v1", plural: "leases", ...lease };
+  }
+
+  /** Read the moment before acting: a process that was frozen wakes up with its timers yet to fire. */
+  get leads(): boolean {
+    return performance.now() < this.#leadsUntil;
+  }
+
+  /** Runs `lead` each time that this process wins. Its signal aborts when the lease is lost. */
+  async run(signal: AbortSignal, lead: (signal: AbortSignal) => Promise<void>): Promise<void> {
+    while (!signal.aborted) {
+      await this.#attempt();
+      if (!this.leads) {
+        await sleep(RETRY_MS / 2, signal);
+        continue;
+      }
+      this.#log.info("Leading");
+      await together(signal, [lead, (term) => this.#renew(term)]);
+      this.#log.info("No longer leading");
+      await this.#release();
+    }
+  }
+
+  async #renew(signal: AbortSignal): Promise<void> {
+    for (await sleep(RETRY_MS, signal); this.leads && !signal.aborted; await sleep(RETRY_MS, signal)) {
+      const done = new AbortController();
+      const deadline = sleep(this.#leadsUntil - performance.now(), AbortSignal.any([signal, done.signal]));
+      await Promise.race([this.#attempt(), deadline]);
+      done.abort();
+    }
+  }
+
+  async #attempt(): Promise<void> {
+    const startedAt = performance.now();
+    try {
+      const reading = this.#kube.custom.getNamespacedCustomObject(this.#route);
+      const lease = await request<Lease>(reading).catch(ignoring(NOT_FOUND));
+      if (lease?.metadata.resourceVersion !== this.#seen.lease?.metadata.resourceVersion) {
+        this.#seen = { lease, at: performance.now() };
+      }
+      const { holderIdentity: holder, leaseDurationSeconds = LEASE_SECONDS } = lease?.spec ?? {};
+      const free =
+        !holder ||
+        holder === this.#identity ||
+        performance.now() > this.#seen.at + leaseDurationSeconds * 1000;
+      if (!free) this.#leadsUntil = 0;
+      else if (await this.#write(lease, this.#identity)) this.#leadsUntil = startedAt + RENEW_DEADLINE_MS;
+      this.inTouch = true;
+    } catch (error) {
+      this.inTouch = false;
+      this.#log.warn({ error: describeError(error) }, "Cannot reach the leader's Lease");
+    }
+  }
+
+  /** Lets a successor start at once. */
+  async #release(): Promise<void> {
+    const held = this.leads;
+    this.#leadsUntil = 0;
+    if (held) await this.#write(this.#seen.lease, "").catch(() => undefined);
+  }
+
+  /** Returns false if another process wrote first. */
+  async #write(current: Lease | undefined, holderIdentity: string): Promise<boolean> {
+    const now = new Date().toISOString().replace("Z", "000Z");
+    const { acquireTime = now, leaseTransitions = -1, holderIdentity: previous } = current?.spec ?? {};
+    const taken = holderIdentity !== "" && holderIdentity !== previous;
+    const body = {
+      apiVersion: "coordination.k8s.io/v1",
+      kind: "Lease",
+      metadata: { name: this.#route.name, resourceVersion: current?.metadata.resourceVersion },
+      spec: {
+        holderIdentity,
+        leaseDurationSeconds: LEASE_SECONDS,
+        renewTime: now,
+        acquireTime: taken ? now : acquireTime,
+        leaseTransitions: Math.max(0, leaseTransitions + Number(taken)),
+      },
+    };
+    const { custom } = this.#kube;
+    const target = { ...this.#route, body };
+    const writing = current
+      ? custom.replaceNamespacedCustomObject(target)
+      : custom.createNamespacedCustomObject(target);
+    const lease = await request<Lease>(writing).catch(ignoring(CONFLICT));
+    if (lease !== undefined) this.#seen = { lease, at: performance.now() };
+    return lease !== undefined;
+  }
+}

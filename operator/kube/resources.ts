@@ -1,0 +1,93 @@
+import { PatchStrategy, setHeaderOptions } from "@kubernetes/client-node";
+import { API_VERSION, GROUP, VERSION, type Kind, type Resource } from "../api/kinds.ts";
+import type { Status } from "../api/status.ts";
+import { CONFLICT, ignoring, NOT_FOUND, request, type Kube } from "./client.ts";
+import type { Collection, Page } from "./informer.ts";
+
+const PAGE_SIZE = 500;
+/** The API server's answer to a JSON Patch whose test fails. */
+const UNPROCESSABLE = 422;
+const MAX_EVENT_LENGTH = 1024;
+
+/** The resources of one kind, in every Kubernetes namespace. */
+export class Resources implements Collection<Resource> {
+  readonly name: string;
+  readonly path: string;
+  readonly #kube: Kube;
+  readonly #kind: Kind;
+  readonly #route: { group: string; version: string; plural: string };
+
+  constructor(kube: Kube, kind: Kind) {
+    this.name = kind.plural;
+    this.path = `/apis/${API_VERSION}/${kind.plural}`;
+    this.#kube = kube;
+    this.#kind = kind;
+    this.#route = { group: GROUP, version: VERSION, plural: kind.plural };
+  }
+
+  list(continuation?: string): Promise<Page<Resource>> {
+    return request(
+      this.#kube.custom.listClusterCustomObject({
+        ...this.#route,
+        limit: PAGE_SIZE,
+        _continue: continuation,
+      }),
+    );
+  }
+
+  async createIfAbsent(namespace: string, name: string): Promise<void> {
+    const body = { apiVersion: API_VERSION, kind: this.#kind.kind, metadata: { name } };
+    const creating = this.#kube.custom.createNamespacedCustomObject({ ...this.#route, namespace, body });
+    await request(creating).catch(ignoring(CONFLICT));
+  }
+
+  /** Returns nothing if the resource has changed or gone since it was read. */
+  setFinalizers({ metadata }: Resource, finalizers: string[]): Promise<Resource | undefined> {
+    const { namespace, name, resourceVersion } = metadata;
+    const patching = this.#kube.custom.patchNamespacedCustomObject(
+      { ...this.#route, namespace, name, body: { metadata: { resourceVersion, finalizers } } },
+      setHeaderOptions("Content-Type", PatchStrategy.MergePatch),
+    );
+    return request<Resource>(patching).catch(ignoring(CONFLICT, NOT_FOUND));
+  }
+
+  /** Replaces the whole status. Returns nothing if the resource has gone, or another has taken its name. */
+  async setStatus(
+    { metadata: { namespace, name, uid } }: Resource,
+    status: Status,
+  ): Promise<Resource | undefined> {
+    const body = [
+      { op: "test", path: "/metadata/uid", value: uid },
+      { op: "add", path: "/status", value: status },
+    ];
+    const patching = this.#kube.custom.patchNamespacedCustomObjectStatus({
+      ...this.#route,
+      namespace,
+      name,
+      body,
+    });
+    return request<Resource>(patching).catch(ignoring(NOT_FOUND, UNPROCESSABLE));
+  }
+
+  async addEvent(
+    resource: Resource,
+    type: "Normal" | "Warning",
+    reason: string,
+    message: string,
+  ): Promise<void> {
+    const { namespace, name, uid } = resource.metadata;
+    const now = new Date();
+    const body = {
+      metadata: { generateName: `${name.slice(0, 50).replace(/[.-]+$/, "")}-` },
+      involvedObject: { apiVersion: API_VERSION, kind: resource.kind, namespace, name, uid },
+      type,
+      reason,
+      message: message.slice(0, MAX_EVENT_LENGTH),
+      source: { component: "millrace" },
+      firstTimestamp: now,
+      lastTimestamp: now,
+      count: 1,
+    };
+    await request(this.#kube.core.createNamespacedEvent({ namespace, body }));
+  }
+}
