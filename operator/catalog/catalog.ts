@@ -1,0 +1,64 @@
+/** The catalog: the ledger's published view, from which workers take their definitions. */
+import { z } from "zod";
+import { resourceRef } from "../api/kinds.ts";
+import { definition, refusalEntry, topicLimits } from "../ledger/entries.ts";
+
+const kafkaTopic = z.object({ kafkaName: z.string(), id: z.string(), partitions: z.int() });
+const sink = kafkaTopic.extend({ limits: topicLimits });
+
+const plan = z.object({
+  definition,
+  /** A partition beyond `startOffsets` was added later, and is read from its beginning. */
+  sources: z.tuple([kafkaTopic.extend({ startOffsets: z.array(z.int()) })]),
+  output: sink,
+  deadLetters: sink,
+});
+
+const pipeline = z.object({
+  /** The Kafka name of the topic that it fills. */
+  id: z.string(),
+  resource: resourceRef,
+  generation: z.int(),
+  run: z.string(),
+  revision: z.string(),
+  /** Exactly one of these two is present. */
+  plan: plan.optional(),
+  stopped: z.string().optional(),
+});
+
+export const listings = z.object({
+  namespaces: z.array(z.object({ name: z.string(), prefix: z.string(), kubernetesNamespace: z.string() })),
+  topics: z.array(
+    kafkaTopic.extend({
+      namespace: z.string(),
+      name: z.string(),
+      owner: resourceRef,
+      external: z.boolean(),
+      materialized: z.boolean(),
+      /** By Kafka name. */
+      sources: z.array(z.string()),
+    }),
+  ),
+  pipelines: z.array(pipeline),
+  invalid: z.array(
+    refusalEntry.shape.topics.element.omit({ sources: true }).extend({ resource: resourceRef }),
+  ),
+});
+
+export const origin = z.object({
+  installation: z.string(),
+  /** Offsets compare only within one ledger. */
+  ledgerId: z.string(),
+  ledgerOffset: z.int(),
+  checkpointsId: z.string(),
+});
+
+export type Listings = z.infer<typeof listings>;
+export type Origin = z.infer<typeof origin>;
+export type Catalog = Origin & Listings;
+export type CatalogPipeline = z.infer<typeof pipeline>;
+export type Plan = z.infer<typeof plan>;
+
+export function isBehind(a: Origin, b: Origin): boolean {
+  return a.ledgerId === b.ledgerId && a.ledgerOffset < b.ledgerOffset;
+}

@@ -1,0 +1,109 @@
+/** From a Namespace to its topics. */
+import { parseDuration } from "../api/duration.ts";
+import type { ResourceRef } from "../api/kinds.ts";
+import {
+  DEAD_LETTERS,
+  DEFAULT_DEDUPLICATE_WITHIN,
+  DEFAULT_NAMESPACE,
+  DETECTED_EVENTS,
+  EVENTS,
+} from "../api/namespace.ts";
+import type { NamespaceSpec, TopicSpec } from "../api/namespace.ts";
+import { Problem } from "../api/reasons.ts";
+import { isCompacted } from "../api/topic-config.ts";
+import { topicSettings, type DeclaredTopic } from "./declared-topic.ts";
+import type { Installation } from "./installation.ts";
+
+const DEFAULT_PARTITIONS = 3;
+
+/** Fourteen days, and room for the largest ordinary record together with its dead letter's headers. */
+const DEAD_LETTER_CONFIG = {
+  "cleanup.policy": "delete",
+  "retention.ms": "1209600000",
+  "max.message.bytes": "2097152",
+};
+
+export interface DeclaredNamespace {
+  spec: NamespaceSpec;
+  prefix: string;
+  topics: DeclaredTopic[];
+  /** Made once the Namespace has a derived topic, unless `topics` names it and so holds it already. */
+  deadLetters: DeclaredTopic | undefined;
+  /** A fault that is no one topic's. */
+  problem: Problem | undefined;
+}
+
+/** The prefix of a Namespace that sets none. */
+export function standardPrefix({ topicPrefix }: Installation, namespace: string): string {
+  return namespace === DEFAULT_NAMESPACE ? topicPrefix : `${topicPrefix}${namespace}_`;
+}
+
+export function declareNamespace(
+  owner: ResourceRef,
+  spec: NamespaceSpec,
+  installation: Installation,
+): DeclaredNamespace {
+  const prefix = spec.prefix ?? standardPrefix(installation, owner.name);
+  const declare = (topic: Partial<TopicSpec> & { name: string }): DeclaredTopic =>
+    declareTopic(owner, prefix, topic);
+  const given = spec.topics ?? [];
+  const lacks = (name: string): boolean => !given.some((topic) => topic.name === name);
+  const builtIn = spec.ingest.enabled && lacks(EVENTS) ? [{ name: EVENTS }] : [];
+  const deduplicates =
+    parseDuration(spec.ingest.deduplicateWithin) !== parseDuration(DEFAULT_DEDUPLICATE_WITHIN);
+  return {
+    spec,
+    prefix,
+    topics: [...given, ...builtIn].map(declare),
+    deadLetters: lacks(DEAD_LETTERS) ? declare({ name: DEAD_LETTERS }) : undefined,
+    problem: deduplicates ? notDeduplicating("spec.ingest.deduplicateWithin") : undefined,
+  };
+}
+
+function declareTopic(
+  owner: ResourceRef,
+  prefix: string,
+  spec: Partial<TopicSpec> & { name: string },
+): DeclaredTopic {
+  const { name, external } = spec;
+  const field = `spec.topics[${name}]`;
+  const isDeadLetters = name === DEAD_LETTERS;
+  const topic: DeclaredTopic = {
+    namespace: owner.name,
+    name,
+    kafkaName: external ?? prefix + name,
+    owner,
+    role: external === undefined ? "declared" : "external",
+    initialPartitions: isDeadLetters ? 1 : DEFAULT_PARTITIONS,
+    ...topicSettings(
+      isDeadLetters ? { ...spec, config: { ...DEAD_LETTER_CONFIG, ...spec.config } } : spec,
+      field,
+    ),
+  };
+  const problem = name === DETECTED_EVENTS ? notDeduplicating(field) : contradictionIn(topic, spec, field);
+  const shareWith = isDeadLetters || external !== undefined ? [] : topic.shareWith;
+  return { ...topic, shareWith, config: problem ?? topic.config };
+}
+
+function contradictionIn(topic: DeclaredTopic, spec: Partial<TopicSpec>, field: string): Problem | undefined {
+  const invalid = (message: string): Problem => new Problem("InvalidConfig", `${field} ${message}.`);
+  if (topic.role === "external") {
+    if (topic.name === DEAD_LETTERS || topic.name === EVENTS)
+      return invalid("is built in; remove external, or rename it");
+    const extra = (["partitions", "replicationFactor", "config", "shareWith", "adopt"] as const).find(
+      (it) => spec[it],
+    );
+    return extra && invalid(`is external, so Millrace never changes or shares it; remove ${extra}`);
+  }
+  if (topic.name !== DEAD_LETTERS) return undefined;
+  if (topic.shareWith.length > 0)
+    return invalid("holds records of every source, so it is never shared; remove shareWith");
+  const compacted = !(topic.config instanceof Problem) && isCompacted(topic.config);
+  return compacted
+    ? invalid("takes records without keys, so it cannot be compacted; remove cleanup.policy")
+    : undefined;
+}
+
+function notDeduplicating(field: string): Problem {
+  return new Problem("Unsupported", `${field}: this release does not deduplicate events; remove it.`);
+}

@@ -1,0 +1,33 @@
+import type { OwnedTopic } from "../api/fields.ts";
+import type { ResourceRef } from "../api/kinds.ts";
+import { MAX_CONFIG_BYTES } from "../api/limits.ts";
+import { Problem } from "../api/reasons.ts";
+import { toTopicConfig, type TopicConfig } from "../api/topic-config.ts";
+import type { TopicEntry, TopicRef } from "../ledger/entries.ts";
+
+/** A topic as a resource asks for it. */
+export interface DeclaredTopic extends TopicRef {
+  kafkaName: string;
+  owner: ResourceRef;
+  role: TopicEntry["role"];
+  /** Held to only when the spec gives it. Otherwise a new topic gets `initialPartitions`. */
+  partitions: number | undefined;
+  initialPartitions: number;
+  replicationFactor: number | undefined;
+  /** A problem with the spec stops this topic alone, and never holds up a withdrawal of `shareWith`. */
+  config: TopicConfig | Problem;
+  shareWith: string[];
+  adopt: boolean;
+}
+
+type Settings = Pick<DeclaredTopic, "partitions" | "replicationFactor" | "config" | "shareWith" | "adopt">;
+
+/** `field` is where the topic stands in its resource's spec. */
+export function topicSettings(spec: Partial<OwnedTopic>, field: string): Settings {
+  const { partitions, replicationFactor, shareWith = [], adopt = false } = spec;
+  const config =
+    Buffer.byteLength(JSON.stringify(spec.config ?? {})) > MAX_CONFIG_BYTES
+      ? new Problem("InvalidConfig", `${field}.config is larger than the limit of ${MAX_CONFIG_BYTES} bytes.`)
+      : toTopicConfig(spec.config, `${field}.config`);
+  return { partitions, replicationFactor, config, shareWith, adopt };
+}

@@ -1,0 +1,85 @@
+import type { Kube } from "../kube/client.ts";
+import { ConfigMaps, type ConfigMap } from "../kube/config-maps.ts";
+import { Informer } from "../kube/informer.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { Bell } from "../runtime/bell.ts";
+import type { Log } from "../runtime/log.ts";
+import { supervise, together } from "../runtime/supervise.ts";
+import { sleep } from "../runtime/time.ts";
+import { buildCatalog } from "./build.ts";
+import { isBehind, type Catalog } from "./catalog.ts";
+import type { Installation } from "./installation.ts";
+import { CATALOG_LABEL, decodeCatalog, encodeCatalog, shardName, type ShardData } from "./shards.ts";
+
+/** Keeps the catalog's ConfigMaps equal to the ledger, and writes them again when they are deleted or edited. */
+export class CatalogPublisher {
+  readonly #installation: Installation;
+  readonly #log: Log;
+  readonly #maps: ConfigMaps;
+  readonly #informer: Informer<ConfigMap>;
+  readonly #due = new Bell();
+
+  constructor(kube: Kube, installation: Installation, log: Log) {
+    this.#installation = installation;
+    this.#log = log;
+    this.#maps = new ConfigMaps(kube, installation.kubernetesNamespace, CATALOG_LABEL);
+    this.#informer = new Informer(kube, this.#maps, this.#due.ring);
+  }
+
+  /** Call when the ledger has changed. */
+  readonly refresh = this.#due.ring;
+
+  run(ledger: Ledger, signal: AbortSignal): Promise<void> {
+    const publish = (signal: AbortSignal): Promise<void> =>
+      supervise("Publishing the catalog", this.#log, signal, async () => {
+        const startedAt = performance.now();
+        if (this.#informer.synced) {
+          const { stored, offset } = await ledger.open();
+          await this.#publish(buildCatalog(this.#installation.name, stored, offset));
+        }
+        // A large catalog is costly to write and to read, so changes gather for as long as this one took.
+        await sleep(Math.min(500, performance.now() - startedAt), signal);
+        await this.#due.wait(signal);
+      });
+    return together(signal, [publish, (signal) => this.#informer.run(this.#log, signal, this.refresh)]);
+  }
+
+  #cached(name: string): ConfigMap | undefined {
+    return this.#informer.get(`${this.#installation.kubernetesNamespace}/${name}`);
+  }
+
+  #holds(shards: ShardData[]): boolean {
+    return shards.every((wanted, index) => {
+      const data = this.#cached(shardName(index))?.data;
+      return data?.digest === wanted.digest && data["catalog.json"] === wanted["catalog.json"];
+    });
+  }
+
+  async #publish(catalog: Catalog): Promise<void> {
+    const shards = encodeCatalog(catalog);
+    if (!this.#holds(shards)) {
+      const published = decodeCatalog((name) => this.#cached(name)?.data);
+      if (published !== undefined && isBehind(catalog, published)) {
+        throw new Error(
+          "The published catalog is ahead of this operator's ledger, so another operator has led since.",
+        );
+      }
+      // Many ledger entries do not show in the catalog. A new offset alone is not worth a write.
+      if (published && this.#holds(encodeCatalog({ ...catalog, ledgerOffset: published.ledgerOffset })))
+        return;
+      // The root goes last. Until then its digest matches no set, and readers keep the one that they have.
+      for (const [index, data] of [...shards.entries()].reverse()) await this.#write(shardName(index), data);
+    }
+    const names = shards.map((_, index) => shardName(index));
+    for (const { metadata } of this.#informer.all()) {
+      if (/^millrace-catalog-\d+$/.test(metadata.name) && !names.includes(metadata.name))
+        await this.#maps.delete(metadata.name);
+    }
+  }
+
+  async #write(name: string, data: ShardData): Promise<void> {
+    // One that has lost its label is out of the watch's sight, and still holds the name.
+    const current = this.#cached(name) ?? (await this.#maps.get(name));
+    this.#informer.remember(await this.#maps.swap(name, current, data));
+  }
+}

@@ -1,0 +1,131 @@
+/** What the ledger's entries mean together: who may read what, and which pipelines can run. */
+import { describeRef } from "../api/kinds.ts";
+import { DEAD_LETTERS } from "../api/namespace.ts";
+import { Problem } from "../api/reasons.ts";
+import type { NamespaceEntry, PipelineEntry, TopicEntry, TopicLimits, TopicRef } from "../ledger/entries.ts";
+import type { LedgerState } from "../ledger/state.ts";
+import { digest } from "../runtime/digest.ts";
+import type { CatalogPipeline, Plan } from "./catalog.ts";
+import { admits } from "./installation.ts";
+
+export type LiveTopic = TopicEntry & { id: string };
+
+export const describeTopic = ({ namespace, name }: TopicRef): string => `${namespace}.${name}`;
+
+/** Whether the topic exists, is the one that was recorded, and is declared now. */
+export function isLive(ledger: LedgerState, topic: TopicEntry | undefined): topic is LiveTopic {
+  return (
+    topic?.state === "active" &&
+    topic.id !== undefined &&
+    ledger.namespace(topic.namespace)?.state === "active"
+  );
+}
+
+export function admitsResource(namespace: NamespaceEntry, kubernetesNamespace: string): boolean {
+  return (
+    namespace.kubernetesNamespace === kubernetesNamespace || admits(namespace.allowFrom, kubernetesNamespace)
+  );
+}
+
+/** The Namespace that a resource in `kubernetesNamespace` wants to join. */
+export function resolveNamespace(
+  ledger: LedgerState,
+  name: string,
+  kubernetesNamespace: string,
+): NamespaceEntry | Problem {
+  const namespace = ledger.namespace(name);
+  if (namespace?.state !== "active") {
+    return new Problem(
+      "NamespaceNotFound",
+      `There is no Namespace ${name}; apply it, or correct spec.namespace.`,
+    );
+  }
+  if (admitsResource(namespace, kubernetesNamespace)) return namespace;
+  return new Problem(
+    "NotAllowed",
+    `Namespace ${name} belongs to the Kubernetes namespace ${namespace.kubernetesNamespace}; ` +
+      `have its owner add ${kubernetesNamespace} to allowFrom.`,
+  );
+}
+
+/** The topic that the Namespace `reader` wants to read. */
+export function resolveSource(ledger: LedgerState, ref: TopicRef, reader: string): LiveTopic | Problem {
+  const topic = ledger.topic(ref);
+  const name = describeTopic(ref);
+  if (topic?.state === "recreated") return foreignNow(topic);
+  if (!isLive(ledger, topic)) {
+    return new Problem("SourceNotFound", `There is no topic ${name} yet; declare it, or correct the name.`);
+  }
+  if (topic.namespace === reader || admits(topic.shareWith, reader)) return topic;
+  return new Problem(
+    "NotShared",
+    `${name} is not shared with ${reader}; have its owner add ${reader} to its shareWith.`,
+  );
+}
+
+function foreignNow({ kafkaName, owner }: TopicEntry): Problem {
+  return new Problem(
+    "TopicRecreated",
+    `${kafkaName} was deleted and made again outside Millrace; mend ${describeRef(owner)}, then raise spec.rebuild.`,
+  );
+}
+
+/** Everything that a worker needs to run the pipeline, or why it must not. */
+export function planOf(ledger: LedgerState, pipeline: PipelineEntry): Plan | Problem {
+  const { run, definition } = pipeline;
+  const namespace = resolveNamespace(ledger, pipeline.namespace, pipeline.owner.kubernetesNamespace);
+  if (namespace instanceof Problem) return namespace;
+  const [pinned] = run.sources;
+  const source = resolveSource(ledger, pinned, pipeline.namespace);
+  if (source instanceof Problem) return source;
+  const output = resolveSink(ledger, pipeline);
+  if (output instanceof Problem) return output;
+  const deadLetters = resolveSink(ledger, { namespace: pipeline.namespace, name: DEAD_LETTERS });
+  if (deadLetters instanceof Problem) return deadLetters;
+
+  const remedy = "raise spec.rebuild to compute the topic again.";
+  const replaced = source.id !== pinned.id ? source : output.id !== run.outputId ? output : undefined;
+  if (replaced !== undefined) {
+    return new Problem(
+      "TopicRecreated",
+      `${replaced.kafkaName} is not the topic that this run began with; ${remedy}`,
+    );
+  }
+  if (source.epoch !== pinned.epoch)
+    return new Problem("RebuildRequired", `${source.kafkaName} was rebuilt; ${remedy}`);
+  if (run.checkpointsId !== ledger.checkpointsId) {
+    return new Problem(
+      "RebuildRequired",
+      `The checkpoint topic was deleted, and this run's offsets with it; ${remedy}`,
+    );
+  }
+  const { kafkaName, id, partitions } = source;
+  return {
+    definition,
+    sources: [{ kafkaName, id, partitions, startOffsets: pinned.startOffsets }],
+    output,
+    deadLetters,
+  };
+}
+
+function resolveSink(ledger: LedgerState, ref: TopicRef): Plan["output"] | Problem {
+  const topic = ledger.topic(ref);
+  if (topic?.state === "recreated") return foreignNow(topic);
+  const limits: TopicLimits | undefined = topic?.limits;
+  if (!isLive(ledger, topic) || limits === undefined) {
+    return new Problem(
+      "Pending",
+      `Waiting for the topic ${describeTopic(ref)}; its Namespace's status says more.`,
+    );
+  }
+  return { kafkaName: topic.kafkaName, id: topic.id, partitions: topic.partitions, limits };
+}
+
+/** A pipeline as the catalog lists it. Its revision changes whenever anything in it does. */
+export function resolvePipeline(ledger: LedgerState, pipeline: PipelineEntry): CatalogPipeline {
+  const { kafkaName: id, owner: resource, generation, state, run } = pipeline;
+  const plan = state === "running" ? planOf(ledger, pipeline) : undefined;
+  const status = plan instanceof Problem ? { stopped: plan.reason } : plan ? { plan } : { stopped: state };
+  const listed = { id, resource, generation, run: run.id, ...status };
+  return { ...listed, revision: digest(listed) };
+}

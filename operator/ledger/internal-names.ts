@@ -1,0 +1,36 @@
+/** What every installation's own topics start with. No resource may reach such a topic. */
+export const INTERNAL_PREFIX = "_millrace.";
+
+/** The names of one installation's own topics, groups and transactional ids in Kafka. */
+export class InternalNames {
+  readonly prefix: string;
+  readonly ledger: string;
+  readonly checkpoints: string;
+  /** No topic's name has an @, so this is never a pipeline's mirror group. */
+  readonly fleetGroup: string;
+  readonly operatorTransaction: string;
+  readonly workerTransactionPrefix: string;
+
+  constructor(installation: string) {
+    this.prefix = `${INTERNAL_PREFIX}${installation}.`;
+    this.ledger = `${this.prefix}ledger`;
+    this.checkpoints = `${this.prefix}checkpoints`;
+    this.fleetGroup = `${this.prefix}@fleet`;
+    this.operatorTransaction = `${this.prefix}operator`;
+    this.workerTransactionPrefix = `${this.prefix}worker.`;
+  }
+
+  mirrorGroup(kafkaTopic: string): string {
+    return this.prefix + kafkaTopic;
+  }
+}
+
+/** Kafka holds two names to be the same if they differ only in `.` and `_`. */
+export function collisionKey(kafkaName: string): string {
+  return kafkaName.replaceAll(".", "_");
+}
+
+export function isInternalTopic(kafkaName: string): boolean {
+  const key = collisionKey(kafkaName);
+  return key.startsWith("__") || key.startsWith(collisionKey(INTERNAL_PREFIX));
+}

@@ -1,0 +1,49 @@
+import type { TopicAdmin } from "../kafka/topic-admin.ts";
+import { ensureInternalTopic } from "./internal-topics.ts";
+import { LedgerSession, type SessionDeps } from "./session.ts";
+
+export interface LedgerDeps extends SessionDeps {
+  admin: TopicAdmin;
+  /** Of the ledger and the checkpoint topic, when they are made. */
+  replicationFactor: number | undefined;
+  signal: AbortSignal;
+}
+
+/** The record in Kafka of who owns what. It outlives everything in Kubernetes. */
+export class Ledger {
+  readonly #deps: LedgerDeps;
+  #session: LedgerSession | undefined;
+  #opening: Promise<LedgerSession> | undefined;
+
+  constructor(deps: LedgerDeps) {
+    this.#deps = deps;
+  }
+
+  /** The session, opened again if the last one failed. */
+  open(): Promise<LedgerSession> {
+    if (this.#session !== undefined && this.#session.failure === undefined)
+      return Promise.resolve(this.#session);
+    return (this.#opening ??= this.#reopen().finally(() => (this.#opening = undefined)));
+  }
+
+  /** Ends the session if someone has deleted one of the topics that it stands on. */
+  async verify(): Promise<void> {
+    const session = await this.open();
+    const [ledgerId, checkpointsId] = await this.#ensureTopics();
+    if (ledgerId === session.state.ledgerId && checkpointsId === session.state.checkpointsId) return;
+    session.failure = new Error("One of Millrace's own topics was deleted.");
+    await this.open();
+  }
+
+  #ensureTopics(): Promise<[string, string]> {
+    const { admin, names, replicationFactor } = this.#deps;
+    const ensure = (name: string): Promise<string> => ensureInternalTopic(admin, name, replicationFactor);
+    return Promise.all([ensure(names.ledger), ensure(names.checkpoints)]);
+  }
+
+  async #reopen(): Promise<LedgerSession> {
+    this.#session = await LedgerSession.open(this.#deps, ...(await this.#ensureTopics()), this.#deps.signal);
+    this.#deps.onStored();
+    return this.#session;
+  }
+}

@@ -1,0 +1,74 @@
+import type { Change } from "./changes.ts";
+import { topicKey, type Entries, type Table, type TopicEntry, type TopicRef } from "./entries.ts";
+import type { NamespaceEntry, PipelineEntry } from "./entries.ts";
+import { collisionKey } from "./internal-names.ts";
+
+/** The ledger's entries at one moment. */
+export class LedgerState {
+  readonly ledgerId: string;
+  readonly checkpointsId: string;
+  /** Rises with each change. */
+  revision = 0;
+
+  readonly #tables: { [Name in Table]: Map<string, Entries[Name]> } = {
+    namespace: new Map(),
+    topic: new Map(),
+    pipeline: new Map(),
+    acl: new Map(),
+    refusal: new Map(),
+  };
+  readonly #holders = new Map<string, TopicEntry>();
+  readonly #topicsByNamespace = new Map<string, Map<string, TopicEntry>>();
+
+  constructor(ledgerId: string, checkpointsId: string) {
+    this.ledgerId = ledgerId;
+    this.checkpointsId = checkpointsId;
+  }
+
+  table<Name extends Table>(name: Name): ReadonlyMap<string, Entries[Name]> {
+    return this.#tables[name];
+  }
+
+  namespace(name: string): NamespaceEntry | undefined {
+    return this.#tables.namespace.get(name);
+  }
+
+  topic(ref: TopicRef): TopicEntry | undefined {
+    return this.#tables.topic.get(topicKey(ref));
+  }
+
+  pipeline(ref: TopicRef): PipelineEntry | undefined {
+    return this.#tables.pipeline.get(topicKey(ref));
+  }
+
+  topicsOf(namespace: string): TopicEntry[] {
+    return [...(this.#topicsByNamespace.get(namespace)?.values() ?? [])];
+  }
+
+  /** The topic that has claimed this Kafka name, or one that Kafka takes for the same. */
+  holderOf(kafkaName: string): TopicEntry | undefined {
+    return this.#holders.get(collisionKey(kafkaName));
+  }
+
+  apply(change: Change): void {
+    if (change.table === "topic") this.#index(this.#tables.topic.get(change.key), change.value);
+    this.#store(change);
+    this.revision++;
+  }
+
+  #store<Name extends Table>({ table, key, value }: Change<Name>): void {
+    if (value === null) this.#tables[table].delete(key);
+    else this.#tables[table].set(key, value);
+  }
+
+  #index(before: TopicEntry | undefined, after: TopicEntry | null): void {
+    if (before !== undefined) {
+      if (this.holderOf(before.kafkaName) === before) this.#holders.delete(collisionKey(before.kafkaName));
+      this.#topicsByNamespace.get(before.namespace)?.delete(before.name);
+    }
+    if (after === null) return;
+    if (after.role !== "external") this.#holders.set(collisionKey(after.kafkaName), after);
+    const topics = this.#topicsByNamespace.get(after.namespace) ?? new Map<string, TopicEntry>();
+    this.#topicsByNamespace.set(after.namespace, topics.set(after.name, after));
+  }
+}

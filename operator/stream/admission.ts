@@ -1,0 +1,91 @@
+/** What Kafka would refuse. One such record fails its whole batch and transaction, so each is checked first. */
+import type { TopicConfig } from "../api/topic-config.ts";
+import { isCompacted } from "../api/topic-config.ts";
+import { sizeAlone } from "../kafka/batch-writer.ts";
+import type { TopicLimits } from "../ledger/entries.ts";
+import type { RecordContent } from "../runtime/record.ts";
+import { MAX_INSTANT_MS } from "../runtime/time.ts";
+
+export const FAULT_REASONS = [
+  "InvalidJson",
+  "EvaluationFailed",
+  "RecordTooLarge",
+  "NullKey",
+  "InvalidTimestamp",
+  "SourceTruncated",
+] as const;
+
+/** Why a record goes to the dead letters, or halts its pipeline. The message never quotes the record. */
+export interface Fault {
+  reason: (typeof FAULT_REASONS)[number];
+  message: string;
+}
+
+const NO_TIMESTAMP = -1;
+/** More than a batch's header and a record's own lengths and deltas can take. */
+const MAX_OVERHEAD_BYTES = 96;
+
+export const LIMIT_CONFIGS = [
+  "max.message.bytes",
+  "cleanup.policy",
+  "compression.type",
+  "message.timestamp.type",
+  "message.timestamp.after.max.ms",
+  "message.timestamp.before.max.ms",
+  "message.timestamp.difference.max.ms",
+];
+
+/** The limits that follow from a topic's configs. One that is not given sets none. */
+export function limitsOf(config: TopicConfig): TopicLimits {
+  const bound = (...names: string[]): number | undefined => {
+    const least = Math.min(...names.map((name) => Number(config[name] ?? Infinity)));
+    return Number.isSafeInteger(least) ? least : undefined;
+  };
+  const timeBound = (side: string): number | undefined =>
+    config["message.timestamp.type"] === "LogAppendTime"
+      ? undefined
+      : bound(`message.timestamp.${side}.max.ms`, "message.timestamp.difference.max.ms");
+  const maxBytes = bound("max.message.bytes") ?? Number.MAX_SAFE_INTEGER;
+  // A broker that compresses checks the size again afterwards, and random bytes grow a little.
+  const recompresses = !["producer", "uncompressed"].includes(config["compression.type"] ?? "producer");
+  return {
+    maxMessageBytes: recompresses ? Math.floor(maxBytes * 0.99) - 64 : maxBytes,
+    compacted: isCompacted(config),
+    maxAheadMs: timeBound("after"),
+    maxBehindMs: timeBound("before"),
+  };
+}
+
+export function fits(record: RecordContent, { maxMessageBytes }: TopicLimits): boolean {
+  const roughly = record.key.length + record.value.length + record.headers.length + MAX_OVERHEAD_BYTES;
+  return roughly <= maxMessageBytes || sizeAlone(record) <= maxMessageBytes;
+}
+
+export function refusalOf(record: RecordContent, limits: TopicLimits, now: number): Fault | undefined {
+  if (!fits(record, limits)) {
+    const message = `the output takes ${sizeAlone(record)} bytes, and max.message.bytes allows ${limits.maxMessageBytes}`;
+    return { reason: "RecordTooLarge", message };
+  }
+  if (limits.compacted && record.key.isNull) {
+    return { reason: "NullKey", message: "the key is null, and a compacted topic needs one" };
+  }
+  const message =
+    record.timestamp === NO_TIMESTAMP ? undefined : timestampFault(record.timestamp, limits, now);
+  return message === undefined ? undefined : { reason: "InvalidTimestamp", message };
+}
+
+function timestampFault(
+  timestamp: number,
+  { maxAheadMs, maxBehindMs }: TopicLimits,
+  now: number,
+): string | undefined {
+  if (maxAheadMs !== undefined && timestamp - now > maxAheadMs) {
+    return `the timestamp is further ahead than message.timestamp.after.max.ms allows (${maxAheadMs})`;
+  }
+  if (maxBehindMs !== undefined && now - timestamp > maxBehindMs) {
+    return `the timestamp is older than message.timestamp.before.max.ms allows (${maxBehindMs})`;
+  }
+  return timestamp < 0 || timestamp > MAX_INSTANT_MS
+    ? "the timestamp is outside the years 1970 to 9999"
+    : undefined;
+}

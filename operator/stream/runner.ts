@@ -1,0 +1,46 @@
+import type { RecordCursor } from "../runtime/record.ts";
+import type { Clock } from "../runtime/time.ts";
+import type { Row } from "../sql/row.ts";
+import type { Task } from "./pipeline.ts";
+
+/** A slice ends after this many evaluations, so that heartbeats and replies are never kept waiting. */
+const EVALUATIONS_PER_SLICE = 8192;
+
+/** A failure that is one pipeline's own, and neither a bad record's nor its neighbours'. */
+export class PipelineError extends Error {
+  readonly task: Task;
+
+  constructor(task: Task, cause: unknown) {
+    super(`The pipeline failed at offset ${task.position} of partition ${task.partition}`, { cause });
+    this.task = task;
+  }
+}
+
+/**
+ * Runs the next slice of one partition's records through the tasks that read it, whose pipelines were all
+ * compiled against `row`. Stops early once `isFull`. Returns false when the records are used up.
+ */
+export function runSlice(
+  records: RecordCursor,
+  row: Row,
+  tasks: readonly Task[],
+  clock: Clock,
+  isFull: () => boolean,
+): boolean {
+  const { record } = row;
+  const now = clock();
+  for (let left = EVALUATIONS_PER_SLICE; left > 0 && !isFull(); left -= tasks.length) {
+    if (!records.next(record)) return false;
+    row.reset();
+    for (const task of tasks) {
+      if (record.offset < task.position || task.pipeline.halt !== undefined) continue;
+      record.partition = task.partition;
+      try {
+        task.pipeline.process(task, now);
+      } catch (error) {
+        throw new PipelineError(task, error);
+      }
+    }
+  }
+  return true;
+}

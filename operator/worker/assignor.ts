@@ -1,0 +1,71 @@
+import type { CatalogPipeline } from "../catalog/catalog.ts";
+import type { Assignment } from "../stream/assignment.ts";
+
+/** Names a source partition. The tasks that read one go to one member, and share its fetch and parse. */
+export const unitName = (sourceId: string, partition: number): string => `${sourceId}/${partition}`;
+
+interface Member {
+  id: string;
+  held: Set<string>;
+  /** In tasks. */
+  load: number;
+  /** The partitions given to it, by source. */
+  partitions: Map<string, number[]>;
+}
+
+/**
+ * Spreads each source's partitions evenly over the members, and all tasks as evenly as that allows. A
+ * partition stays with the member that held it unless that member has more than its share.
+ */
+export function assign(pipelines: CatalogPipeline[], held: Map<string, string[]>): Map<string, Assignment> {
+  const members = Array.from(held, ([id, units]): Member => ({
+    id,
+    held: new Set(units),
+    load: 0,
+    partitions: new Map(),
+  }));
+  const running = pipelines.flatMap(({ plan, ...rest }) =>
+    plan ? [{ ...rest, source: plan.sources[0] }] : [],
+  );
+  const units = Array.from(Map.groupBy(running, ({ source }) => source.id)).flatMap(([sourceId, readers]) => {
+    const count = readers[0]?.source.partitions ?? 0;
+    return Array.from({ length: count }, (_, partition) => ({
+      sourceId,
+      partition,
+      count,
+      tasks: readers.length,
+    }));
+  });
+  units.sort((a, b) => b.tasks - a.tasks);
+
+  const share = Math.ceil(units.reduce((sum, unit) => sum + unit.tasks, 0) / members.length);
+  const countOf = (member: Member, sourceId: string): number => member.partitions.get(sourceId)?.length ?? 0;
+  const give = (member: Member, { sourceId, partition, tasks }: (typeof units)[number]): void => {
+    member.load += tasks;
+    member.partitions.set(sourceId, [...(member.partitions.get(sourceId) ?? []), partition]);
+  };
+
+  const moving = units.filter((unit) => {
+    const owner = members.find((member) => member.held.has(unitName(unit.sourceId, unit.partition)));
+    const stays = owner && countOf(owner, unit.sourceId) < unit.count / members.length && owner.load < share;
+    if (stays) give(owner, unit);
+    return !stays;
+  });
+  for (const unit of moving) {
+    const [least] = members.toSorted(
+      (a, b) => countOf(a, unit.sourceId) - countOf(b, unit.sourceId) || a.load - b.load,
+    );
+    if (least !== undefined) give(least, unit);
+  }
+
+  const stopped = pipelines.filter(({ plan }) => plan === undefined).map(({ revision }) => revision);
+  return new Map(
+    members.map((member, index) => {
+      const own = running.flatMap(({ id, run, revision, source }) => {
+        const partitions = member.partitions.get(source.id);
+        return partitions ? [{ id, run, revision, partitions }] : [];
+      });
+      return [member.id, { pipelines: own, stopped: index === 0 ? stopped : [] }];
+    }),
+  );
+}

@@ -1,0 +1,72 @@
+import type { Batch } from "../kafka/batch-writer.ts";
+import type { TopicPartition } from "../kafka/cluster.ts";
+import type { Membership } from "../kafka/group.ts";
+import type { Transactor } from "../kafka/transactor.ts";
+
+/**
+ * Sends and commits in the order asked, behind the caller's back, so that records are processed while Kafka
+ * works. After a failure it does nothing more: what was processed since the last commit must be dropped.
+ */
+export class Committer {
+  /** Asked for, and not yet acknowledged. */
+  pendingBytes = 0;
+  committing = false;
+
+  readonly #transactor: Transactor;
+  readonly #membership: Membership;
+  readonly #fencePartition: TopicPartition;
+  readonly #onProgress: () => void;
+  #last: Promise<void> = Promise.resolve();
+  #failure: { error: unknown } | undefined;
+
+  constructor(
+    transactor: Transactor,
+    membership: Membership,
+    fencePartition: TopicPartition,
+    onProgress: () => void,
+  ) {
+    this.#transactor = transactor;
+    this.#membership = membership;
+    this.#fencePartition = fencePartition;
+    this.#onProgress = onProgress;
+  }
+
+  send(batches: Batch[]): void {
+    const bytes = batches.reduce((sum, batch) => sum + batch.size, 0);
+    this.pendingBytes += bytes;
+    this.#then(async () => {
+      await this.#transactor.send(batches);
+      this.pendingBytes -= bytes;
+    });
+  }
+
+  /** `batches` must hold the checkpoints of everything sent since the last commit. */
+  commit(batches: Batch[], onCommitted: () => void): void {
+    this.committing = true;
+    this.#then(async () => {
+      // Checkpoints before the fence: whoever takes over then finds this transaction in their topic, and waits for it.
+      await this.#transactor.send(batches);
+      // Without it, a worker that was frozen would commit records that its successor has delivered since.
+      await this.#transactor.fence(this.#membership, this.#fencePartition);
+      await this.#transactor.commit();
+      this.committing = false;
+      onCommitted();
+    });
+  }
+
+  throwIfFailed(): void {
+    if (this.#failure !== undefined) throw this.#failure.error;
+  }
+
+  /** Resolves when nothing is in flight. */
+  settled(): Promise<void> {
+    return this.#last;
+  }
+
+  #then(step: () => Promise<void>): void {
+    this.#last = this.#last
+      .then(() => (this.#failure === undefined ? step() : undefined))
+      .catch((error: unknown) => void (this.#failure = { error }))
+      .then(this.#onProgress);
+  }
+}

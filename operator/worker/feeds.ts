@@ -1,0 +1,108 @@
+import { noLeader, type Broker, type Cluster, type TopicPartition } from "../kafka/cluster.ts";
+import { KafkaError } from "../kafka/errors.ts";
+import { fetchFrom, type Fetched } from "../kafka/fetch.ts";
+import type { Row } from "../sql/row.ts";
+import type { WorkerTask } from "./task.ts";
+
+const MAX_WAIT_MS = 500;
+
+/** One source partition, and the tasks that read it. */
+export interface Feed extends TopicPartition {
+  topicId: string;
+  row: Row;
+  tasks: WorkerTask[];
+}
+
+export interface Reply {
+  feed: Feed;
+  offset: number;
+  result: Fetched | KafkaError;
+}
+
+type Request = Omit<Reply, "result">;
+
+/**
+ * Keeps fetches in flight for the tasks. Each broker gets two: one for the tasks that are furthest ahead on
+ * each partition, and one for some of those behind, picked at random, so that a new or mended pipeline delays no neighbour.
+ * Records serve every task whose offset they cover, so a task that catches up joins the others' fetch.
+ *
+ * A reply that has not been taken blocks the next fetch on its connection, which bounds the memory.
+ */
+export class Feeds {
+  readonly #cluster: Cluster;
+  readonly #feeds: Feed[];
+  readonly #onReply: () => void;
+  readonly #busy = new Set<string>();
+  #arrived: { line: string; replies: Reply[] }[] = [];
+
+  constructor(cluster: Cluster, feeds: Feed[], onReply: () => void) {
+    this.#cluster = cluster;
+    this.#feeds = feeds;
+    this.#onReply = onReply;
+  }
+
+  /** The replies so far. Move the tasks' fetch offsets past them before the next `launch`. */
+  take(): Reply[] {
+    const arrived = this.#arrived;
+    this.#arrived = [];
+    for (const { line } of arrived) this.#busy.delete(line);
+    return arrived.flatMap(({ replies }) => replies);
+  }
+
+  /** Starts a fetch on each connection that is free and has something to ask for. */
+  launch(now: number): void {
+    const lines = new Map<
+      string,
+      { broker: Broker | undefined; lane: "fetch" | "backlog"; requests: Request[] }
+    >();
+    for (const feed of this.#feeds) {
+      const broker = this.#cluster.leaderOf(feed);
+      const waiting = feed.tasks.filter((task) => task.retryAt <= now && task.pipeline.halt === undefined);
+      const [head, ...behind] = [...new Set(waiting.map((task) => task.fetchOffset))].sort((a, b) => b - a);
+      const wanted = { fetch: head, backlog: behind[Math.floor(Math.random() * behind.length)] };
+      for (const lane of ["fetch", "backlog"] as const) {
+        const [line, offset] = [`${lane} ${broker?.nodeId ?? "offline"}`, wanted[lane]];
+        if (offset === undefined || this.#busy.has(line)) continue;
+        const entry = lines.get(line) ?? { broker, lane, requests: [] };
+        entry.requests.push({ feed, offset });
+        lines.set(line, entry);
+      }
+    }
+    for (const [line, { broker, lane, requests }] of lines) {
+      // A broker fills its reply from the front, so the front must not always be the same partitions.
+      const first = Math.floor(Math.random() * requests.length);
+      this.#busy.add(line);
+      void this.#fetch(line, broker, lane, [...requests.slice(first), ...requests.slice(0, first)]);
+    }
+  }
+
+  close(): void {
+    this.#cluster.connections.hangUp("fetch", "backlog");
+  }
+
+  /** Never rejects: a failure becomes each partition's result. */
+  async #fetch(
+    line: string,
+    broker: Broker | undefined,
+    lane: "fetch" | "backlog",
+    requests: Request[],
+  ): Promise<void> {
+    const targets = requests.map(({ feed: { topic, topicId, partition }, offset }) => ({
+      topic,
+      topicId,
+      partition,
+      offset,
+    }));
+    const results = broker
+      ? await fetchFrom(this.#cluster, broker, lane, targets, MAX_WAIT_MS).catch((error: unknown) =>
+          targets.map(() => (error instanceof KafkaError ? error : new KafkaError("NETWORK", String(error)))),
+        )
+      : [];
+    const replies = requests.map((request, index) => ({
+      ...request,
+      result: results[index] ?? noLeader(request.feed),
+    }));
+    this.#arrived.push({ line, replies });
+    this.#onReply();
+  }
+}

@@ -1,0 +1,167 @@
+import { BatchReader, UnreadableBatchError } from "../kafka/batch-reader.ts";
+import type { Cluster } from "../kafka/cluster.ts";
+import { hasCode, KafkaError } from "../kafka/errors.ts";
+import { listOffsets } from "../kafka/offsets.ts";
+import type { Setback } from "../stream/checkpoint.ts";
+import { Feeds, type Feed, type Reply } from "./feeds.ts";
+import { REPORT_AFTER_MS, setbackOf } from "./setbacks.ts";
+import type { WorkerTask } from "./task.ts";
+
+const RETRY_MS = { passing: 250, lasting: 2000 };
+
+/** Records for some of the tasks of a feed. */
+export interface Delivery {
+  feed: Feed;
+  tasks: WorkerTask[];
+  records: BatchReader;
+}
+
+/** Turns the replies to fetches into deliveries, and their failures into retries, losses and reports. */
+export class Intake {
+  /** Whether the last deliveries reached the ends of their partitions. */
+  caughtUp = true;
+  /** When a task that is waiting to retry is next due. */
+  retryAt = Infinity;
+
+  readonly #cluster: Cluster;
+  readonly #feeds: Feeds;
+  readonly #touch: (task: WorkerTask) => void;
+  readonly #waiting = new Set<WorkerTask>();
+  #refreshing = false;
+
+  /** `touch` is told of each task whose checkpoint may have changed. */
+  constructor(cluster: Cluster, feeds: Feed[], onReply: () => void, touch: (task: WorkerTask) => void) {
+    this.#cluster = cluster;
+    this.#feeds = new Feeds(cluster, feeds, onReply);
+    this.#touch = touch;
+  }
+
+  /** What has arrived. The next fetches are under way when this returns; finish these deliveries before the next call. */
+  async next(): Promise<Delivery[]> {
+    const replies = this.#feeds.take();
+    // Losses first, while no task has a delivery pending.
+    await this.#accountForLosses(replies.filter(({ result }) => hasCode(result, "OFFSET_OUT_OF_RANGE")));
+    const deliveries = replies.flatMap((reply) => this.#receive(reply) ?? []);
+    this.#refreshLeaders(
+      replies.flatMap(({ feed, result }) => (result instanceof KafkaError ? feed.topic : [])),
+    );
+    if (replies.length > 0) {
+      this.caughtUp = deliveries.every(({ tasks }) =>
+        tasks.every((task) => task.fetchOffset >= task.sourceEnd),
+      );
+    }
+
+    const now = performance.now();
+    for (const task of this.#waiting) if (task.retryAt <= now) this.#waiting.delete(task);
+    this.retryAt = this.#waiting
+      .values()
+      .reduce((soonest, task) => Math.min(soonest, task.retryAt), Infinity);
+    this.#feeds.launch(now);
+    return deliveries;
+  }
+
+  /** Call when a delivery's records are used up. */
+  finish({ tasks, records }: Delivery): void {
+    for (const task of tasks) {
+      if (task.pipeline.halt === undefined) task.position = Math.max(task.position, records.nextOffset);
+      this.#recover(task);
+    }
+  }
+
+  /** Makes the tasks fetch again from where they stand, after a pause. */
+  fail(tasks: WorkerTask[], failure: KafkaError | UnreadableBatchError): void {
+    const now = performance.now();
+    for (const task of tasks) {
+      task.failingSince ??= now;
+      const lasting = now - task.failingSince >= REPORT_AFTER_MS;
+      if (lasting) task.trouble = troubleOf(task, failure);
+      task.retryAt = now + RETRY_MS[lasting ? "lasting" : "passing"];
+      this.retryAt = Math.min(this.retryAt, task.retryAt);
+      this.#waiting.add(task);
+      if (lasting) this.#touch(task);
+    }
+  }
+
+  close(): void {
+    this.#feeds.close();
+  }
+
+  #receive({ feed, offset, result }: Reply): Delivery | undefined {
+    const asked = feed.tasks.filter((task) => task.fetchOffset === offset);
+    if (result instanceof KafkaError) {
+      this.fail(asked, result);
+      return undefined;
+    }
+    for (const task of feed.tasks) task.sourceEnd = result.committedEnd;
+    try {
+      const records = new BatchReader(result.batches, result.aborted, offset);
+      const tasks = feed.tasks.filter(
+        (task) => task.fetchOffset >= offset && task.fetchOffset < records.nextOffset,
+      );
+      for (const task of tasks) task.fetchOffset = records.nextOffset;
+      if (tasks.length > 0) return { feed, tasks, records };
+      for (const task of asked) if (task.failingSince !== undefined || task.trouble) this.#recover(task);
+    } catch (error) {
+      if (!(error instanceof UnreadableBatchError)) throw error;
+      this.fail(asked, error);
+    }
+    return undefined;
+  }
+
+  #recover(task: WorkerTask): void {
+    task.failingSince = task.trouble = undefined;
+    this.#touch(task);
+  }
+
+  async #accountForLosses(replies: Reply[]): Promise<void> {
+    if (replies.length === 0) return;
+    const feeds = replies.map(({ feed }) => feed);
+    const starts = await listOffsets(this.#cluster, feeds, "start");
+    const ends = await listOffsets(this.#cluster, feeds, "highWatermark");
+    replies.forEach(({ feed, offset }, index) => {
+      const [start, end] = [starts[index], ends[index]];
+      // Offsets are listed by name. Those of a topic made again say nothing about ours.
+      if (
+        typeof start !== "number" ||
+        typeof end !== "number" ||
+        this.#cluster.known(feed.topic)?.id !== feed.topicId
+      )
+        return;
+      for (const task of feed.tasks.filter(
+        (it) => it.fetchOffset === offset && it.pipeline.halt === undefined,
+      )) {
+        if (offset < start) task.pipeline.skipLost(task, start);
+        else if (offset > end)
+          task.pipeline.halt = { partition: task.partition, ...rewound(feed, offset, end) };
+        task.fetchOffset = task.position;
+        this.#touch(task);
+      }
+    });
+  }
+
+  #refreshLeaders(topics: string[]): void {
+    if (topics.length === 0 || this.#refreshing) return;
+    this.#refreshing = true;
+    // If this fails, so will the next fetch, which asks again.
+    const done = (): boolean => (this.#refreshing = false);
+    this.#cluster.describe(topics).then(done, done);
+  }
+}
+
+function troubleOf({ share, partition }: WorkerTask, failure: KafkaError | UnreadableBatchError): Setback {
+  const what = `Cannot read partition ${partition} of ${share.plan.sources[0].kafkaName}`;
+  if (failure instanceof KafkaError) return setbackOf(what, failure);
+  return {
+    reason: "SourceUnreadable",
+    message: `${what}. ${failure.message} Repair the replica, or delete the records up to there.`,
+  };
+}
+
+function rewound({ topic, partition }: Feed, offset: number, end: number): Setback {
+  return {
+    reason: "SourceTruncated",
+    message:
+      `Partition ${partition} of ${topic} ends at offset ${end}, before the saved offset ${offset}, so Kafka has ` +
+      "lost records that were already read; raise spec.rebuild.",
+  };
+}

@@ -1,0 +1,202 @@
+import { randomUUID } from "node:crypto";
+import type { Registry } from "prom-client";
+import type { Catalog } from "../catalog/catalog.ts";
+import type { CatalogFollower } from "../catalog/follower.ts";
+import type { Cluster } from "../kafka/cluster.ts";
+import { hasCode } from "../kafka/errors.ts";
+import { GroupMember, isGenerationOver, type Membership } from "../kafka/group.ts";
+import { Transactor } from "../kafka/transactor.ts";
+import type { InternalNames } from "../ledger/internal-names.ts";
+import { Bell } from "../runtime/bell.ts";
+import { describeError, type Log } from "../runtime/log.ts";
+import { supervise, together } from "../runtime/supervise.ts";
+import type { Clock } from "../runtime/time.ts";
+import { loadParser, parseQuery } from "../sql/parse.ts";
+import { assignments, claims, type Assignment } from "../stream/assignment.ts";
+import { CheckpointLog } from "../stream/checkpoint-log.ts";
+import { assign, unitName } from "./assignor.ts";
+import { WorkerMetrics } from "./metrics.ts";
+import { Mirror } from "./mirror.ts";
+import type { Saved } from "./pump.ts";
+import { SetAside } from "./setbacks.ts";
+import { runShift, type ParsedShare } from "./shift.ts";
+
+export interface WorkerDeps {
+  cluster: Cluster;
+  catalog: CatalogFollower;
+  names: InternalNames;
+  log: Log;
+  clock: Clock;
+  registry: Registry;
+  sessionTimeoutMs: number;
+}
+
+/** One member of the fleet. It joins the group, and runs shifts until the generation or the catalog changes. */
+export class Worker {
+  /** Whether it has a catalog and a place in the group. */
+  ready = false;
+
+  readonly #deps: WorkerDeps;
+  readonly #member: GroupMember;
+  readonly #mirror: Mirror;
+  readonly #metrics: WorkerMetrics;
+  readonly #setAside = new SetAside();
+  readonly #firstCatalog = new Bell();
+  #generation = new AbortController();
+  #joinedWith = "";
+  #attempts = 0;
+  #shares: ParsedShare[] = [];
+  #checkpoints: CheckpointLog | undefined;
+  #transactionalId = "";
+  #transactor: Transactor | undefined;
+
+  constructor(deps: WorkerDeps) {
+    this.#deps = deps;
+    this.#member = new GroupMember(deps.cluster, deps.names.fleetGroup, deps.sessionTimeoutMs);
+    this.#mirror = new Mirror(deps.cluster, deps.names, deps.log);
+    this.#metrics = new WorkerMetrics(deps.registry);
+  }
+
+  /** On abort it commits what it has, and leaves the group so that its tasks move at once. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { catalog, cluster, log } = this.#deps;
+    await loadParser();
+    await together(signal, [
+      (signal) => catalog.run(signal, () => this.#onCatalog()),
+      (signal) => this.#mirror.run(signal),
+      (signal) => supervise("The worker", log, signal, () => this.#runGeneration(signal)),
+    ]);
+    await Promise.allSettled([this.#mirror.flush(), this.#member.leave()]);
+    cluster.connections.close();
+  }
+
+  #onCatalog(): void {
+    this.#firstCatalog.ring();
+    if (revisionsOf(this.#deps.catalog.current) !== this.#joinedWith) this.#generation.abort();
+  }
+
+  async #runGeneration(signal: AbortSignal): Promise<void> {
+    const catalog = this.#deps.catalog.current;
+    if (catalog === undefined) return this.#firstCatalog.wait(signal);
+    const generation = (this.#generation = new AbortController());
+    this.#joinedWith = revisionsOf(catalog);
+    const membership = await this.#join(catalog, signal);
+
+    const work = async (): Promise<void> => {
+      const ending = AbortSignal.any([signal, generation.signal]);
+      await supervise("A shift", this.#deps.log, ending, () => this.#runShift(catalog, membership, ending));
+    };
+    // Heartbeats go on through the last commit, so they stop with the work and not with the signal.
+    await together(new AbortController().signal, [
+      work,
+      (done) => this.#member.beat(membership, done, () => generation.abort()),
+    ]);
+  }
+
+  async #join(catalog: Catalog, signal: AbortSignal): Promise<Membership> {
+    const { cluster, log } = this.#deps;
+    const held = this.#shares.flatMap(({ plan, partitions }) =>
+      partitions.map((it) => unitName(plan.sources[0].id, it)),
+    );
+    const claim = claims.encode({ held: [...new Set(held)], attempt: this.#attempts++ });
+    const hangUp = (): void => cluster.connections.hangUp("group");
+    signal.addEventListener("abort", hangUp);
+    try {
+      const { membership, assignment } = await this.#member.join(claim, (members) => {
+        const shares = assign(
+          catalog.pipelines,
+          new Map(members.entries().map(([id, it]) => [id, claims.decode(it).held])),
+        );
+        return new Map(shares.entries().map(([id, share]) => [id, assignments.encode(share)]));
+      });
+      this.#shares = this.#sharesOf(catalog, assignments.decode(assignment));
+      this.ready = true;
+      const tasks = this.#shares.reduce((sum, share) => sum + share.partitions.length, 0);
+      log.info(
+        { generation: membership.generation, pipelines: this.#shares.length, tasks },
+        "Joined the fleet",
+      );
+      return membership;
+    } catch (error) {
+      this.ready = false;
+      throw error;
+    } finally {
+      signal.removeEventListener("abort", hangUp);
+    }
+  }
+
+  /** A pipeline whose revision is not in our catalog waits: one of the two catalogs is about to change. */
+  #sharesOf(catalog: Catalog, assignment: Assignment): ParsedShare[] {
+    const assigned = new Map(assignment.pipelines.map(({ revision, partitions }) => [revision, partitions]));
+    const known = new Map(this.#shares.map(({ revision, parsed }) => [revision, parsed]));
+    return catalog.pipelines.flatMap(({ plan, ...pipeline }) => {
+      const partitions = assigned.get(pipeline.revision);
+      if (plan === undefined || partitions === undefined) return [];
+      return [
+        {
+          ...pipeline,
+          plan,
+          partitions,
+          parsed: known.get(pipeline.revision) ?? parseQuery(plan.definition.sql),
+        },
+      ];
+    });
+  }
+
+  async #runShift({ checkpointsId }: Catalog, membership: Membership, signal: AbortSignal): Promise<void> {
+    const { cluster, names, log } = this.#deps;
+    const transactor = (this.#transactor ??= await this.#startTransactor());
+    if (this.#checkpoints?.topicId !== checkpointsId)
+      this.#checkpoints = new CheckpointLog(cluster, names.checkpoints, checkpointsId);
+    await this.#checkpoints.reader.catchUp(signal);
+    const shift = {
+      ...this.#deps,
+      transactor,
+      membership,
+      checkpoints: this.#checkpoints.table,
+      setAside: this.#setAside,
+    };
+    try {
+      const onCommitted = (saved: Saved[]): void => this.#onCommitted(saved);
+      await runShift(
+        { ...shift, onStarted: (tasks) => (this.#metrics.tasks = tasks), onCommitted },
+        this.#shares,
+        signal,
+      );
+    } catch (error) {
+      this.#metrics.failed();
+      log.warn({ error: describeError(error) }, "Dropping uncommitted work");
+      if (isGenerationOver(error)) this.#generation.abort();
+      // A new epoch settles the open transaction now, rather than holding up readers until it times out.
+      this.#transactor = undefined;
+      this.#transactor = await this.#startTransactor();
+      if (!signal.aborted) throw error;
+    }
+  }
+
+  async #startTransactor(): Promise<Transactor> {
+    const { cluster, names } = this.#deps;
+    this.#transactionalId ||= names.workerTransactionPrefix + randomUUID();
+    try {
+      return await Transactor.start(cluster, this.#transactionalId);
+    } catch (error) {
+      // An abort cannot finish while one of its partitions is offline. The other pipelines need not wait for it.
+      if (hasCode(error, "CONCURRENT_TRANSACTIONS")) this.#transactionalId = "";
+      throw error;
+    }
+  }
+
+  #onCommitted(saved: Saved[]): void {
+    this.#mirror.note(saved);
+    this.#metrics.committed(saved);
+    for (const { task, after } of saved.filter(({ after }) => after.halt !== undefined)) {
+      this.#deps.log.warn({ pipeline: task.share.id, error: after.halt?.message }, "A pipeline has halted");
+      // A new generation makes every worker read the checkpoints again, and so stop its part of the pipeline.
+      this.#generation.abort();
+    }
+  }
+}
+
+function revisionsOf(catalog: Catalog | undefined): string {
+  return [catalog?.checkpointsId, ...(catalog?.pipelines ?? []).map(({ revision }) => revision)].join();
+}
