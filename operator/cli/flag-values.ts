@@ -1,0 +1,68 @@
+/** Parsers for the values of flags and variables. */
+import { accessSync, constants } from "node:fs";
+import { InvalidArgumentError } from "commander";
+import { parse as parseYaml } from "yaml";
+import { z } from "zod";
+import { parseDuration } from "../api/duration.ts";
+import { label, labelsOrAll, TOPIC_CHARACTERS } from "../api/fields.ts";
+import { PRINCIPAL } from "../api/namespace.ts";
+import type { ForeignTopicRule } from "../catalog/installation.ts";
+import type { Address } from "../kafka/settings.ts";
+import { isInternalTopic } from "../ledger/internal-names.ts";
+
+function expecting<Value>(what: string, parse: (text: string) => Value | undefined): (text: string) => Value {
+  return (text) => {
+    let value: Value | undefined;
+    try {
+      value = parse(text);
+    } catch {
+      value = undefined;
+    }
+    if (value === undefined) throw new InvalidArgumentError(`Expected ${what}.`);
+    return value;
+  };
+}
+
+export const address = expecting("host:port", (text): Address | undefined => {
+  const [, bracketed, plain, port] = /^(?:\[([\da-f:.]+)\]|([^\s:/]+)):(\d{1,5})$/i.exec(text.trim()) ?? [];
+  const host = bracketed ?? plain;
+  return host === undefined || Number(port) > 65535 ? undefined : { host, port: Number(port) };
+});
+
+export const addresses = (text: string): Address[] => text.split(",").map(address);
+
+export const boolean = expecting("true or false", (text) =>
+  /^(true|false)$/.test(text) ? text === "true" : undefined,
+);
+
+export const count = expecting("a whole number from 1", (text) =>
+  /^[1-9]\d{0,3}$/.test(text) ? Number(text) : undefined,
+);
+
+export const durationMs = expecting("a duration from 1ms to 24h, such as 500ms or 30s", (text) => {
+  const ms = parseDuration(text) ?? 0;
+  return ms > 0 && ms <= 86_400_000 ? ms : undefined;
+});
+
+export const dnsLabel = expecting("lower-case letters, digits and hyphens", (text) => label.parse(text));
+
+export const principal = expecting("a principal such as User:name", (text) =>
+  PRINCIPAL.test(text) ? text : undefined,
+);
+
+export const topicPrefix = expecting(
+  "letters, digits, . _ and -, and no prefix of an internal topic",
+  (text) => (TOPIC_CHARACTERS.test(text) && !isInternalTopic(text) ? text : undefined),
+);
+
+export const readableFile = expecting("a file that can be read", (path) => {
+  accessSync(path, constants.R_OK);
+  return path;
+});
+
+const foreignTopicRules = z.array(z.strictObject({ prefix: z.string(), kubernetesNamespaces: labelsOrAll }));
+
+export const foreignTopics = expecting(
+  "a YAML or JSON list such as [{prefix: pg., kubernetesNamespaces: [shop]}]",
+  (text): ForeignTopicRule[] => foreignTopicRules.parse(parseYaml(text)),
+);

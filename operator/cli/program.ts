@@ -1,0 +1,44 @@
+import { createRequire } from "node:module";
+import { Command } from "commander";
+import type { PreviewOptions } from "./preview.ts";
+import { optionOf, SETTINGS, settingsOf, type Role, type Settings } from "./settings.ts";
+
+const ROLE_COMMANDS: [name: string, roles: Role[], description: string][] = [
+  ["operator", ["operator"], "drive Kafka and the catalog to match the resources"],
+  ["worker", ["worker"], "fill the derived topics; run as many as the load needs"],
+  ["all", ["operator", "worker"], "run every role in one process"],
+];
+
+export function createProgram(runRoles: (roles: Role[], settings: Settings) => Promise<void>): Command {
+  const { version, description } = createRequire(import.meta.url)("../../package.json") as Record<
+    "version" | "description",
+    string
+  >;
+  const program = new Command("millrace").description(description).version(version);
+
+  for (const [name, roles, description] of ROLE_COMMANDS) {
+    const command = program.command(name).description(description);
+    for (const setting of SETTINGS)
+      if (!setting.role || roles.includes(setting.role)) command.addOption(optionOf(setting));
+    command.action((flags: Record<string, unknown>) => runRoles(roles, settingsOf(flags)));
+  }
+
+  program
+    .command("preview")
+    .description("run a MaterializedTopic or Subscription on sample records, offline")
+    .argument("<file>", "a manifest with one derived resource")
+    .requiredOption(
+      "--input <topic=file>",
+      "the source's records, as JSON Lines; - for standard input",
+      collect,
+    )
+    .option("--records", 'each line is {"key","value","time","headers"} rather than a bare value')
+    .action(async (file: string, options: PreviewOptions) =>
+      (await import("./preview.ts")).preview(file, options),
+    );
+  return program;
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}

@@ -1,0 +1,135 @@
+import { Option } from "commander";
+import type { ForeignTopicRule, Installation } from "../catalog/installation.ts";
+import { SASL_MECHANISMS, type Address, type KafkaSettings } from "../kafka/settings.ts";
+import { LOG_LEVELS } from "../runtime/log.ts";
+import * as value from "./flag-values.ts";
+
+export type Role = "operator" | "worker";
+
+export interface Setting {
+  /** The flag and its placeholder. The variable is its name in capitals, after MILLRACE_. */
+  flag: string;
+  description: string;
+  /** Absent for a setting of every role. */
+  role?: Role;
+  parse?: (text: string) => unknown;
+  choices?: readonly string[];
+  default?: string;
+}
+
+// prettier-ignore
+export const SETTINGS: Setting[] = [
+  { flag: "--kafka-bootstrap <host:port,...>", parse: value.addresses, description: "Kafka's bootstrap addresses. Required." },
+  { flag: "--kafka-tls [true|false]", parse: value.boolean, description: "Connect with TLS. On if any TLS file is given." },
+  { flag: "--kafka-ca-file <file>", parse: value.readableFile, description: "The CA certificates to trust, as PEM, in place of Node's own." },
+  { flag: "--kafka-cert-file <file>", parse: value.readableFile, description: "A client certificate, as PEM." },
+  { flag: "--kafka-key-file <file>", parse: value.readableFile, description: "The client certificate's key, as PEM." },
+  { flag: "--kafka-sasl-mechanism <name>", choices: SASL_MECHANISMS, description: "Log in with SASL." },
+  { flag: "--kafka-username <name>", description: "The user for PLAIN and SCRAM." },
+  { flag: "--kafka-password-file <file>", parse: value.readableFile, description: "The password for PLAIN and SCRAM." },
+  { flag: "--kafka-token-file <file>", parse: value.readableFile, description: "The token for OAUTHBEARER." },
+  { flag: "--kubeconfig <file>", parse: value.readableFile, description: "Defaults to KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount." },
+  { flag: "--namespace <name>", parse: value.dnsLabel, default: "millrace", description: "The operator's Kubernetes namespace, which holds the catalog and the Lease." },
+  { flag: "--installation <name>", parse: value.dnsLabel, default: "default", description: "Tells installations on one Kafka apart. Part of every internal name." },
+  { flag: "--health-address <host:port>", parse: value.address, description: "Where to serve /healthz, /readyz and /metrics. Off unless given." },
+  { flag: "--log-level <level>", choices: LOG_LEVELS, default: "info", description: "Logs are JSON lines on standard error." },
+
+  { role: "operator", flag: "--topic-prefix <prefix>", parse: value.topicPrefix, default: "om_", description: "What the Namespaces' own prefixes start with. Do not change it later." },
+  { role: "operator", flag: "--default-namespace <true|false>", parse: value.boolean, default: "true", description: "Create the Namespace default at start, if it is absent." },
+  { role: "operator", flag: "--foreign-topics <list>", parse: value.foreignTopics, default: "[]", description: "Which other Kubernetes namespaces may use prefix, external and adopt, and on what." },
+  { role: "operator", flag: "--worker-principal <principal>", parse: value.principal, description: "The workers' own Kafka principal, whose rights the operator then grants." },
+  { role: "operator", flag: "--resync-interval <duration>", parse: value.durationMs, default: "30s", description: "How often every resource is checked for drift." },
+  { role: "operator", flag: "--status-interval <duration>", parse: value.durationMs, default: "10s", description: "How often lag and counts are refreshed in statuses." },
+  { role: "operator", flag: "--internal-replication-factor <n>", parse: value.count, description: "For the ledger and the checkpoints, when they are made. Defaults to 3, or to the brokers that are up if fewer." },
+
+  { role: "worker", flag: "--session-timeout <duration>", parse: value.durationMs, default: "10s", description: "How long a silent worker keeps its tasks. Kafka's least is 6s by default." },
+];
+
+export function variableOf({ flag }: Setting): string {
+  return `MILLRACE_${(/^--([\w-]+)/.exec(flag)?.[1] ?? "").toUpperCase().replaceAll("-", "_")}`;
+}
+
+export function optionOf(setting: Setting): Option {
+  const option = new Option(setting.flag, setting.description).env(variableOf(setting));
+  if (setting.choices) option.choices(setting.choices);
+  if (setting.parse) option.argParser(setting.parse);
+  return setting.default === undefined ? option : option.default(defaultOf(setting), setting.default);
+}
+
+function defaultOf({ parse, default: text }: Setting): unknown {
+  return text === undefined || parse === undefined ? text : parse(text);
+}
+
+/** The flags after parsing, under the names that commander gives them. */
+interface Flags {
+  kafkaBootstrap?: Address[];
+  kafkaTls?: boolean;
+  kafkaCaFile?: string;
+  kafkaCertFile?: string;
+  kafkaKeyFile?: string;
+  kafkaSaslMechanism?: (typeof SASL_MECHANISMS)[number];
+  kafkaUsername?: string;
+  kafkaPasswordFile?: string;
+  kafkaTokenFile?: string;
+  kubeconfig?: string;
+  namespace: string;
+  installation: string;
+  healthAddress?: Address;
+  logLevel: (typeof LOG_LEVELS)[number];
+  topicPrefix: string;
+  defaultNamespace: boolean;
+  foreignTopics: ForeignTopicRule[];
+  workerPrincipal?: string;
+  resyncInterval: number;
+  statusInterval: number;
+  internalReplicationFactor?: number;
+  sessionTimeout: number;
+}
+
+export type Settings = Flags & { kafka: KafkaSettings };
+
+/** Checks the flags against each other. A flag of another role has its default. */
+export function settingsOf(given: Record<string, unknown>): Settings {
+  const defaults = SETTINGS.map((setting) => [optionOf(setting).attributeName(), defaultOf(setting)]);
+  const flags = { ...Object.fromEntries(defaults), ...given } as Flags;
+  if (flags.kafkaBootstrap === undefined)
+    throw new Error("Give Kafka's address in --kafka-bootstrap or MILLRACE_KAFKA_BOOTSTRAP.");
+  return {
+    ...flags,
+    kafka: { bootstrap: flags.kafkaBootstrap, clientId: "millrace", tls: tlsOf(flags), sasl: saslOf(flags) },
+  };
+}
+
+export function installationOf(flags: Settings): Installation {
+  const { installation: name, topicPrefix, namespace: kubernetesNamespace, foreignTopics } = flags;
+  return { name, topicPrefix, kubernetesNamespace, foreignTopics };
+}
+
+function tlsOf({
+  kafkaTls,
+  kafkaCaFile: caFile,
+  kafkaCertFile: certFile,
+  kafkaKeyFile: keyFile,
+}: Flags): KafkaSettings["tls"] {
+  if ((certFile === undefined) !== (keyFile === undefined))
+    throw new Error("Give both --kafka-cert-file and --kafka-key-file, or neither.");
+  const hasFiles = (caFile ?? certFile) !== undefined;
+  if (hasFiles && kafkaTls === false)
+    throw new Error("TLS files are given, and --kafka-tls is false; remove one or the other.");
+  return hasFiles || kafkaTls ? { caFile, certFile, keyFile } : undefined;
+}
+
+function saslOf(flags: Flags): KafkaSettings["sasl"] {
+  const { kafkaSaslMechanism: mechanism, kafkaUsername: username, kafkaPasswordFile, kafkaTokenFile } = flags;
+  if (mechanism === undefined) {
+    if ((username ?? kafkaPasswordFile ?? kafkaTokenFile) === undefined) return undefined;
+    throw new Error("Credentials are given without --kafka-sasl-mechanism; name one.");
+  }
+  if (mechanism === "OAUTHBEARER") {
+    if (kafkaTokenFile === undefined) throw new Error("OAUTHBEARER needs --kafka-token-file.");
+    return { mechanism, secretFile: kafkaTokenFile };
+  }
+  if (username === undefined || kafkaPasswordFile === undefined)
+    throw new Error(`${mechanism} needs --kafka-username and --kafka-password-file.`);
+  return { mechanism, username, secretFile: kafkaPasswordFile };
+}

@@ -1,0 +1,168 @@
+import type { Protection } from "../api/reasons.ts";
+import { createAcls, deleteAcls, describeAcl, listAcls, type Acl } from "../kafka/acls.ts";
+import type { Cluster } from "../kafka/cluster.ts";
+import { KafkaError } from "../kafka/errors.ts";
+import { remove, type Change } from "../ledger/changes.ts";
+import type { AclEntry } from "../ledger/entries.ts";
+import type { LedgerSession } from "../ledger/session.ts";
+import type { LedgerState } from "../ledger/state.ts";
+import { coalesce } from "../runtime/coalesce.ts";
+import { sleep } from "../runtime/time.ts";
+import { desiredAcls, type AclPolicy } from "./desired-acls.ts";
+
+const VISIBILITY_CHECKS = 10;
+
+export interface AccessDeps extends AclPolicy {
+  cluster: Cluster;
+  /** The principals that are Millrace's own, as far as the settings tell. */
+  ownPrincipals: string[];
+  /** How long a listing of the ACLs is trusted. */
+  maxAgeMs: number;
+}
+
+/** Keeps Kafka's ACLs equal to what the ledger calls for, and removes none that Millrace did not make. */
+export class Access {
+  readonly #deps: AccessDeps;
+  #observed: Map<string, Acl> | "no authorizer" | "denied" = "denied";
+  #observedAt = -Infinity;
+  #topicAcls: { literal: Map<string, Acl[]>; prefixed: Acl[] } = { literal: new Map(), prefixed: [] };
+  #settled: { ledger: LedgerState; revision: number } | undefined;
+  #failure: { error: KafkaError; namespaces: Set<string> } | undefined;
+
+  constructor(deps: AccessDeps) {
+    this.#deps = deps;
+  }
+
+  get enforced(): boolean {
+    return this.#observed !== "no authorizer";
+  }
+
+  /** Resolves once the ACLs match the ledger. A refusal is thrown only to the Namespaces that it concerns. */
+  async settle(session: LedgerSession, namespace: string, forced: boolean): Promise<void> {
+    if (forced) this.#observedAt = -Infinity;
+    await this.#settleAll(session);
+    if (this.#failure?.namespaces.has(namespace)) throw this.#failure.error;
+  }
+
+  protectionOf(kafkaName: string): Protection {
+    if (this.#observed === "no authorizer") {
+      return {
+        reason: "NoAuthorizer",
+        message:
+          "The cluster has no authorizer, so any client can write to the topic; set authorizer.class.name on the brokers.",
+      };
+    }
+    if (this.#observed === "denied")
+      return {
+        reason: "AclsUnreadable",
+        message: "Millrace may not list ACLs; grant it Describe on the cluster.",
+      };
+    const { literal, prefixed } = this.#topicAcls;
+    const covering = [
+      ...(literal.get(kafkaName) ?? []),
+      ...(literal.get("*") ?? []),
+      ...prefixed.filter(({ name }) => kafkaName.startsWith(name)),
+    ];
+    const foreign = covering.filter(
+      (acl) => ["Write", "All"].includes(acl.operation) && !this.#deps.ownPrincipals.includes(acl.principal),
+    );
+    const [first] = foreign.map(describeAcl).sort();
+    if (first !== undefined)
+      return {
+        reason: "ForeignAcl",
+        message: `An ACL that Millrace did not make allows ${first}; remove or narrow it.`,
+      };
+    if (covering.length > 0)
+      return {
+        reason: "Protected",
+        message: `Only Millrace, and Kafka's super users, may write to ${kafkaName}.`,
+      };
+    return {
+      reason: "NoAcl",
+      message: `No ACL covers ${kafkaName}, so allow.everyone.if.no.acl.found decides who may write; set the operator's --worker-principal.`,
+    };
+  }
+
+  readonly #settleAll = coalesce(async (sessions: LedgerSession[]) => {
+    const session = sessions.at(-1) as LedgerSession;
+    const stale = performance.now() - this.#observedAt > this.#deps.maxAgeMs;
+    if (
+      stale ||
+      this.#settled?.ledger !== session.state ||
+      this.#settled.revision !== session.state.revision
+    ) {
+      this.#settled = undefined;
+      if (stale) await this.#observe();
+      const settled = { ledger: session.state, revision: session.state.revision };
+      await this.#converge(session);
+      this.#settled = settled;
+    }
+    return sessions.map(() => undefined);
+  });
+
+  async #observe(): Promise<void> {
+    const listed = await listAcls(this.#deps.cluster);
+    this.#observedAt = performance.now();
+    this.#observed =
+      typeof listed === "string" ? listed : new Map(listed.map((acl) => [describeAcl(acl), acl]));
+    const onTopics = typeof listed === "string" ? [] : listed.filter(({ resource }) => resource === "Topic");
+    const literal = Map.groupBy(
+      onTopics.filter(({ prefixed }) => !prefixed),
+      ({ name }) => name,
+    );
+    this.#topicAcls = { literal, prefixed: onTopics.filter(({ prefixed }) => prefixed) };
+  }
+
+  #has(key: string): boolean {
+    return typeof this.#observed !== "string" && this.#observed.has(key);
+  }
+
+  async #converge(session: LedgerSession): Promise<void> {
+    this.#failure = undefined;
+    if (!this.enforced) return;
+    const desired = desiredAcls(session.state, this.#deps);
+    // One that is there already and is not in the ledger is someone else's. It is used, and never recorded.
+    const missing = new Map(desired.entries().filter(([key]) => !this.#has(key)));
+    const withdrawn = new Map(
+      session.state
+        .table("acl")
+        .entries()
+        .filter(([key]) => !desired.has(key)),
+    );
+    if (missing.size + withdrawn.size === 0) return;
+    try {
+      if (this.#observed === "denied")
+        throw new KafkaError("CLUSTER_AUTHORIZATION_FAILED", "It may not list ACLs.");
+      await this.#apply(session, missing, withdrawn);
+    } catch (error) {
+      if (!(error instanceof KafkaError) || error.isPassing || session.failure) {
+        this.#observedAt = -Infinity;
+        throw error;
+      }
+      this.#failure = {
+        error,
+        namespaces: new Set([...missing.values(), ...withdrawn.values()].flatMap((acl) => acl.namespaces)),
+      };
+    }
+  }
+
+  async #apply(
+    session: LedgerSession,
+    missing: Map<string, AclEntry>,
+    withdrawn: Map<string, AclEntry>,
+  ): Promise<void> {
+    const { cluster } = this.#deps;
+    // Recorded before they are made and forgotten after they are deleted, so that a crash orphans none.
+    await session.commit(Array.from(missing, ([key, value]): Change => ({ table: "acl", key, value })));
+    await deleteAcls(cluster, [...withdrawn.values()]);
+    await session.commit(Array.from(withdrawn.keys(), (key) => remove("acl", key)));
+    await createAcls(cluster, [...missing.values()]);
+
+    // The controller answers before the brokers have the change, and Ready should mean that it is in force.
+    for (let check = 0; check < VISIBILITY_CHECKS; await sleep(20 * ++check)) {
+      await this.#observe();
+      if (missing.keys().every((key) => this.#has(key)) && !withdrawn.keys().some((key) => this.#has(key)))
+        return;
+    }
+  }
+}

@@ -1,0 +1,183 @@
+import type { DerivedSpec } from "../api/derived.ts";
+import { sameRef, type Kind, type ResourceRef } from "../api/kinds.ts";
+import { DEAD_LETTERS } from "../api/namespace.ts";
+import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
+import {
+  declarePipeline,
+  outputOf,
+  tombstonesUndecided,
+  type DeclaredPipeline,
+} from "../catalog/declare-pipeline.ts";
+import { topicSettings } from "../catalog/declared-topic.ts";
+import { isLive, planOf, resolveNamespace, resolvePipeline, resolveSource } from "../catalog/resolver.ts";
+import { putPipeline } from "../ledger/changes.ts";
+import type { PipelineEntry, TopicRef } from "../ledger/entries.ts";
+import type { LedgerSession } from "../ledger/session.ts";
+import type { Controller, Report, Request } from "../reconcile/controller.ts";
+import { cycleThrough, recordRefusals } from "./refusals.ts";
+import type { Services } from "./services.ts";
+import { subject } from "./subjects.ts";
+
+interface Declared {
+  spec: DerivedSpec;
+  output: TopicRef;
+  pipeline: DeclaredPipeline | Problem;
+}
+
+/** Reconciles a MaterializedTopic or a Subscription. They differ only in how the query is spelt. */
+export class DerivedController implements Controller<DerivedSpec, Declared> {
+  readonly kind: Kind<DerivedSpec>;
+  readonly #services: Services;
+  /** The revisions that the workers are known to have stopped, so that a suspended resource asks only once. */
+  readonly #stopped = new WeakSet<PipelineEntry>();
+
+  constructor(kind: Kind<DerivedSpec>, services: Services) {
+    this.kind = kind;
+    this.#services = services;
+  }
+
+  declare({ name }: ResourceRef, spec: DerivedSpec): Declared {
+    return { spec, output: outputOf(name, spec), pipeline: declarePipeline(name, spec) };
+  }
+
+  async reconcile(request: Request<Declared>): Promise<Report> {
+    const { ledger, access, figures } = this.#services;
+    const {
+      ref,
+      declared: { output, pipeline },
+      forced,
+      dependOn,
+    } = request;
+    const session = await ledger.open();
+    const sources = pipeline instanceof Problem ? [] : [pipeline.source];
+    const topics = [output, ...sources, { ...output, name: DEAD_LETTERS }];
+    dependOn(...topics.flatMap((topic) => [subject.namespace(topic.namespace), subject.topic(topic)]));
+
+    await this.#applySwitches(session, request);
+    const problem = await this.#converge(session, request);
+    const prefix = session.state.namespace(output.namespace)?.prefix;
+    await recordRefusals(session, ref, [
+      { ...output, kafkaName: prefix?.concat(output.name), sources, problem },
+    ]);
+    await access.settle(session, output.namespace, forced);
+
+    const [topic, stored] = [
+      owned(session.state.topic(output), ref),
+      owned(session.state.pipeline(output), ref),
+    ];
+    if (stored !== undefined) dependOn(subject.progress(stored.kafkaName), subject.fleet);
+    const outcome =
+      problem ?? (stored ? await this.#progress(session, stored) : new Problem("Pending", "Starting.", 100));
+    if (topic?.id === undefined) return { outcome, fields: {} };
+    const { kafkaName, id, partitions } = topic;
+    const fields = { topic: { kafkaName, id, partitions }, ...(stored && (await figures.of(stored))) };
+    return { outcome, fields, protection: access.protectionOf(kafkaName) };
+  }
+
+  async finalize({
+    ref,
+    declared: { spec, output },
+    forced,
+  }: Request<Declared>): Promise<Problem | undefined> {
+    const { ledger, topics, pipelines, access } = this.#services;
+    const session = await ledger.open();
+    await recordRefusals(session, ref, []);
+    // A resource that lost its claim owns nothing, whatever its deletionPolicy says.
+    const topic = owned(session.state.topic(output), ref);
+    let waiting: Problem | undefined;
+    if (topic !== undefined && spec.deletionPolicy === "Delete") {
+      waiting = await pipelines.destroy(session, topic);
+    } else if (topic !== undefined) {
+      waiting = await this.#retire(session, session.state.pipeline(output));
+      if (waiting === undefined) await topics.retain(session, topic);
+    }
+    await access.settle(session, output.namespace, forced);
+    return waiting;
+  }
+
+  /** `suspend` and `shareWith` are how people stop harm, so they act even when the rest of the spec cannot. */
+  async #applySwitches(
+    session: LedgerSession,
+    { ref, declared: { spec, output } }: Request<Declared>,
+  ): Promise<void> {
+    await this.#services.topics.share(session, {
+      ...output,
+      owner: ref,
+      shareWith: spec.topic.shareWith ?? [],
+    });
+    const stored = owned(session.state.pipeline(output), ref);
+    if (stored?.state !== "running" && stored?.state !== "suspended") return;
+    await session.commit([putPipeline({ ...stored, state: spec.suspend ? "suspended" : "running" })]);
+  }
+
+  /** On a problem the ledger keeps the last good definition, which runs on. */
+  async #converge(
+    session: LedgerSession,
+    { ref, generation, declared, dependOn }: Request<Declared>,
+  ): Promise<Problem | undefined> {
+    const { spec, pipeline } = declared;
+    const { state } = session;
+    if (pipeline instanceof Problem) return pipeline;
+    const namespace = resolveNamespace(state, spec.namespace, ref.kubernetesNamespace);
+    if (namespace instanceof Problem) return namespace;
+    const source =
+      cycleThrough(state, declared.output, pipeline.source) ??
+      resolveSource(state, pipeline.source, spec.namespace);
+    if (source instanceof Problem) return source;
+
+    const kafkaName = namespace.prefix + declared.output.name;
+    dependOn(subject.claim(kafkaName));
+    const settings = { ...topicSettings(spec.topic, "spec.topic"), initialPartitions: source.partitions };
+    const problem = await this.#services.topics.ensure(session, {
+      ...declared.output,
+      kafkaName,
+      owner: ref,
+      role: "derived",
+      ...settings,
+    });
+    const output = state.topic(declared.output);
+    // The topic is usable while its replicas change, which may take hours.
+    if ((problem !== undefined && problem.reason !== "Reassigning") || !isLive(state, output)) return problem;
+
+    const wanted = { owner: ref, generation, definition: pipeline.definition, spec, source, output };
+    const undecided = tombstonesUndecided(pipeline, output.limits?.compacted ?? false);
+    return undecided ?? (await this.#services.pipelines.ensure(session, wanted)) ?? problem;
+  }
+
+  async #progress({ state }: LedgerSession, stored: PipelineEntry): Promise<Outcome> {
+    const { fleet } = this.#services;
+    const listed = resolvePipeline(state, stored);
+    if (listed.plan !== undefined) return fleet.progressOf(listed, listed.plan);
+    const obstacle = planOf(state, stored);
+    if (
+      obstacle instanceof Problem &&
+      (stored.state === "running" || REASONS[obstacle.reason].phase === "stalled")
+    )
+      return obstacle;
+    const waiting = this.#stopped.has(stored) ? undefined : await fleet.awaitStop(listed);
+    if (waiting === undefined) this.#stopped.add(stored);
+    return (
+      waiting ??
+      new Problem("Suspended", "spec.suspend is set; unset it to go on from where the pipeline stopped.")
+    );
+  }
+
+  /** Waits for the workers too, so that nothing more is written once the resource has gone. */
+  async #retire(session: LedgerSession, stored: PipelineEntry | undefined): Promise<Problem | undefined> {
+    // A rebuild that has begun stays as it is, to be finished if the resource comes back.
+    if (stored === undefined || stored.state === "retained" || stored.state === "rebuilding")
+      return undefined;
+    const suspended: PipelineEntry = { ...stored, state: "suspended" };
+    await session.commit([putPipeline(suspended)]);
+    const waiting = await this.#services.fleet.awaitStop(resolvePipeline(session.state, suspended));
+    if (waiting === undefined) await session.commit([putPipeline({ ...stored, state: "retained" })]);
+    return waiting;
+  }
+}
+
+function owned<Entry extends { owner: ResourceRef }>(
+  entry: Entry | undefined,
+  ref: ResourceRef,
+): Entry | undefined {
+  return entry !== undefined && sameRef(entry.owner, ref) ? entry : undefined;
+}

@@ -1,0 +1,81 @@
+/** The ACLs that follow from the ledger. Pure. */
+import { DEAD_LETTERS } from "../api/namespace.ts";
+import { admits } from "../catalog/installation.ts";
+import { isLive } from "../catalog/resolver.ts";
+import { describeAcl } from "../kafka/acls.ts";
+import type { AclEntry, TopicEntry } from "../ledger/entries.ts";
+import type { InternalNames } from "../ledger/internal-names.ts";
+import type { LedgerState } from "../ledger/state.ts";
+
+export interface AclPolicy {
+  topicPrefix: string;
+  names: InternalNames;
+  /** Given only when workers log in as a principal of their own, whose rights the operator then grants. */
+  workerPrincipal: string | undefined;
+}
+
+type Target = Pick<AclEntry, "resource" | "name" | "prefixed">;
+
+/** Prefixes can nest, so a topic's ACL is always literal. */
+const onTopic = (name: string): Target => ({ resource: "Topic", name, prefixed: false });
+const onPrefix = (resource: Target["resource"], name: string): Target => ({ resource, name, prefixed: true });
+
+const isWrittenByWorkers = ({ role, name }: TopicEntry): boolean =>
+  role === "derived" || name === DEAD_LETTERS;
+
+/** By `describeAcl`. Read and Write each imply Describe. */
+export function desiredAcls(
+  ledger: LedgerState,
+  { topicPrefix, names, workerPrincipal }: AclPolicy,
+): Map<string, AclEntry> {
+  const acls = new Map<string, AclEntry>();
+  const allow = (
+    principal: string,
+    operation: AclEntry["operation"],
+    target: Target,
+    ...namespaces: string[]
+  ): void => {
+    const acl = { ...target, principal, operation, host: "*", namespaces: [...new Set(namespaces)] };
+    acls.set(describeAcl(acl), acl);
+  };
+
+  const tenants = [...ledger.table("namespace").values()].filter(
+    ({ state, access }) => state === "active" && access.length > 0,
+  );
+  for (const { name, access } of tenants) {
+    for (const { principal } of access) {
+      allow(principal, "Read", onPrefix("Group", `${topicPrefix}${name}.`), name);
+      allow(principal, "Write", onPrefix("TransactionalId", `${topicPrefix}${name}.`), name);
+    }
+  }
+
+  const isOurs = (topic: TopicEntry | undefined): topic is TopicEntry =>
+    isLive(ledger, topic) && topic.role !== "external";
+  for (const topic of ledger.table("topic").values().filter(isOurs)) {
+    const target = onTopic(topic.kafkaName);
+    for (const { name, access } of tenants.filter(
+      ({ name }) => name === topic.namespace || admits(topic.shareWith, name),
+    )) {
+      for (const { principal, role } of access) {
+        allow(principal, "Read", target, name, topic.namespace);
+        allow(principal, "DescribeConfigs", target, name, topic.namespace);
+        if (role === "ReadWrite" && name === topic.namespace && !isWrittenByWorkers(topic))
+          allow(principal, "Write", target, name);
+      }
+    }
+    if (workerPrincipal && isWrittenByWorkers(topic))
+      allow(workerPrincipal, "Write", target, topic.namespace);
+  }
+
+  if (workerPrincipal === undefined) return acls;
+  allow(workerPrincipal, "Read", onTopic(names.checkpoints));
+  allow(workerPrincipal, "Write", onTopic(names.checkpoints));
+  allow(workerPrincipal, "Read", onPrefix("Group", names.prefix));
+  allow(workerPrincipal, "Write", onPrefix("TransactionalId", names.workerTransactionPrefix));
+  for (const { state, run, namespace } of ledger.table("pipeline").values()) {
+    const sources =
+      state === "retained" ? [] : run.sources.map((source) => ledger.topic(source)).filter(isOurs);
+    for (const { kafkaName } of sources) allow(workerPrincipal, "Read", onTopic(kafkaName), namespace);
+  }
+  return acls;
+}

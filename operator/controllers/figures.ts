@@ -1,0 +1,95 @@
+import type { StatusFields } from "../api/status.ts";
+import { isLive } from "../catalog/resolver.ts";
+import { partitionsOf, type Cluster } from "../kafka/cluster.ts";
+import { listOffsets } from "../kafka/offsets.ts";
+import type { PipelineEntry } from "../ledger/entries.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { coalesce } from "../runtime/coalesce.ts";
+import { sameJson } from "../runtime/digest.ts";
+import type { Log } from "../runtime/log.ts";
+import { supervise } from "../runtime/supervise.ts";
+import { sleep } from "../runtime/time.ts";
+import type { Fleet } from "./fleet.ts";
+import { subject } from "./subjects.ts";
+
+type Measure = Pick<StatusFields, "lag" | "deadLetters" | "lostRecords">;
+
+export interface FiguresDeps {
+  cluster: Cluster;
+  ledger: Ledger;
+  fleet: Fleet;
+  log: Log;
+  wake: (subject: string) => void;
+}
+
+/** Each pipeline's lag and counts. They change all the time, so a status gets them only once per interval. */
+export class Figures {
+  readonly #deps: FiguresDeps;
+  /** By run. */
+  #latest = new Map<string, Measure>();
+
+  constructor(deps: FiguresDeps) {
+    this.#deps = deps;
+  }
+
+  async of(pipeline: PipelineEntry): Promise<Measure> {
+    const measure = this.#latest.get(pipeline.run.id) ?? (await this.#measureOne(pipeline));
+    this.#latest.set(pipeline.run.id, measure);
+    return measure;
+  }
+
+  run(intervalMs: number, signal: AbortSignal): Promise<void> {
+    const { ledger, log, wake } = this.#deps;
+    return supervise("Measuring lag", log, signal, async () => {
+      await sleep(intervalMs, signal);
+      const all = (await ledger.open()).state.table("pipeline").values();
+      const pipelines = all.filter(({ state }) => state !== "retained").toArray();
+      const measures = await this.#measure(pipelines);
+      const previous = this.#latest;
+      this.#latest = new Map(pipelines.map(({ run }, index) => [run.id, measures[index] ?? {}]));
+      for (const { run, kafkaName } of pipelines) {
+        if (!sameJson(previous.get(run.id), this.#latest.get(run.id))) wake(subject.progress(kafkaName));
+      }
+    });
+  }
+
+  readonly #measureOne = coalesce((pipelines: PipelineEntry[]) => this.#measure(pipelines));
+
+  async #measure(pipelines: PipelineEntry[]): Promise<Measure[]> {
+    const { cluster, ledger, fleet } = this.#deps;
+    const { state } = await ledger.open();
+    const sources = pipelines.map(
+      ({
+        run: {
+          sources: [pinned],
+        },
+      }) => {
+        const source = state.topic(pinned);
+        return isLive(state, source) && source.id === pinned.id ? source : undefined;
+      },
+    );
+    const partitions = [...new Set(sources)].flatMap((it) =>
+      it ? partitionsOf(it.kafkaName, it.partitions) : [],
+    );
+    const offsets = await listOffsets(cluster, partitions, "committedEnd");
+    const ends = Map.groupBy(offsets, (_, index) => partitions[index]?.topic);
+
+    const measuring = pipelines.map(async ({ run }, index): Promise<Measure> => {
+      const tasks = await fleet.checkpointsOf(run.id);
+      const total = (name: "dead" | "lost"): number =>
+        tasks.values().reduce((sum, task) => sum + task.counters[name], 0);
+      const behind = ends.get(sources[index]?.kafkaName)?.map((end, partition) => {
+        const position = tasks.get(partition)?.position ?? run.sources[0].startOffsets[partition] ?? 0;
+        return typeof end === "number" ? Math.max(0, end - position) : NaN;
+      });
+      // With a partition out of reach, no figure is better than a low one.
+      const lag = behind?.reduce((sum, count) => sum + count, 0) ?? NaN;
+      return {
+        lag: Number.isNaN(lag) ? undefined : lag,
+        deadLetters: total("dead"),
+        lostRecords: total("lost") || undefined,
+      };
+    });
+    return Promise.all(measuring);
+  }
+}

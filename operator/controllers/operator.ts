@@ -1,0 +1,161 @@
+import { randomUUID } from "node:crypto";
+import { hostname } from "node:os";
+import type { Registry } from "prom-client";
+import { DERIVED_KINDS, NAMESPACE, refOf } from "../api/kinds.ts";
+import { DEFAULT_NAMESPACE } from "../api/namespace.ts";
+import type { Installation } from "../catalog/installation.ts";
+import { CatalogPublisher } from "../catalog/publisher.ts";
+import type { Cluster } from "../kafka/cluster.ts";
+import { KafkaError } from "../kafka/errors.ts";
+import { TopicAdmin } from "../kafka/topic-admin.ts";
+import type { Kube } from "../kube/client.ts";
+import { Election } from "../kube/election.ts";
+import { Resources } from "../kube/resources.ts";
+import { InternalNames } from "../ledger/internal-names.ts";
+import { Ledger } from "../ledger/ledger.ts";
+import { ReconcileLoop } from "../reconcile/loop.ts";
+import { LoopMetrics } from "../reconcile/metrics.ts";
+import type { Log } from "../runtime/log.ts";
+import { supervise, together } from "../runtime/supervise.ts";
+import { sleep, type Clock } from "../runtime/time.ts";
+import { loadParser } from "../sql/parse.ts";
+import { Access } from "./access.ts";
+import { DerivedController } from "./derived-controller.ts";
+import { explain } from "./explain.ts";
+import { Figures } from "./figures.ts";
+import { Fleet } from "./fleet.ts";
+import { NamespaceController } from "./namespace-controller.ts";
+import { Pipelines } from "./pipelines.ts";
+import type { Services } from "./services.ts";
+import { subjectsOf } from "./subjects.ts";
+import { Topics } from "./topics.ts";
+
+export interface OperatorSettings {
+  installation: Installation;
+  defaultNamespace: boolean;
+  resyncIntervalMs: number;
+  statusIntervalMs: number;
+  internalReplicationFactor: number | undefined;
+  /** The operator's own, where its login tells. */
+  principal: string | undefined;
+  workerPrincipal: string | undefined;
+}
+
+export interface OperatorDeps {
+  kube: Kube;
+  /** Each term of leadership has connections of its own, which end with it. */
+  connect: () => Cluster;
+  log: Log;
+  clock: Clock;
+  registry: Registry;
+}
+
+/** The operator's role: it stands for election, and reconciles while it leads. */
+export class Operator {
+  readonly #settings: OperatorSettings;
+  readonly #deps: OperatorDeps;
+  readonly #election: Election;
+  readonly #metrics: LoopMetrics;
+
+  constructor(settings: OperatorSettings, deps: OperatorDeps) {
+    const lease = { namespace: settings.installation.kubernetesNamespace, name: "millrace-operator" };
+    this.#settings = settings;
+    this.#deps = deps;
+    this.#election = new Election(deps.kube, deps.log, lease, `${hostname()}_${randomUUID()}`);
+    this.#metrics = new LoopMetrics(deps.registry);
+  }
+
+  /** A standby is ready too, or a rolling update would wait for it for ever. */
+  get ready(): boolean {
+    return this.#election.inTouch;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await loadParser();
+    await this.#election.run(signal, (term) => this.#lead(term));
+  }
+
+  async #lead(signal: AbortSignal): Promise<void> {
+    const { kube, log, clock, connect } = this.#deps;
+    const { installation, resyncIntervalMs, statusIntervalMs } = this.#settings;
+    const cluster = connect();
+    // Whatever is under way fails at once, and nothing more can reach Kafka.
+    signal.addEventListener("abort", () => cluster.connections.close());
+
+    const mayWrite = (): boolean => this.#election.leads && !signal.aborted;
+    const loop = new ReconcileLoop({ kube, log, clock, metrics: this.#metrics, explain, mayWrite });
+    const publisher = new CatalogPublisher(kube, installation, log);
+    const services = this.#services(cluster, loop, publisher, mayWrite, signal);
+    const controllers = [
+      new NamespaceController(services),
+      ...DERIVED_KINDS.map((kind) => new DerivedController(kind, services)),
+    ];
+    await together(signal, [
+      (signal) => loop.run(controllers, resyncIntervalMs, signal),
+      (signal) => publisher.run(services.ledger, signal),
+      (signal) => services.fleet.run(signal),
+      (signal) => services.figures.run(statusIntervalMs, signal),
+      (signal) => this.#keepHouse(services.ledger, signal),
+    ]);
+  }
+
+  #services(
+    cluster: Cluster,
+    loop: ReconcileLoop,
+    publisher: CatalogPublisher,
+    mayWrite: () => boolean,
+    signal: AbortSignal,
+  ): Services {
+    const { log, clock } = this.#deps;
+    const { installation, principal, workerPrincipal, resyncIntervalMs, internalReplicationFactor } =
+      this.#settings;
+    const { wake } = loop;
+    const names = new InternalNames(installation.name);
+    const admin = new TopicAdmin(cluster);
+    const ledger = new Ledger({
+      ...{ cluster, admin, names, signal, replicationFactor: internalReplicationFactor },
+      assertLeading: () => {
+        if (!mayWrite()) throw new KafkaError("PRODUCER_FENCED", "This operator no longer leads.");
+      },
+      onChange: (change, before) => subjectsOf(change, before).forEach(wake),
+      onStored: publisher.refresh,
+    });
+    const fleet = new Fleet({ cluster, names, ledger, log, wake, signal });
+    const topics = new Topics(admin, installation);
+    const ownPrincipals = [principal, workerPrincipal].filter((it) => it !== undefined);
+    return {
+      ...{ installation, ledger, fleet, topics },
+      pipelines: new Pipelines({ admin, names, fleet, topics, clock }),
+      figures: new Figures({ cluster, ledger, fleet, log, wake }),
+      access: new Access({
+        cluster,
+        names,
+        topicPrefix: installation.topicPrefix,
+        workerPrincipal,
+        ownPrincipals,
+        maxAgeMs: resyncIntervalMs / 2,
+      }),
+      membersOf: (namespace) =>
+        loop
+          .resources()
+          .filter(({ spec }) => (spec as { namespace?: unknown } | undefined)?.namespace === namespace)
+          .map(refOf),
+    };
+  }
+
+  async #keepHouse(ledger: Ledger, signal: AbortSignal): Promise<void> {
+    const { kube, log } = this.#deps;
+    const { installation, resyncIntervalMs } = this.#settings;
+    let lacksDefault = this.#settings.defaultNamespace;
+    await supervise("Checking the installation", log, signal, async () => {
+      if (lacksDefault)
+        await new Resources(kube, NAMESPACE).createIfAbsent(
+          installation.kubernetesNamespace,
+          DEFAULT_NAMESPACE,
+        );
+      lacksDefault = false;
+      await sleep(resyncIntervalMs, signal);
+      await ledger.verify();
+    });
+  }
+}

@@ -1,0 +1,21 @@
+import type { ResourceRef } from "../api/kinds.ts";
+import type { Installation } from "../catalog/installation.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import type { Access } from "./access.ts";
+import type { Figures } from "./figures.ts";
+import type { Fleet } from "./fleet.ts";
+import type { Pipelines } from "./pipelines.ts";
+import type { Topics } from "./topics.ts";
+
+/** What the controllers share for one term of leadership. */
+export interface Services {
+  installation: Installation;
+  ledger: Ledger;
+  topics: Topics;
+  pipelines: Pipelines;
+  access: Access;
+  fleet: Fleet;
+  figures: Figures;
+  /** The derived resources whose `spec.namespace` is this. */
+  membersOf: (namespace: string) => ResourceRef[];
+}

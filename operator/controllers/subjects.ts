@@ -1,0 +1,41 @@
+/** The things that a reconcile can depend on, and which of them a change to the ledger touches. */
+import type { Change } from "../ledger/changes.ts";
+import { topicKey, type TopicRef } from "../ledger/entries.ts";
+import { collisionKey } from "../ledger/internal-names.ts";
+import type { LedgerState } from "../ledger/state.ts";
+
+export const subject = {
+  namespace: (name: string): string => `namespace ${name}`,
+  topic: (ref: TopicRef): string => `topic ${topicKey(ref)}`,
+  /** Who holds a Kafka name. */
+  claim: (kafkaName: string): string => `claim ${collisionKey(kafkaName)}`,
+  /** Whether a Namespace has any derived topic. */
+  derivedTopics: (namespace: string): string => `derived ${namespace}`,
+  /** What workers report of a pipeline. */
+  progress: (pipeline: string): string => `progress ${pipeline}`,
+  /** Whether there are workers at all. */
+  fleet: "fleet",
+};
+
+export function subjectsOf(change: Change, before: LedgerState): string[] {
+  switch (change.table) {
+    case "namespace":
+      return [subject.namespace(change.key)];
+    case "topic": {
+      const previous = before.table("topic").get(change.key);
+      const versions = [previous, change.value].filter((it) => !!it);
+      const isNew = previous === undefined && change.value?.role === "derived";
+      return versions.flatMap((it) => [
+        subject.topic(it),
+        subject.claim(it.kafkaName),
+        ...(isNew ? [subject.derivedTopics(it.namespace)] : []),
+      ]);
+    }
+    case "refusal":
+      return [before.table("refusal").get(change.key), change.value]
+        .flatMap((it) => it?.topics ?? [])
+        .map(subject.topic);
+    default:
+      return [];
+  }
+}

@@ -1,0 +1,33 @@
+import type { Kind, ResourceRef } from "../api/kinds.ts";
+import type { Outcome, Problem, Protection } from "../api/reasons.ts";
+import type { StatusFields } from "../api/status.ts";
+
+export interface Request<Declared> {
+  ref: ResourceRef;
+  generation: number;
+  declared: Declared;
+  /** Whether a person asked for this reconcile, so that nothing cached should be trusted. */
+  forced: boolean;
+  /** Asks for another reconcile when one of these changes. Call it before looking at them. */
+  dependOn: (...subjects: string[]) => void;
+}
+
+export interface Report {
+  outcome: Outcome;
+  /** Without these, the status keeps what it has. */
+  fields?: StatusFields;
+  protection?: Protection;
+}
+
+/**
+ * What a kind adds to the loop, which owns the queue, the retries, the finalizer and the status. An expected
+ * state is returned; the unexpected is thrown, and retried with backoff.
+ */
+export interface Controller<Spec = unknown, Declared = unknown> {
+  kind: Kind<Spec>;
+  /** What follows from the spec alone. Called once per generation. */
+  declare(ref: ResourceRef, spec: Spec): Declared;
+  reconcile(request: Request<Declared>): Promise<Report>;
+  /** Returns nothing once the resource may go, or what it waits for. */
+  finalize(request: Request<Declared>): Promise<Problem | undefined>;
+}

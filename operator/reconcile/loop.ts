@@ -1,0 +1,84 @@
+import type { Resource } from "../api/kinds.ts";
+import { keyOf } from "../kube/informer.ts";
+import { describeError } from "../runtime/log.ts";
+import { together } from "../runtime/supervise.ts";
+import { sleep } from "../runtime/time.ts";
+import type { Controller } from "./controller.ts";
+import { Dependencies } from "./dependencies.ts";
+import { WorkQueue, type Requeue } from "./queue.ts";
+import { Reconciler, type ReconcilerDeps } from "./reconciler.ts";
+import { readyCondition } from "./status.ts";
+
+/** Reconciles mostly wait, and those that wait together share their requests to Kafka. */
+const CONCURRENCY = 64;
+
+const queueKey = ({ kind, metadata }: Resource): string => `${kind} ${keyOf(metadata)}`;
+
+/** Reconciles each resource when it changes, when something that it looked at changes, and at each resync. */
+export class ReconcileLoop {
+  readonly #deps: ReconcilerDeps;
+  readonly #reconcilers = new Map<string, Reconciler>();
+  readonly #dependencies = new Dependencies();
+  readonly #queue = new WorkQueue(CONCURRENCY, (key) => this.#handle(key));
+
+  constructor(deps: ReconcilerDeps) {
+    this.#deps = deps;
+  }
+
+  /** Every resource, as last seen. */
+  resources(): Resource[] {
+    return [...this.#reconcilers.values()].flatMap(({ informer }) => informer.all());
+  }
+
+  readonly wake = (subject: string): void => {
+    for (const key of this.#dependencies.dependantsOf(subject)) this.#queue.add(key);
+  };
+
+  async run(controllers: Controller[], resyncIntervalMs: number, signal: AbortSignal): Promise<void> {
+    const { log, metrics } = this.#deps;
+    for (const controller of controllers) {
+      const onChange = (resource: Resource): void => this.#queue.add(queueKey(resource));
+      this.#reconcilers.set(controller.kind.kind, new Reconciler(this.#deps, controller, onChange));
+    }
+    const informers = Array.from(this.#reconcilers.values(), ({ informer }) => informer);
+    // A decision may rest on a resource's absence, so none is made until every kind has been listed.
+    const startIfSynced = (): void => void (informers.every(({ synced }) => synced) && this.#queue.start());
+    metrics.gauges = {
+      queueDepth: () => this.#queue.depth,
+      resources: () =>
+        this.resources().map(({ kind, status }) => ({
+          kind,
+          reason: readyCondition(status)?.reason ?? "Pending",
+        })),
+    };
+    await together(signal, [
+      ...informers.map((informer) => (signal: AbortSignal) => informer.run(log, signal, startIfSynced)),
+      (signal) => this.#resync(resyncIntervalMs, signal),
+    ]);
+    metrics.gauges = undefined;
+    await this.#queue.stop();
+  }
+
+  async #resync(intervalMs: number, signal: AbortSignal): Promise<void> {
+    for (await sleep(intervalMs, signal); !signal.aborted; await sleep(intervalMs, signal)) {
+      for (const resource of this.resources()) this.#queue.add(queueKey(resource), "routine");
+      this.#deps.metrics.resyncs.inc();
+    }
+  }
+
+  async #handle(key: string): Promise<Requeue> {
+    const [kind = "", name = ""] = key.split(" ");
+    this.#dependencies.clear(key);
+    const dependOn = (...subjects: string[]): void =>
+      subjects.forEach((subject) => this.#dependencies.add(key, subject));
+    try {
+      return await this.#reconcilers.get(kind)?.reconcile(name, dependOn);
+    } catch (error) {
+      this.#deps.log.warn(
+        { resource: key, error: describeError(error) },
+        "Cannot update a resource; trying again",
+      );
+      return "backoff";
+    }
+  }
+}

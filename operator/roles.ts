@@ -1,0 +1,88 @@
+/** Wires the roles to the world. It is the one place that knows them all. */
+import { collectDefaultMetrics, Histogram, Registry } from "prom-client";
+import { CatalogFollower } from "./catalog/follower.ts";
+import { installationOf, type Role, type Settings } from "./cli/settings.ts";
+import { Operator, type OperatorSettings } from "./controllers/operator.ts";
+import { Cluster } from "./kafka/cluster.ts";
+import { Kube } from "./kube/client.ts";
+import { InternalNames } from "./ledger/internal-names.ts";
+import { serveHealth } from "./runtime/health.ts";
+import { createLog, type Log } from "./runtime/log.ts";
+import { together } from "./runtime/supervise.ts";
+import { Worker } from "./worker/worker.ts";
+
+/** Kubernetes waits 30 s by default. Stopping at any point is safe, so there is no need to wait for a dead broker. */
+const STOP_DEADLINE_MS = 10_000;
+
+export async function runRoles(roles: readonly Role[], settings: Settings): Promise<void> {
+  const log = createLog(settings.logLevel);
+  const registry = new Registry();
+  const kube = new Kube(settings.kubeconfig);
+  const connect = connector(settings, registry);
+  const installation = installationOf(settings);
+
+  const running = roles.map((role) => {
+    const deps = { log: log.child({ role }), clock: Date.now, registry };
+    if (role === "operator") return new Operator(operatorSettings(settings), { ...deps, kube, connect });
+    const catalog = new CatalogFollower(kube, installation, deps.log);
+    const names = new InternalNames(installation.name);
+    return new Worker({
+      ...deps,
+      cluster: connect(),
+      catalog,
+      names,
+      sessionTimeoutMs: settings.sessionTimeout,
+    });
+  });
+  const jobs = running.map((role) => (signal: AbortSignal) => role.run(signal));
+
+  const { healthAddress } = settings;
+  if (healthAddress !== undefined) {
+    collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 500 });
+    jobs.push((signal) =>
+      serveHealth(healthAddress, registry, () => running.every((role) => role.ready), signal),
+    );
+  }
+  log.info({ roles, installation: installation.name }, "Starting");
+  await together(stopSignal(log), jobs);
+  log.info("Stopped");
+}
+
+function operatorSettings(settings: Settings): OperatorSettings {
+  const username = settings.kafka.sasl?.username;
+  return {
+    installation: installationOf(settings),
+    defaultNamespace: settings.defaultNamespace,
+    resyncIntervalMs: settings.resyncInterval,
+    statusIntervalMs: settings.statusInterval,
+    internalReplicationFactor: settings.internalReplicationFactor,
+    principal: username && `User:${username}`,
+    workerPrincipal: settings.workerPrincipal,
+  };
+}
+
+function connector({ kafka }: Settings, registry: Registry): () => Cluster {
+  const calls = new Histogram({
+    name: "millrace_kafka_request_duration_seconds",
+    help: "Requests to Kafka, by API and by whether a reply came.",
+    labelNames: ["api", "result"],
+    buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10],
+    registers: [registry],
+  });
+  return () =>
+    new Cluster(kafka, (api, seconds, failed) =>
+      calls.observe({ api, result: failed ? "failed" : "answered" }, seconds),
+    );
+}
+
+function stopSignal(log: Log): AbortSignal {
+  const stop = new AbortController();
+  for (const name of ["SIGTERM", "SIGINT"]) {
+    process.once(name, () => {
+      log.info({ signal: name }, "Stopping");
+      stop.abort();
+      setTimeout(() => process.exit(), STOP_DEADLINE_MS).unref();
+    });
+  }
+  return stop.signal;
+}
