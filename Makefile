@@ -1,0 +1,63 @@
+# Everything runs on the tools in .tools/, whatever the machine has installed.
+BIN := $(CURDIR)/.tools/env/bin
+export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
+
+# kafkajs, the tests' independent client, sets a negative timeout.
+NODE := "$(BIN)/node" --disable-warning=TimeoutNegativeWarning
+# make itself looks commands up on the PATH that it started with.
+RUN := env
+
+PROGRAMS := .tools/programs.done
+KAFKA := .tools/kafka.done
+PACKAGES := node_modules/.done
+
+.PHONY: help demo up down test check build generate format bench faults
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+
+demo: up ## Start the local stack, apply examples/, send records, and show the results
+	@$(NODE) test/stack/demo.ts
+
+up: build $(KAFKA) ## Start whichever of Kafka, the API server and Millrace is not running
+	@$(NODE) test/stack/up.ts
+
+down: ## Stop the local stack and erase its data
+	@if [ -d .local ]; then $(NODE) test/stack/down.ts; fi
+
+test: check build $(KAFKA) ## Run the checks and the tests; T=pattern picks test files
+	$(RUN) vitest run $(T)
+
+check: $(PACKAGES) ## Lint, and check the types, the formatting and the generated files
+	$(RUN) eslint .
+	$(RUN) tsc --project scripts
+	$(RUN) prettier --check --log-level warn .
+	$(NODE) scripts/generate.ts --check
+
+build: dist/main.js ## Type-check the source and compile it into dist/
+
+generate: $(PACKAGES) ## Write crds/ and the reference pages from the source
+	$(NODE) scripts/generate.ts
+
+format: $(PACKAGES) ## Format the code and the docs
+	$(RUN) prettier --write --log-level warn .
+
+bench: build $(KAFKA) ## Measure beside Kafka Streams and the bare broker; B=filter or B=control picks one
+	@$(NODE) test/bench/main.ts $(B)
+
+faults: build $(KAFKA) ## Run the exactly-once fault test at length
+	FAULT_ROUNDS=8 vitest run test/faults/exactly-once
+
+dist/main.js: $(shell find operator) tsconfig.json $(PACKAGES)
+	@echo "Building"
+	@rm -rf dist && tsc --noEmitOnError && chmod +x $@
+
+$(PROGRAMS): scripts/fetch-tools.sh
+	@scripts/fetch-tools.sh programs && touch $@
+
+$(KAFKA): test/stack/pom.xml | $(PROGRAMS)
+	@scripts/fetch-tools.sh kafka && touch $@
+
+$(PACKAGES): package-lock.json | $(PROGRAMS)
+	@scripts/fetch-tools.sh packages && touch $@

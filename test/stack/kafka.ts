@@ -1,0 +1,145 @@
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import kafkajs from "kafkajs";
+import { Daemon } from "./daemon.ts";
+import { HOST, rememberedPorts } from "./ports.ts";
+import { STANDING_ACLS } from "./rights.ts";
+import { javaTool, KAFKA_JARS, run, tool } from "./tools.ts";
+
+/** Each has its own name for a password. */
+const USERS = ["millrace", "operator", "worker", "app", "other"];
+const CLUSTER_ID = "bWlsbHJhY2UtbG9jYWwtMQ";
+
+export const LOG_CONFIG = `-Dlog4j2.configurationFile=${join(import.meta.dirname, "log4j2.properties")}`;
+
+export interface KafkaOptions {
+  brokers?: number;
+  authorizer?: boolean;
+  /** More listeners, by name, with their security protocol. */
+  listeners?: Record<string, string>;
+  properties?: Record<string, string>;
+  formatArgs?: string[];
+}
+
+/** Real brokers on loopback, each its own controller too. ADMIN is a super user's plaintext listener. */
+export class LocalKafka {
+  readonly brokers: Daemon[];
+  readonly #folder: string;
+  readonly #options: KafkaOptions;
+  readonly #protocols: Record<string, string>;
+  #ports: Record<string, number> = {};
+
+  constructor(folder: string, options: KafkaOptions = {}) {
+    this.#folder = folder;
+    this.#options = options;
+    this.#protocols = {
+      ADMIN: "PLAINTEXT",
+      SASL: "SASL_PLAINTEXT",
+      ...options.listeners,
+      CONTROLLER: "PLAINTEXT",
+    };
+    this.brokers = Array.from({ length: options.brokers ?? 1 }, (_, id) => new Daemon(folder, `kafka-${id}`));
+  }
+
+  bootstrap(listener = "ADMIN"): string {
+    return this.brokers.map((_, id) => this.#address(listener, id)).join(",");
+  }
+
+  /** Starts the brokers that are not running. */
+  async start(): Promise<this> {
+    const names = this.brokers.flatMap((_, id) =>
+      Object.keys(this.#protocols).map((listener) => `${listener}-${id}`),
+    );
+    this.#ports = await rememberedPorts(join(this.#folder, "kafka-ports.json"), names);
+    await Promise.all(this.brokers.map((broker, id) => this.#launch(broker, id)));
+    for (const [id, broker] of this.brokers.entries()) {
+      await broker.ready(() =>
+        withAdmin(this.#address("ADMIN", id), async (admin) => {
+          if ((await admin.describeCluster()).brokers.length < this.brokers.length)
+            throw new Error("Brokers are missing.");
+          if (this.#options.authorizer !== false) await admin.createAcls({ acl: STANDING_ACLS });
+        }),
+      );
+    }
+    return this;
+  }
+
+  #address(listener: string, id: number): string {
+    return `${HOST}:${this.#ports[`${listener}-${id}`]}`;
+  }
+
+  async #launch(broker: Daemon, id: number): Promise<void> {
+    const file = join(this.#folder, `${broker.name}.properties`);
+    const data = join(this.#folder, `${broker.name}-data`);
+    const properties = Object.entries({
+      ...this.#properties(id),
+      "log.dirs": data,
+      ...this.#options.properties,
+    });
+    writeFileSync(file, properties.map(([name, value]) => `${name}=${value}\n`).join(""));
+    if (!existsSync(join(data, "meta.properties"))) {
+      const args = ["format", "-t", CLUSTER_ID, "-c", file, ...(this.#options.formatArgs ?? [])];
+      await run(tool("java"), javaTool("kafka.tools.StorageTool", args));
+    }
+    broker.start(tool("java"), [
+      "-Xmx1g",
+      "-XX:+UseParallelGC",
+      LOG_CONFIG,
+      "-cp",
+      KAFKA_JARS,
+      "kafka.Kafka",
+      file,
+    ]);
+  }
+
+  #properties(id: number): Record<string, string | number> {
+    const listeners = Object.keys(this.#protocols).map((name) => `${name}://${this.#address(name, id)}`);
+    const replicas = this.brokers.length;
+    const logins = USERS.map((user) => `user_${user}="${user}"`).join(" ");
+    return {
+      "process.roles": "broker,controller",
+      "node.id": id,
+      "controller.quorum.voters": this.brokers
+        .map((_, id) => `${id}@${this.#address("CONTROLLER", id)}`)
+        .join(),
+      "controller.listener.names": "CONTROLLER",
+      "inter.broker.listener.name": "ADMIN",
+      listeners: listeners.join(),
+      "advertised.listeners": listeners.join(),
+      "listener.security.protocol.map": Object.entries(this.#protocols)
+        .map((entry) => entry.join(":"))
+        .join(),
+      "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN",
+      "listener.name.sasl.plain.sasl.jaas.config": `org.apache.kafka.common.security.plain.PlainLoginModule required ${logins};`,
+      "authorizer.class.name":
+        this.#options.authorizer === false ? "" : "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+      "super.users": "User:ANONYMOUS",
+      "offsets.topic.num.partitions": 4,
+      "offsets.topic.replication.factor": replicas,
+      "transaction.state.log.num.partitions": 4,
+      "transaction.state.log.replication.factor": replicas,
+      "transaction.state.log.min.isr": Math.min(2, replicas),
+      "transaction.abort.timed.out.transaction.cleanup.interval.ms": 1000,
+      "group.initial.rebalance.delay.ms": 0,
+      // Left on, as many clusters have it, so that a topic made by accident shows.
+      "auto.create.topics.enable": "true",
+    };
+  }
+}
+
+export function kafkaClient(bootstrap: string, options: Partial<kafkajs.KafkaConfig> = {}): kafkajs.Kafka {
+  return new kafkajs.Kafka({ brokers: bootstrap.split(","), logLevel: kafkajs.logLevel.NOTHING, ...options });
+}
+
+export async function withAdmin<Result>(
+  bootstrap: string,
+  use: (admin: kafkajs.Admin) => Promise<Result>,
+): Promise<Result> {
+  const admin = kafkaClient(bootstrap, { retry: { retries: 0 } }).admin();
+  try {
+    await admin.connect();
+    return await use(admin);
+  } finally {
+    await admin.disconnect();
+  }
+}

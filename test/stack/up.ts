@@ -1,0 +1,41 @@
+/** `make up` */
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { LocalKafka } from "./kafka.ts";
+import { LocalKubernetes } from "./kubernetes.ts";
+import { LOCAL } from "./local.ts";
+import { MillraceProcess, PROGRAM, saslLogin } from "./millrace.ts";
+import { BIN, tool } from "./tools.ts";
+
+const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
+
+console.log("Starting Kafka and the Kubernetes API server");
+mkdirSync(join(LOCAL, "bin"), { recursive: true });
+const [kafka, kubernetes] = await Promise.all([
+  new LocalKafka(LOCAL).start(),
+  new LocalKubernetes(LOCAL).start(),
+]);
+kubernetes.startControllers();
+
+console.log("Starting Millrace");
+const millrace = await new MillraceProcess(LOCAL, "millrace").launch("all", {
+  ...saslLogin(LOCAL, kafka.bootstrap("SASL"), "millrace"),
+  kubeconfig: kubernetes.kubeconfig("all"),
+});
+await millrace.untilReady();
+
+writeFileSync(
+  join(LOCAL, "bin/millrace"),
+  `#!/bin/sh\nexec ${quoted(tool("node"))} ${quoted(PROGRAM)} "$@"\n`,
+  { mode: 0o755 },
+);
+writeFileSync(
+  join(LOCAL, "env"),
+  `export PATH=${quoted(`${join(LOCAL, "bin")}:${BIN}`)}:"$PATH"
+export KUBECONFIG=${quoted(kubernetes.kubeconfig())}
+export KAFKA_BOOTSTRAP=${kafka.bootstrap()}
+export KAFKA_SASL_BOOTSTRAP=${kafka.bootstrap("SASL")}
+export METRICS_URL=${millrace.url}/metrics
+`,
+);
+console.log(`The stack is up. To use it: . ${relative(".", join(LOCAL, "env"))}`);
