@@ -27,7 +27,7 @@ down: ## Stop the local stack and erase its data
 	@if [ -d .local ]; then $(NODE) test/stack/down.ts; fi
 
 test: check build $(KAFKA) ## Run the checks and the tests; T=pattern picks test files
-	$(RUN) vitest run $(T)
+	NODE_OPTIONS=--disable-warning=TimeoutNegativeWarning vitest run $(T)
 
 check: $(PACKAGES) ## Lint, and check the types, the formatting and the generated files
 	$(RUN) eslint .

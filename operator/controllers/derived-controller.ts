@@ -9,7 +9,14 @@ import {
   type DeclaredPipeline,
 } from "../catalog/declare-pipeline.ts";
 import { topicSettings } from "../catalog/declared-topic.ts";
-import { isLive, planOf, resolveNamespace, resolvePipeline, resolveSource } from "../catalog/resolver.ts";
+import {
+  admitsResource,
+  isLive,
+  planOf,
+  resolveNamespace,
+  resolvePipeline,
+  resolveSource,
+} from "../catalog/resolver.ts";
 import { putPipeline } from "../ledger/changes.ts";
 import type { PipelineEntry, TopicRef } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
@@ -85,7 +92,7 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     // A resource that lost its claim owns nothing, whatever its deletionPolicy says.
     const topic = owned(session.state.topic(output), ref);
     let waiting: Problem | undefined;
-    if (topic !== undefined && spec.deletionPolicy === "Delete") {
+    if (topic !== undefined && spec.deletionPolicy === "Delete" && isAdmitted(session, ref, output)) {
       waiting = await pipelines.destroy(session, topic);
     } else if (topic !== undefined) {
       waiting = await this.#retire(session, session.state.pipeline(output));
@@ -100,6 +107,7 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     session: LedgerSession,
     { ref, declared: { spec, output } }: Request<Declared>,
   ): Promise<void> {
+    if (!isAdmitted(session, ref, output)) return;
     await this.#services.topics.share(session, {
       ...output,
       owner: ref,
@@ -173,6 +181,12 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     if (waiting === undefined) await session.commit([putPipeline({ ...stored, state: "retained" })]);
     return waiting;
   }
+}
+
+/** A resource that `allowFrom` no longer admits may neither share nor destroy what it made in the Namespace. */
+function isAdmitted({ state }: LedgerSession, ref: ResourceRef, output: TopicRef): boolean {
+  const namespace = state.namespace(output.namespace);
+  return namespace !== undefined && admitsResource(namespace, ref.kubernetesNamespace);
 }
 
 function owned<Entry extends { owner: ResourceRef }>(

@@ -25,14 +25,14 @@ export class BatchReader implements RecordCursor {
   readonly fromOffset: number;
   /** Where the next fetch starts. Markers and compacted gaps move it too. */
   readonly nextOffset: number;
+  /** The bytes of the whole batches. A fetch may stop in the middle of one. */
+  readonly size: number;
 
   readonly #bytes: Buffer;
   /** Latest first. */
   readonly #aborted: AbortedTransaction[];
   readonly #aborting = new Set<number>();
   readonly #reader = new ByteReader();
-  /** The end of the last whole batch. A fetch may stop in the middle of one. */
-  readonly #end: number;
   #batch: Buffer;
   #nextBatch = 0;
   #recordsLeft = 0;
@@ -57,14 +57,14 @@ export class BatchReader implements RecordCursor {
       nextOffset = Math.max(nextOffset, lastOffsetOf(bytes, at) + 1);
       at = end;
     }
-    this.#end = at;
+    this.size = at;
     this.nextOffset = nextOffset;
   }
 
   next(record: SourceRecord): boolean {
     do {
       while (this.#recordsLeft <= 0) {
-        if (this.#nextBatch >= this.#end) return false;
+        if (this.#nextBatch >= this.size) return false;
         this.#openBatch();
       }
       this.#recordsLeft--;

@@ -2,7 +2,7 @@ import type { A_Const, A_Expr, A_Indirection, BoolExpr, CaseExpr, ColumnRef, Fun
 import type { BooleanTest, Node, TypeCast } from "libpg-query";
 import { castTo } from "./casts.ts";
 import { isComparison } from "./compare.ts";
-import { EvaluationError, QueryError } from "./errors.ts";
+import { EvaluationError, MAX_NESTING, QueryError, tooDeep } from "./errors.ts";
 import type { Expression } from "./expression.ts";
 import { parseNumber, toDecimal } from "./numbers.ts";
 import * as build from "./operators.ts";
@@ -11,7 +11,6 @@ import type { SqlSource } from "./source.ts";
 import { itemsOf, lastName, locationOf } from "./syntax.ts";
 import { refuseFunction, refuseNode } from "./unsupported.ts";
 
-export const MAX_NESTING = 200;
 /** BETWEEN, IN and CASE repeat their operand, so nesting them multiplies the work. */
 const MAX_TERMS = 100_000;
 
@@ -30,8 +29,7 @@ export class Analyzer {
   expression(node: Node | undefined): Expression {
     if (node === undefined) return build.literal(null, "any");
     return this.#at(node, () => {
-      if (++this.#depth > MAX_NESTING)
-        throw new QueryError(`this nests deeper than the limit of ${MAX_NESTING}`);
+      if (++this.#depth > MAX_NESTING) throw tooDeep();
       const result = this.#translate(node);
       if (this.#countTerms(result) > MAX_TERMS)
         throw new QueryError(`this exceeds the limit of ${MAX_TERMS} terms`);
@@ -48,6 +46,7 @@ export class Analyzer {
   column({ fields = [], location = 0 }: ColumnRef, spread: boolean): Expression {
     const parts = spread ? fields.slice(0, -1) : fields;
     if (parts.some((part) => "A_Star" in part)) throw new QueryError("* stands only in the select list");
+    if (parts.length > MAX_NESTING) throw tooDeep(location);
     const names = parts.map((_, index) => this.#source.nameAt(location, index * 2));
     const isAlias = this.#scope.alias !== undefined && lastName(parts.slice(0, 1)) === this.#scope.alias;
     return resolveName(names, this.#scope, isAlias, spread);
@@ -94,8 +93,7 @@ export class Analyzer {
   }
 
   #indirection({ arg, indirection = [] }: A_Indirection, location: number): Expression {
-    if (indirection.length > MAX_NESTING)
-      throw new QueryError(`this nests deeper than the limit of ${MAX_NESTING}`);
+    if (indirection.length > MAX_NESTING) throw tooDeep();
     return indirection.reduce((operand, step) => {
       if ("String" in step)
         return build.member(operand, build.literal(this.#source.claimMember(location), "text"));

@@ -8,6 +8,12 @@ export class QueryError extends Error {
   }
 }
 
+export const MAX_NESTING = 200;
+
+export function tooDeep(location?: number): QueryError {
+  return new QueryError(`this nests deeper than the limit of ${MAX_NESTING}; simplify it`, location);
+}
+
 /**
  * A record that a query cannot evaluate. The message reaches status and logs, so it names fields and
  * types and never quotes the record.

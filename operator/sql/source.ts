@@ -1,5 +1,5 @@
 import { hasSqlDetails, parseSync, scanSync, type ScanToken, type SelectStmt } from "libpg-query";
-import { QueryError } from "./errors.ts";
+import { QueryError, tooDeep } from "./errors.ts";
 
 export { loadModule as loadParser } from "libpg-query";
 
@@ -44,7 +44,7 @@ export class SqlSource {
       this.#tokens = scanSync(this.#text).tokens.filter((token) => !token.tokenName.endsWith("_COMMENT"));
       return parseSync(this.#text).stmts ?? [];
     } catch (error) {
-      if (!hasSqlDetails(error)) throw new QueryError("this is too deeply nested to parse; simplify it", 0);
+      if (!hasSqlDetails(error) || /stack depth|memory exhausted/.test(error.message)) throw tooDeep(0);
       // The parser counts characters here, and bytes everywhere else.
       const before = Array.from(this.#text).slice(0, error.sqlDetails?.cursorPosition ?? 0);
       const location = Buffer.byteLength(before.join(""));

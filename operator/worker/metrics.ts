@@ -15,6 +15,7 @@ const COUNTED: Record<keyof Counters, string> = {
 export class WorkerMetrics {
   /** The tasks whose lag is shown. */
   tasks: WorkerTask[] = [];
+  readonly fetchedBytes: Counter;
   readonly #counters: [keyof Counters, Counter<"pipeline">][];
   readonly #transactions: Counter<"result">;
 
@@ -24,6 +25,11 @@ export class WorkerMetrics {
       name,
       new Counter({ name: `millrace_pipeline_records_${name}_total`, help: COUNTED[name], ...common }),
     ]);
+    this.fetchedBytes = new Counter({
+      name: "millrace_fetched_bytes_total",
+      help: "Bytes fetched from sources. Pipelines that share a fetch count once.",
+      registers: [registry],
+    });
     this.#transactions = new Counter({
       name: "millrace_worker_transactions_total",
       help: "Transactions, by whether they were committed or given up.",

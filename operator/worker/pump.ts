@@ -32,6 +32,7 @@ export interface PumpDeps {
   outbox: Outbox;
   roster: Roster;
   clock: Clock;
+  onFetched: (bytes: number) => void;
   onCommitted: (saved: Saved[]) => void;
 }
 
@@ -82,6 +83,7 @@ export class Pump {
   async #process(delivery: Delivery, signal: AbortSignal): Promise<void> {
     const { outbox, clock } = this.#deps;
     const { feed, records } = delivery;
+    this.#deps.onFetched(records.size);
     // A task whose earlier delivery broke off must not jump the gap.
     const tasks = delivery.tasks.filter((task) => task.position >= records.fromOffset);
     const isFull = (): boolean => outbox.bytes >= SEND_AT_BYTES;

@@ -26,6 +26,7 @@ export interface ShiftDeps {
   checkpoints: CheckpointTable;
   setAside: SetAside;
   onStarted: (tasks: WorkerTask[]) => void;
+  onFetched: (bytes: number) => void;
   onCommitted: (saved: Saved[]) => void;
 }
 

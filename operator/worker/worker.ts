@@ -19,7 +19,7 @@ import { WorkerMetrics } from "./metrics.ts";
 import { Mirror } from "./mirror.ts";
 import type { Saved } from "./pump.ts";
 import { SetAside } from "./setbacks.ts";
-import { runShift, type ParsedShare } from "./shift.ts";
+import { runShift, type ParsedShare, type ShiftDeps } from "./shift.ts";
 
 export interface WorkerDeps {
   cluster: Cluster;
@@ -149,20 +149,18 @@ export class Worker {
     if (this.#checkpoints?.topicId !== checkpointsId)
       this.#checkpoints = new CheckpointLog(cluster, names.checkpoints, checkpointsId);
     await this.#checkpoints.reader.catchUp(signal);
-    const shift = {
+    const shift: ShiftDeps = {
       ...this.#deps,
       transactor,
       membership,
       checkpoints: this.#checkpoints.table,
       setAside: this.#setAside,
+      onStarted: (tasks) => (this.#metrics.tasks = tasks),
+      onFetched: (bytes) => this.#metrics.fetchedBytes.inc(bytes),
+      onCommitted: (saved) => this.#onCommitted(saved),
     };
     try {
-      const onCommitted = (saved: Saved[]): void => this.#onCommitted(saved);
-      await runShift(
-        { ...shift, onStarted: (tasks) => (this.#metrics.tasks = tasks), onCommitted },
-        this.#shares,
-        signal,
-      );
+      await runShift(shift, this.#shares, signal);
     } catch (error) {
       this.#metrics.failed();
       log.warn({ error: describeError(error) }, "Dropping uncommitted work");

@@ -138,6 +138,8 @@ export async function withAdmin<Result>(
   const admin = kafkaClient(bootstrap, { retry: { retries: 0 } }).admin();
   try {
     await admin.connect();
+    // kafkajs looks for a coordinator only among brokers that it has already been told of.
+    await admin.describeCluster();
     return await use(admin);
   } finally {
     await admin.disconnect();

@@ -1,0 +1,28 @@
+import { readFileSync } from "node:fs";
+
+/** Linux counts CPU time in hundredths of a second. */
+const TICKS_PER_SECOND = 100;
+
+/** What a process has used so far. Linux only. */
+export function usageOf(pid: number): { cpuSeconds: number; peakMb: number } {
+  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ");
+  const peakKb = Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]);
+  return {
+    cpuSeconds: (Number(fields[11]) + Number(fields[12])) / TICKS_PER_SECOND,
+    peakMb: (peakKb * 1024) / 1e6,
+  };
+}
+
+export const median = (values: number[]): number =>
+  values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+
+export async function seconds(action: () => Promise<unknown>): Promise<number> {
+  const startedAt = performance.now();
+  await action();
+  return (performance.now() - startedAt) / 1000;
+}
+
+/** Prints a figure beside its target. A miss is reported, and is no failure. */
+export function verdict(what: string, figure: string, target: string, met: boolean): void {
+  console.log(`${met ? "met   " : "MISSED"}  ${what}: ${figure} (target: ${target})`);
+}

@@ -1,0 +1,88 @@
+/** Runs a derived resource's spec on records in memory, through the real runner. */
+import { materializedTopicSpec, subscriptionSpec } from "../../operator/api/derived.ts";
+import { Problem } from "../../operator/api/reasons.ts";
+import { declarePipeline } from "../../operator/catalog/declare-pipeline.ts";
+import { encodeHeaders } from "../../operator/runtime/record.ts";
+import { loadParser } from "../../operator/sql/parse.ts";
+import { Row } from "../../operator/sql/row.ts";
+import { limitsOf } from "../../operator/stream/admission.ts";
+import { noCounts } from "../../operator/stream/checkpoint.ts";
+import { Pipeline } from "../../operator/stream/pipeline.ts";
+import { runSlice } from "../../operator/stream/runner.ts";
+
+await loadParser();
+
+export const NOW = Date.UTC(2026, 0, 1);
+
+const bytesOf = (text) => (text === null || text === undefined ? null : Buffer.from(text));
+
+export function declare(spec) {
+  const parsed =
+    "query" in spec
+      ? materializedTopicSpec.parse({ namespace: "shop", ...spec })
+      : subscriptionSpec.parse({ namespace: "shop", source: { topic: "t" }, ...spec });
+  return declarePipeline("out", parsed);
+}
+
+/** A record is a value, or `{key, value, time, headers}`. */
+export function cursorOver(records) {
+  let offset = 0;
+  return {
+    next(record) {
+      if (offset >= records.length) return false;
+      const given = records[offset];
+      const {
+        key,
+        value,
+        time = NOW,
+        headers = [],
+      } = typeof given === "string" || Buffer.isBuffer(given) ? { value: given } : given;
+      record.key.wrap(bytesOf(key));
+      record.value.wrap(bytesOf(value));
+      record.headers.wrap(encodeHeaders(headers.map((pair) => pair.map(bytesOf))).view());
+      Object.assign(record, { offset: offset++, timestamp: time });
+      return true;
+    },
+  };
+}
+
+export function taskFor(spec, row: Row, { from = 1, to = 1, partition = 0 } = {}) {
+  const declared = declare(spec);
+  if (declared instanceof Problem) throw new Error(`${declared.reason}: ${declared.message}`);
+  const [written, rejected] = [[], []];
+  const sink = {
+    write: (partition, { key, value }) =>
+      written.push({
+        partition,
+        key: key.view()?.toString() ?? null,
+        value: value.view()?.toString() ?? null,
+      }),
+    reject: ({ reason, message, record }) => rejected.push({ reason, message, offset: record.offset }),
+  };
+  const topics = {
+    source: { kafkaName: "t", partitions: from },
+    output: { partitions: to, limits: limitsOf(declared.config) },
+  };
+  const pipeline = new Pipeline({ ...declared, ...topics, resource: "test" }, row, sink);
+  return { pipeline, partition, position: 0, counters: noCounts(), written, rejected };
+}
+
+export function drain(records, row: Row, tasks): void {
+  const cursor = cursorOver(records);
+  while (
+    runSlice(
+      cursor,
+      row,
+      tasks,
+      () => NOW,
+      () => false,
+    )
+  );
+}
+
+export function runOffline(spec, records, partitions?) {
+  const row = new Row();
+  const task = taskFor(spec, row, partitions);
+  drain(records, row, [task]);
+  return { ...task, values: task.written.map(({ value }) => value) };
+}

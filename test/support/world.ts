@@ -1,0 +1,123 @@
+import { randomBytes } from "node:crypto";
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { erase } from "../stack/daemon.ts";
+import { LocalKafka, type KafkaOptions } from "../stack/kafka.ts";
+import { LocalKubernetes } from "../stack/kubernetes.ts";
+import { MillraceProcess, saslLogin, type Flags } from "../stack/millrace.ts";
+import { KafkaClients } from "./kafka-clients.ts";
+import { eventually, KubeApi } from "./kube-api.ts";
+import { namespace, subscription, type Manifest } from "./resources.ts";
+
+export interface WorldOptions {
+  /** A Kafka of its own, rather than the shared one. */
+  kafka?: KafkaOptions;
+  flags?: Flags;
+}
+
+/** An API server, a Kafka, and an installation with names of its own there. */
+export class World {
+  readonly installation = `t${randomBytes(3).toString("hex")}`;
+  readonly prefix = `${this.installation}_`;
+  folder: string;
+  kubernetes: LocalKubernetes;
+  ownKafka: LocalKafka;
+  kube: KubeApi;
+  kafka: KafkaClients;
+  readonly processes = new Map<string, MillraceProcess>();
+  #flags: Flags;
+
+  async start(
+    shared: { folder: string; admin?: string; sasl?: string },
+    { kafka, flags }: WorldOptions,
+  ): Promise<this> {
+    this.folder = join(shared.folder, this.installation);
+    mkdirSync(this.folder, { recursive: true });
+    [this.kubernetes, this.ownKafka] = await Promise.all([
+      new LocalKubernetes(this.folder).start(),
+      kafka && new LocalKafka(this.folder, kafka).start(),
+    ]);
+    this.kube = new KubeApi(this.kubernetes.kubeconfig());
+    this.kafka = new KafkaClients(
+      this.ownKafka?.bootstrap() ?? shared.admin,
+      this.ownKafka?.bootstrap("SASL") ?? shared.sasl,
+    );
+    this.#flags = flags;
+    return this;
+  }
+
+  stop(): Promise<void> {
+    return erase(this.folder);
+  }
+
+  login(user: string): Flags {
+    return saslLogin(this.folder, this.kafka.saslBootstrap, user);
+  }
+
+  /** Starts a role, with the least rights in Kubernetes and in Kafka. */
+  async launch(
+    role: "all" | "operator" | "worker",
+    name: string = role,
+    flags: Flags = {},
+  ): Promise<MillraceProcess> {
+    const running = await new MillraceProcess(this.folder, name).launch(role, {
+      ...this.login("millrace"),
+      kubeconfig: this.kubernetes.kubeconfig(role),
+      installation: this.installation,
+      ...(role === "worker"
+        ? {}
+        : { "topic-prefix": this.prefix, "status-interval": "300ms", ...this.#flags }),
+      ...(role === "operator" ? {} : { "session-timeout": "6s" }),
+      ...flags,
+    });
+    this.processes.set(name, running);
+    return running;
+  }
+
+  /** The Kafka name of a Namespace's topic. */
+  topic(namespace: string, name: string): string {
+    return `${this.prefix}${namespace}_${name}`;
+  }
+
+  internal(name: string): string {
+    return `_millrace.${this.installation}.${name}`;
+  }
+
+  /** A Namespace with a topic `in`, and a Subscription to it that fills `out`. Neither is applied yet. */
+  pair(name: string, spec: Record<string, unknown> = {}, source: object = {}) {
+    const topic = { name: "out", ...(spec.topic as object) };
+    return {
+      ns: namespace(name, { ingest: { enabled: false }, topics: [{ name: "in", partitions: 1, ...source }] }),
+      sub: subscription(name, { namespace: name, source: { topic: "in" }, ...spec, topic }),
+      input: this.topic(name, "in"),
+      output: this.topic(name, "out"),
+      dead: this.topic(name, "dead_letters"),
+    };
+  }
+
+  async pipeline(...args: Parameters<World["pair"]>) {
+    const pair = this.pair(...args);
+    await this.kube.applyReady(pair.ns, pair.sub);
+    return pair;
+  }
+
+  /** Waits until the status shows these figures. */
+  untilStatus(manifest: Manifest, figures: object) {
+    return eventually(async () => {
+      const { status } = await this.kube.get(manifest);
+      if (Object.entries(figures).every(([name, value]) => status[name] === value)) return status;
+      throw new Error(`Expected ${JSON.stringify(figures)} in ${JSON.stringify(status)}`);
+    });
+  }
+
+  /** Waits for this many more passes over every resource. */
+  async resyncs(
+    count: number,
+    operator = this.processes.get("all") ?? this.processes.get("operator"),
+  ): Promise<void> {
+    const target = (await operator.metric("millrace_resyncs_total")) + count + 1;
+    await eventually(async () => {
+      if ((await operator.metric("millrace_resyncs_total")) < target) throw new Error("Too few resyncs.");
+    });
+  }
+}
