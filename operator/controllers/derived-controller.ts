@@ -25,6 +25,9 @@ import { cycleThrough, recordRefusals } from "./refusals.ts";
 import type { Services } from "./services.ts";
 import { subject } from "./subjects.ts";
 
+/** Workers that cannot get the catalog must not hold up a deletion that destroys nothing. */
+const RETIRE_PATIENCE_MS = 15_000;
+
 interface Declared {
   spec: DerivedSpec;
   output: TopicRef;
@@ -81,11 +84,10 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     return { outcome, fields, protection: access.protectionOf(kafkaName) };
   }
 
-  async finalize({
-    ref,
-    declared: { spec, output },
-    forced,
-  }: Request<Declared>): Promise<Problem | undefined> {
+  async finalize(
+    { ref, declared: { spec, output }, forced }: Request<Declared>,
+    waitedMs: number,
+  ): Promise<Problem | undefined> {
     const { ledger, topics, pipelines, access } = this.#services;
     const session = await ledger.open();
     await recordRefusals(session, ref, []);
@@ -95,7 +97,7 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     if (topic !== undefined && spec.deletionPolicy === "Delete" && isAdmitted(session, ref, output)) {
       waiting = await pipelines.destroy(session, topic);
     } else if (topic !== undefined) {
-      waiting = await this.#retire(session, session.state.pipeline(output));
+      waiting = await this.#retire(session, session.state.pipeline(output), waitedMs);
       if (waiting === undefined) await topics.retain(session, topic);
     }
     await access.settle(session, output.namespace, forced);
@@ -171,13 +173,18 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
   }
 
   /** Waits for the workers too, so that nothing more is written once the resource has gone. */
-  async #retire(session: LedgerSession, stored: PipelineEntry | undefined): Promise<Problem | undefined> {
+  async #retire(
+    session: LedgerSession,
+    stored: PipelineEntry | undefined,
+    waitedMs: number,
+  ): Promise<Problem | undefined> {
     // A rebuild that has begun stays as it is, to be finished if the resource comes back.
     if (stored === undefined || stored.state === "retained" || stored.state === "rebuilding")
       return undefined;
     const suspended: PipelineEntry = { ...stored, state: "suspended" };
     await session.commit([putPipeline(suspended)]);
-    const waiting = await this.#services.fleet.awaitStop(resolvePipeline(session.state, suspended));
+    const listed = resolvePipeline(session.state, suspended);
+    const waiting = waitedMs > RETIRE_PATIENCE_MS ? undefined : await this.#services.fleet.awaitStop(listed);
     if (waiting === undefined) await session.commit([putPipeline({ ...stored, state: "retained" })]);
     return waiting;
   }

@@ -29,5 +29,5 @@ export interface Controller<Spec = unknown, Declared = unknown> {
   declare(ref: ResourceRef, spec: Spec): Declared;
   reconcile(request: Request<Declared>): Promise<Report>;
   /** Returns nothing once the resource may go, or what it waits for. */
-  finalize(request: Request<Declared>): Promise<Problem | undefined>;
+  finalize(request: Request<Declared>, waitedMs: number): Promise<Problem | undefined>;
 }

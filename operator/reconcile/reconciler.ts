@@ -96,7 +96,8 @@ export class Reconciler {
         dependOn,
       };
       if (!deleting) return { report: await this.#controller.reconcile(request) };
-      const problem = await this.#controller.finalize(request);
+      const waitedMs = this.#deps.clock() - Date.parse(metadata.deletionTimestamp ?? "");
+      const problem = await this.#controller.finalize(request, waitedMs);
       return { report: problem && waits(problem) };
     } catch (error) {
       const problem = this.#deps.explain(error);

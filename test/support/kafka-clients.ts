@@ -48,6 +48,13 @@ export class KafkaClients {
     return run(tool("java"), [LOG_CONFIG, ...command], { input });
   }
 
+  configTool(args: string[]): Promise<string> {
+    return run(tool("java"), [
+      LOG_CONFIG,
+      ...javaTool("kafka.admin.ConfigCommand", ["--bootstrap-server", this.bootstrap, ...args]),
+    ]);
+  }
+
   async producer(options: kafkajs.ProducerConfig = {}): Promise<kafkajs.Producer> {
     const createPartitioner = kafkajs.Partitioners.DefaultPartitioner;
     const producer = kafkaClient(this.bootstrap, { retry: { retries: 10 } }).producer({

@@ -74,7 +74,9 @@ test("a fetch may start inside one batch and end inside another", () => {
 test("a timestamp in nanoseconds does not blur the others in its batch", () => {
   const [base, wanted] = [1767225600000000001n, 1767225600123n];
   const zigzag = 2n * (base - wanted) - 1n;
-  const delta = [...Array(9).keys()].map((at) => Number((zigzag >> BigInt(7 * at)) & 127n) | (at < 8 ? 128 : 0));
+  const delta = [...Array(9).keys()].map(
+    (at) => Number((zigzag >> BigInt(7 * at)) & 127n) | (at < 8 ? 128 : 0),
+  );
   // A placeholder of the same size as a record with that delta, and no key or value.
   const bytes = sealed([{ value: Buffer.alloc(8) }]);
   bytes.set([0, ...delta, 0, 1, 1, 0], 62);
