@@ -1,6 +1,9 @@
 #!/usr/bin/env node
 import { createProgram } from "./cli/program.ts";
 import { describeError } from "./runtime/log.ts";
+import { keepHeapSmall } from "./runtime/v8.ts";
+
+keepHeapSmall();
 
 // The roles are loaded only when asked for, so that `preview` and `--help` do not wait for the clients.
 const program = createProgram(async (roles, settings) =>

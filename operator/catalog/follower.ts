@@ -25,7 +25,8 @@ export class CatalogFollower {
 
   run(signal: AbortSignal, onCatalog: () => void): Promise<void> {
     const follow = async (signal: AbortSignal): Promise<void> => {
-      for (await this.#changed.wait(signal); !signal.aborted; await this.#changed.wait(signal)) {
+      while (!signal.aborted) {
+        await this.#changed.wait(signal);
         if (this.#advance()) onCatalog();
       }
     };

@@ -159,7 +159,8 @@ export class Access {
     await createAcls(cluster, [...missing.values()]);
 
     // The controller answers before the brokers have the change, and Ready should mean that it is in force.
-    for (let check = 0; check < VISIBILITY_CHECKS; await sleep(20 * ++check)) {
+    for (let check = 0; check < VISIBILITY_CHECKS; check++) {
+      await sleep(20 * check);
       await this.#observe();
       if (missing.keys().every((key) => this.#has(key)) && !withdrawn.keys().some((key) => this.#has(key)))
         return;

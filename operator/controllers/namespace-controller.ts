@@ -76,9 +76,9 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     const destroys = declared.spec.deletionPolicy === "Delete";
     await session.commit([putNamespace({ ...entry, state: destroys ? "deleting" : "retained" })]);
     await access.settle(session, ref.name, forced);
-    if (!destroys)
-      return void (await all(ownTopics(session.state, ref).map((topic) => topics.retain(session, topic))));
-    return this.#inUse(entry) ?? this.#destroy(session, entry);
+    if (destroys) return this.#inUse(entry) ?? this.#destroy(session, entry);
+    await all(ownTopics(session.state, ref).map((topic) => topics.retain(session, topic)));
+    return undefined;
   }
 
   async #claim(

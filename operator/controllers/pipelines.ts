@@ -48,8 +48,10 @@ export class Pipelines {
       return this.#rebuild(session, wanted, stored);
 
     const [pinned] = stored.run.sources;
-    if (topicKey(pinned) === topicKey(source))
-      return void (await session.commit([putPipeline(entryFor(wanted, stored.run))]));
+    if (topicKey(pinned) === topicKey(source)) {
+      await session.commit([putPipeline(entryFor(wanted, stored.run))]);
+      return undefined;
+    }
     return new Problem(
       "RebuildRequired",
       `${output.kafkaName} was computed from ${describeTopic(pinned)}, not from ${describeTopic(source)}; ` +

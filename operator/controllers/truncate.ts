@@ -4,9 +4,10 @@ import { hasCode, KafkaError } from "../kafka/errors.ts";
 import { deleteAllRecords } from "../kafka/offsets.ts";
 import type { TopicAdmin } from "../kafka/topic-admin.ts";
 import type { PipelineEntry, TopicEntry } from "../ledger/entries.ts";
-import { Backoff } from "../runtime/backoff.ts";
+import { retry } from "../runtime/backoff.ts";
 
 const POLICY = "cleanup.policy";
+const POLICY_LAG_MS = 5000;
 
 /** The policy to put back after `truncate`, which belongs in the intent; nothing if it need not change. */
 export async function policyToRestore(
@@ -29,14 +30,11 @@ export async function truncate(
     if (failure !== undefined) throw failure;
   };
   if (restore !== undefined) await setPolicy("compact,delete");
-  for (const backoff = new Backoff(20, 1000), deadline = performance.now() + 5000; ; await backoff.wait()) {
-    try {
-      await deleteAllRecords(admin.cluster, partitionsOf(name, partitions));
-      break;
-    } catch (error) {
-      // A leader may not have heard of the new policy yet.
-      if (!hasCode(error, "POLICY_VIOLATION") || performance.now() > deadline) throw error;
-    }
-  }
+  // A leader may not have heard of the new policy yet.
+  await retry(
+    POLICY_LAG_MS,
+    (error) => hasCode(error, "POLICY_VIOLATION"),
+    () => deleteAllRecords(admin.cluster, partitionsOf(name, partitions)),
+  );
   if (restore !== undefined) await setPolicy(restore);
 }

@@ -1,5 +1,5 @@
 import { findCoordinatorV4, metadataV12, type API } from "@platformatic/kafka";
-import { Backoff } from "../runtime/backoff.ts";
+import { retry } from "../runtime/backoff.ts";
 import { Connections, type CallObserver, type Lane } from "./connections.ts";
 import { checked, errorIn, hasCode, KafkaError } from "./errors.ts";
 import type { Address, KafkaSettings } from "./settings.ts";
@@ -106,24 +106,21 @@ export class Cluster {
    * Runs `ask` against the coordinator of a group or transaction, again for a few seconds while it says that
    * it is busy or has moved. A lost reply is never retried, as the request may have taken effect.
    */
-  async withCoordinator<Result>(
+  withCoordinator<Result>(
     type: keyof typeof COORDINATOR_TYPES,
     key: string,
     ask: (coordinator: Address) => Promise<Result>,
   ): Promise<Result> {
     const cacheKey = `${type} ${key}`;
-    const deadline = performance.now() + COORDINATOR_PATIENCE_MS;
-    for (const backoff = new Backoff(1, 200); ; await backoff.wait()) {
-      try {
-        const coordinator = this.#coordinators.get(cacheKey) ?? (await this.#findCoordinator(type, key));
-        this.#coordinators.set(cacheKey, coordinator);
-        return await ask(coordinator);
-      } catch (error) {
+    const passes = (error: unknown): boolean => hasCode(error, ...COORDINATOR_MOVED, ...COORDINATOR_BUSY);
+    return retry(COORDINATOR_PATIENCE_MS, passes, async () => {
+      const coordinator = this.#coordinators.get(cacheKey) ?? (await this.#findCoordinator(type, key));
+      this.#coordinators.set(cacheKey, coordinator);
+      return ask(coordinator).catch((error: unknown) => {
         if (hasCode(error, "NETWORK", ...COORDINATOR_MOVED)) this.#coordinators.delete(cacheKey);
-        if (!hasCode(error, ...COORDINATOR_MOVED, ...COORDINATOR_BUSY) || performance.now() > deadline)
-          throw error;
-      }
-    }
+        throw error;
+      });
+    });
   }
 
   async #findCoordinator(type: keyof typeof COORDINATOR_TYPES, key: string): Promise<Address> {

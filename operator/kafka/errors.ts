@@ -52,6 +52,6 @@ export function checked<Checked extends Reply>(reply: Checked | undefined, topic
   return reply as Checked;
 }
 
-export function hasCode(error: unknown, ...codes: string[]): error is KafkaError {
+export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof KafkaError && codes.includes(error.code);
 }

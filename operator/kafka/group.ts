@@ -1,5 +1,5 @@
 import { heartbeatV4, joinGroupV7, leaveGroupV5, syncGroupV5, type API } from "@platformatic/kafka";
-import { sleep } from "../runtime/time.ts";
+import { every } from "../runtime/time.ts";
 import type { Cluster } from "./cluster.ts";
 import { checked, hasCode, KafkaError } from "./errors.ts";
 
@@ -49,11 +49,7 @@ export class GroupMember {
 
   /** Sends heartbeats until `signal` aborts, and calls `onOver` from the moment that the generation is over. */
   async beat({ generation, memberId }: Membership, signal: AbortSignal, onOver: () => void): Promise<void> {
-    for (
-      await sleep(HEARTBEAT_INTERVAL_MS, signal);
-      !signal.aborted;
-      await sleep(HEARTBEAT_INTERVAL_MS, signal)
-    ) {
+    await every(HEARTBEAT_INTERVAL_MS, signal, async () => {
       try {
         await this.#ask(heartbeatV4.api, this.#group, generation, memberId, null);
       } catch (error) {
@@ -61,7 +57,7 @@ export class GroupMember {
         // A coordinator out of reach proves nothing. The fence on each commit keeps it safe to go on.
         if (isGenerationOver(error)) onOver();
       }
-    }
+    });
   }
 
   /** Hands the tasks over now, rather than after the session's timeout. */

@@ -23,6 +23,17 @@ export function connectionOptions({ tls, sasl }: KafkaSettings): ConnectionOptio
   const secret = (): string => String(read(sasl?.secretFile)).replace(/\r?\n$/, "");
   return {
     tls: tls && { ca: read(tls.caFile), cert: read(tls.certFile), key: read(tls.keyFile) },
-    sasl: sasl && { mechanism: sasl.mechanism, username: sasl.username, password: secret, token: secret },
+    sasl: sasl && {
+      mechanism: sasl.mechanism,
+      username: sasl.username,
+      password: secret,
+      token: secret,
+      authBytesValidator: sasl.mechanism === "OAUTHBEARER" ? refuseChallenge : undefined,
+    },
   };
+}
+
+/** A broker answers a bad token with a challenge rather than an error, which the library takes for a login. */
+function refuseChallenge(answer: Buffer, done: (error: Error | null, answer?: Buffer) => void): void {
+  done(answer.length > 0 ? new Error("The token was refused.") : null, answer);
 }

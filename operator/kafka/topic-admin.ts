@@ -1,7 +1,7 @@
 import { alterPartitionReassignmentsV0, createPartitionsV3, createTopicsV7 } from "@platformatic/kafka";
 import { deleteTopicsV6, describeConfigsV4, incrementalAlterConfigsV1 } from "@platformatic/kafka";
 import { listPartitionReassignmentsV0 } from "@platformatic/kafka";
-import { Backoff } from "../runtime/backoff.ts";
+import { retry } from "../runtime/backoff.ts";
 import { coalesce } from "../runtime/coalesce.ts";
 import type { Cluster, TopicMetadata } from "./cluster.ts";
 import { checked, errorIn, hasCode, KafkaError } from "./errors.ts";
@@ -47,23 +47,22 @@ export class TopicAdmin {
   readonly #describe = coalesce((names: string[]) => this.cluster.describe(names), 10 * BATCH);
 
   /** The topic as one broker knows it, which may be a moment behind the controller. */
-  async describe(name: string): Promise<TopicMetadata | undefined> {
-    const topic = await this.#describe(name);
-    if (hasCode(topic, "UNKNOWN_TOPIC_OR_PARTITION")) return undefined;
-    if (topic instanceof KafkaError) throw topic;
-    return topic;
+  describe(name: string): Promise<TopicMetadata | undefined> {
+    return this.#describeOrThrow(name).catch((error: unknown) => {
+      if (isUnknown(error)) return undefined;
+      throw error;
+    });
   }
 
   /** Waits for a topic that the controller has made to reach the broker that answers us. */
-  async awaitVisible(name: string): Promise<TopicMetadata> {
-    const deadline = performance.now() + TIMEOUT_MS;
-    for (const backoff = new Backoff(5, 200); performance.now() < deadline; await backoff.wait()) {
-      const topic = await this.describe(name);
-      if (topic !== undefined) return topic;
-    }
-    throw new KafkaError("UNKNOWN_TOPIC_OR_PARTITION", `The brokers do not know ${name} yet.`, {
-      topic: name,
-    });
+  awaitVisible(name: string): Promise<TopicMetadata> {
+    return retry(TIMEOUT_MS, isUnknown, () => this.#describeOrThrow(name));
+  }
+
+  async #describeOrThrow(name: string): Promise<TopicMetadata> {
+    const topic = await this.#describe(name);
+    if (topic instanceof KafkaError) throw topic;
+    return topic;
   }
 
   readonly configs = coalesce(
@@ -170,6 +169,8 @@ export class TopicAdmin {
     );
   }
 }
+
+const isUnknown = (error: unknown): boolean => hasCode(error, "UNKNOWN_TOPIC_OR_PARTITION");
 
 const done = (): undefined => undefined;
 

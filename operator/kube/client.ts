@@ -1,7 +1,7 @@
 import { ApiException, CoreV1Api, CustomObjectsApi, KubeConfig, Watch } from "@kubernetes/client-node";
 import type { RequestContext } from "@kubernetes/client-node";
 
-const REQUEST_TIMEOUT_MS = 30_000;
+const REQUEST_TIMEOUT_MS = 15_000;
 /** Connections are made anew this often, so that a rotated client certificate takes effect. */
 const POOL_LIFETIME_MS = 5 * 60_000;
 
@@ -17,7 +17,6 @@ export class KubeError extends Error {
 
 export const NOT_FOUND = 404;
 export const CONFLICT = 409;
-export const GONE = 410;
 
 export function hasStatus(error: unknown, ...statuses: number[]): boolean {
   return error instanceof KubeError && statuses.includes(error.status);
@@ -27,6 +26,11 @@ export function hasStatus(error: unknown, ...statuses: number[]): boolean {
 class PooledConfig extends KubeConfig {
   #pool: ReturnType<RequestContext["getDispatcher"]>;
   #poolExpiresAt = 0;
+
+  /** Requests share one HTTP/2 connection. If it has died silently, each would wait on it in turn. */
+  abandonConnections(): void {
+    this.#poolExpiresAt = 0;
+  }
 
   override async applySecurityAuthentication(context: RequestContext): Promise<void> {
     await super.applySecurityAuthentication(context);
@@ -58,6 +62,16 @@ export class Kube {
     this.core = this.#config.makeApiClient(CoreV1Api);
   }
 
+  /** Awaits a call of the library, and turns its failure into a `KubeError`. */
+  async request<Result>(call: Promise<unknown>): Promise<Result> {
+    try {
+      return (await call) as Result;
+    } catch (error) {
+      if (!(error instanceof ApiException)) this.#config.abandonConnections();
+      throw translate(error);
+    }
+  }
+
   /** Resolves when the server ends the watch, when it has been silent for 30 s, or on abort. */
   async watch<Item>(
     path: string,
@@ -67,9 +81,9 @@ export class Kube {
   ): Promise<void> {
     const { promise: ended, resolve: end } = Promise.withResolvers<unknown>();
     const onLine = (type: string, object: unknown): void => {
-      if (type !== "ERROR") return onEvent({ type, object } as WatchEvent<Item>);
-      const { code, message } = object as { code: number; message: string };
-      end(new KubeError(code, message));
+      const status = object as { code: number; message: string };
+      if (type === "ERROR") end(new KubeError(status.code, status.message));
+      else onEvent({ type, object } as WatchEvent<Item>);
     };
     const stop = (): void => end(undefined);
     signal.addEventListener("abort", stop);
@@ -83,16 +97,9 @@ export class Kube {
     const failure = await ended;
     signal.removeEventListener("abort", stop);
     watching.then((request) => request.abort(), stop);
-    if (failure instanceof Error && failure.name !== "TimeoutError") throw translate(failure);
-  }
-}
-
-/** Awaits a call of the library, and turns its failure into a `KubeError`. */
-export async function request<Result>(call: Promise<unknown>): Promise<Result> {
-  try {
-    return (await call) as Result;
-  } catch (error) {
-    throw translate(error);
+    if (!(failure instanceof Error)) return;
+    this.#config.abandonConnections();
+    if (failure.name !== "TimeoutError") throw translate(failure);
   }
 }
 

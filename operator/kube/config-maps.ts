@@ -1,5 +1,5 @@
 import type { Metadata } from "../api/kinds.ts";
-import { ignoring, NOT_FOUND, request, type Kube } from "./client.ts";
+import { ignoring, NOT_FOUND, type Kube } from "./client.ts";
 import type { Collection, Page } from "./informer.ts";
 
 export interface ConfigMap {
@@ -24,13 +24,15 @@ export class ConfigMaps implements Collection<ConfigMap> {
 
   list(): Promise<Page<ConfigMap>> {
     const { labelSelector } = this;
-    return request(this.#kube.core.listNamespacedConfigMap({ namespace: this.#namespace, labelSelector }));
+    return this.#kube.request(
+      this.#kube.core.listNamespacedConfigMap({ namespace: this.#namespace, labelSelector }),
+    );
   }
 
   /** Finds it by name, with the label or without. */
   get(name: string): Promise<ConfigMap | undefined> {
     const reading = this.#kube.core.readNamespacedConfigMap({ namespace: this.#namespace, name });
-    return request<ConfigMap>(reading).catch(ignoring(NOT_FOUND));
+    return this.#kube.request<ConfigMap>(reading).catch(ignoring(NOT_FOUND));
   }
 
   /** Compares and swaps: it fails with a conflict unless `current` is still what the server holds. */
@@ -42,13 +44,13 @@ export class ConfigMaps implements Collection<ConfigMap> {
       resourceVersion: current?.metadata.resourceVersion,
     };
     const target = { namespace: this.#namespace, name, body: { metadata, data } };
-    return request(
+    return this.#kube.request(
       current ? core.replaceNamespacedConfigMap(target) : core.createNamespacedConfigMap(target),
     );
   }
 
   async delete(name: string): Promise<void> {
     const deleting = this.#kube.core.deleteNamespacedConfigMap({ namespace: this.#namespace, name });
-    await request(deleting).catch(ignoring(NOT_FOUND));
+    await this.#kube.request(deleting).catch(ignoring(NOT_FOUND));
   }
 }

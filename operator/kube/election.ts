@@ -1,7 +1,7 @@
 import { describeError, type Log } from "../runtime/log.ts";
 import { together } from "../runtime/supervise.ts";
 import { sleep } from "../runtime/time.ts";
-import { CONFLICT, ignoring, NOT_FOUND, request, type Kube } from "./client.ts";
+import { CONFLICT, ignoring, NOT_FOUND, type Kube } from "./client.ts";
 
 const LEASE_SECONDS = 15;
 /** A leader that has not renewed for this long stops, well before another may start. */
@@ -57,7 +57,9 @@ export class Election {
   }
 
   async #renew(signal: AbortSignal): Promise<void> {
-    for (await sleep(RETRY_MS, signal); this.leads && !signal.aborted; await sleep(RETRY_MS, signal)) {
+    for (;;) {
+      await sleep(RETRY_MS, signal);
+      if (signal.aborted || !this.leads) return;
       const done = new AbortController();
       const deadline = sleep(this.#leadsUntil - performance.now(), AbortSignal.any([signal, done.signal]));
       await Promise.race([this.#attempt(), deadline]);
@@ -69,7 +71,7 @@ export class Election {
     const startedAt = performance.now();
     try {
       const reading = this.#kube.custom.getNamespacedCustomObject(this.#route);
-      const lease = await request<Lease>(reading).catch(ignoring(NOT_FOUND));
+      const lease = await this.#kube.request<Lease>(reading).catch(ignoring(NOT_FOUND));
       if (lease?.metadata.resourceVersion !== this.#seen.lease?.metadata.resourceVersion) {
         this.#seen = { lease, at: performance.now() };
       }
@@ -116,7 +118,7 @@ export class Election {
     const writing = current
       ? custom.replaceNamespacedCustomObject(target)
       : custom.createNamespacedCustomObject(target);
-    const lease = await request<Lease>(writing).catch(ignoring(CONFLICT));
+    const lease = await this.#kube.request<Lease>(writing).catch(ignoring(CONFLICT));
     if (lease !== undefined) this.#seen = { lease, at: performance.now() };
     return lease !== undefined;
   }

@@ -1,7 +1,7 @@
-import { PatchStrategy, setHeaderOptions } from "@kubernetes/client-node";
+import { CoreV1Event, PatchStrategy, setHeaderOptions } from "@kubernetes/client-node";
 import { API_VERSION, GROUP, VERSION, type Kind, type Resource } from "../api/kinds.ts";
 import type { Status } from "../api/status.ts";
-import { CONFLICT, ignoring, NOT_FOUND, request, type Kube } from "./client.ts";
+import { CONFLICT, ignoring, NOT_FOUND, type Kube } from "./client.ts";
 import type { Collection, Page } from "./informer.ts";
 
 const PAGE_SIZE = 500;
@@ -26,7 +26,7 @@ export class Resources implements Collection<Resource> {
   }
 
   list(continuation?: string): Promise<Page<Resource>> {
-    return request(
+    return this.#kube.request(
       this.#kube.custom.listClusterCustomObject({
         ...this.#route,
         limit: PAGE_SIZE,
@@ -38,7 +38,7 @@ export class Resources implements Collection<Resource> {
   async createIfAbsent(namespace: string, name: string): Promise<void> {
     const body = { apiVersion: API_VERSION, kind: this.#kind.kind, metadata: { name } };
     const creating = this.#kube.custom.createNamespacedCustomObject({ ...this.#route, namespace, body });
-    await request(creating).catch(ignoring(CONFLICT));
+    await this.#kube.request(creating).catch(ignoring(CONFLICT));
   }
 
   /** Returns nothing if the resource has changed or gone since it was read. */
@@ -48,7 +48,7 @@ export class Resources implements Collection<Resource> {
       { ...this.#route, namespace, name, body: { metadata: { resourceVersion, finalizers } } },
       setHeaderOptions("Content-Type", PatchStrategy.MergePatch),
     );
-    return request<Resource>(patching).catch(ignoring(CONFLICT, NOT_FOUND));
+    return this.#kube.request<Resource>(patching).catch(ignoring(CONFLICT, NOT_FOUND));
   }
 
   /** Replaces the whole status. Returns nothing if the resource has gone, or another has taken its name. */
@@ -66,7 +66,7 @@ export class Resources implements Collection<Resource> {
       name,
       body,
     });
-    return request<Resource>(patching).catch(ignoring(NOT_FOUND, UNPROCESSABLE));
+    return this.#kube.request<Resource>(patching).catch(ignoring(NOT_FOUND, UNPROCESSABLE));
   }
 
   async addEvent(
@@ -77,7 +77,7 @@ export class Resources implements Collection<Resource> {
   ): Promise<void> {
     const { namespace, name, uid } = resource.metadata;
     const now = new Date();
-    const body = {
+    const body = Object.assign(new CoreV1Event(), {
       metadata: { generateName: `${name.slice(0, 50).replace(/[.-]+$/, "")}-` },
       involvedObject: { apiVersion: API_VERSION, kind: resource.kind, namespace, name, uid },
       type,
@@ -87,7 +87,7 @@ export class Resources implements Collection<Resource> {
       firstTimestamp: now,
       lastTimestamp: now,
       count: 1,
-    };
-    await request(this.#kube.core.createNamespacedEvent({ namespace, body }));
+    });
+    await this.#kube.request(this.#kube.core.createNamespacedEvent({ namespace, body }));
   }
 }

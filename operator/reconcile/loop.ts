@@ -2,7 +2,7 @@ import type { Resource } from "../api/kinds.ts";
 import { keyOf } from "../kube/informer.ts";
 import { describeError } from "../runtime/log.ts";
 import { together } from "../runtime/supervise.ts";
-import { sleep } from "../runtime/time.ts";
+import { every } from "../runtime/time.ts";
 import type { Controller } from "./controller.ts";
 import { Dependencies } from "./dependencies.ts";
 import { WorkQueue, type Requeue } from "./queue.ts";
@@ -42,7 +42,9 @@ export class ReconcileLoop {
     }
     const informers = Array.from(this.#reconcilers.values(), ({ informer }) => informer);
     // A decision may rest on a resource's absence, so none is made until every kind has been listed.
-    const startIfSynced = (): void => void (informers.every(({ synced }) => synced) && this.#queue.start());
+    const startIfSynced = (): void => {
+      if (informers.every(({ synced }) => synced)) this.#queue.start();
+    };
     metrics.gauges = {
       queueDepth: () => this.#queue.depth,
       resources: () =>
@@ -53,17 +55,15 @@ export class ReconcileLoop {
     };
     await together(signal, [
       ...informers.map((informer) => (signal: AbortSignal) => informer.run(log, signal, startIfSynced)),
-      (signal) => this.#resync(resyncIntervalMs, signal),
+      (signal) => every(resyncIntervalMs, signal, () => this.#resync()),
     ]);
     metrics.gauges = undefined;
     await this.#queue.stop();
   }
 
-  async #resync(intervalMs: number, signal: AbortSignal): Promise<void> {
-    for (await sleep(intervalMs, signal); !signal.aborted; await sleep(intervalMs, signal)) {
-      for (const resource of this.resources()) this.#queue.add(queueKey(resource), "routine");
-      this.#deps.metrics.resyncs.inc();
-    }
+  #resync(): void {
+    for (const resource of this.resources()) this.#queue.add(queueKey(resource), "routine");
+    this.#deps.metrics.resyncs.inc();
   }
 
   async #handle(key: string): Promise<Requeue> {

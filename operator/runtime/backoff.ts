@@ -1,5 +1,23 @@
 import { sleep } from "./time.ts";
 
+/** Calls `attempt` again while it fails in a way that `passes`, for up to `patienceMs`. */
+export async function retry<Result>(
+  patienceMs: number,
+  passes: (error: unknown) => boolean,
+  attempt: () => Promise<Result>,
+): Promise<Result> {
+  const deadline = performance.now() + patienceMs;
+  const backoff = new Backoff(1, 200);
+  for (;;) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!passes(error) || performance.now() > deadline) throw error;
+    }
+    await backoff.wait();
+  }
+}
+
 /** Delays that double up to a limit, with jitter so that many failures do not retry in step. */
 export class Backoff {
   readonly #firstMs: number;

@@ -11,11 +11,12 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   await setTimeout(ms, undefined, { signal }).catch(() => undefined);
 }
 
-/** Calls `action` now and then again, `intervalMs` after each call ends, until `signal` aborts. */
-export async function repeat(intervalMs: number, signal: AbortSignal, action: () => unknown): Promise<void> {
-  while (!signal.aborted) {
-    await action();
+/** Calls `action` after each pause of `intervalMs`, until `signal` aborts. */
+export async function every(intervalMs: number, signal: AbortSignal, action: () => unknown): Promise<void> {
+  for (;;) {
     await sleep(intervalMs, signal);
+    if (signal.aborted) return;
+    await action();
   }
 }
 

@@ -1,4 +1,5 @@
 import { hasSqlDetails, parseSync, scanSync, type ScanToken, type SelectStmt } from "libpg-query";
+import { withoutWasmOptimizer } from "../runtime/v8.ts";
 import { QueryError, tooDeep } from "./errors.ts";
 
 export { loadModule as loadParser } from "libpg-query";
@@ -41,8 +42,10 @@ export class SqlSource {
   #statements(): NonNullable<ReturnType<typeof parseSync>["stmts"]> {
     if (this.#text.trim() === "") return [];
     try {
-      this.#tokens = scanSync(this.#text).tokens.filter((token) => !token.tokenName.endsWith("_COMMENT"));
-      return parseSync(this.#text).stmts ?? [];
+      return withoutWasmOptimizer(() => {
+        this.#tokens = scanSync(this.#text).tokens.filter((token) => !token.tokenName.endsWith("_COMMENT"));
+        return parseSync(this.#text).stmts ?? [];
+      });
     } catch (error) {
       if (!hasSqlDetails(error) || /stack depth|memory exhausted/.test(error.message)) throw tooDeep(0);
       // The parser counts characters here, and bytes everywhere else.

@@ -1,0 +1,163 @@
+/** Each way to log in, against a real broker. It has no authorizer, which is a case of its own. */
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, beforeAll, expect, inject, test } from "vitest";
+import { run, tool } from "../stack/tools.ts";
+import { condition, namespace } from "../support/resources.ts";
+import { useWorld } from "../support/use-world.ts";
+
+const SECRET = "s3cr3t-of-the-test";
+const folder = join(inject("shared").folder, "secrets");
+const file = (name) => join(folder, name);
+const saved = (name, text) => (writeFileSync(file(name), text), file(name));
+
+async function certify(name, ca?) {
+  const signing = ca
+    ? ["-CA", file(`${ca}.crt`), "-CAkey", file(`${ca}.key`), "-addext", "basicConstraints=CA:FALSE"]
+    : [];
+  await run(tool("openssl"), [
+    ...["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj", `/CN=${name}`],
+    ...[
+      "-addext",
+      "subjectAltName=IP:127.0.0.1",
+      "-keyout",
+      file(`${name}.key`),
+      "-out",
+      file(`${name}.crt`),
+      ...signing,
+    ],
+  ]);
+}
+
+beforeAll(async () => {
+  mkdirSync(folder, { recursive: true });
+  for (const [name, ca] of [
+    ["ca"],
+    ["other-ca"],
+    ["broker", "ca"],
+    ["client", "ca"],
+    ["impostor", "other-ca"],
+  ])
+    await certify(name, ca);
+  saved("broker.pem", readFileSync(file("broker.key"), "utf8") + readFileSync(file("broker.crt"), "utf8"));
+});
+
+const module = (name, options = "") => `org.apache.kafka.common.security.${name} required ${options};`;
+const world = useWorld([], {
+  kafka: {
+    authorizer: false,
+    listeners: { MTLS: "SSL", SECURE: "SASL_SSL" },
+    formatArgs: [256, 512].flatMap((bits) => [
+      "--add-scram",
+      `SCRAM-SHA-${bits}=[name=scram,password=${SECRET}]`,
+    ]),
+    properties: {
+      ...{ "ssl.keystore.type": "PEM", "ssl.keystore.location": file("broker.pem") },
+      ...{ "ssl.truststore.type": "PEM", "ssl.truststore.location": file("ca.crt") },
+      "listener.name.mtls.ssl.client.auth": "required",
+      "listener.name.secure.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+      "listener.name.secure.plain.sasl.jaas.config": module(
+        "plain.PlainLoginModule",
+        `user_plain="${SECRET}"`,
+      ),
+      "listener.name.secure.scram-sha-256.sasl.jaas.config": module("scram.ScramLoginModule"),
+      "listener.name.secure.scram-sha-512.sasl.jaas.config": module("scram.ScramLoginModule"),
+      "listener.name.secure.oauthbearer.sasl.jaas.config": module(
+        "oauthbearer.OAuthBearerLoginModule",
+        'unsecuredLoginStringClaim_sub="broker"',
+      ),
+    },
+  },
+});
+
+afterEach(() => world.processes.get("all").stop());
+
+/** A token for Kafka's own validator of unsigned ones. */
+function token(lifetimeSeconds) {
+  const now = Math.floor(Date.now() / 1000);
+  const parts = [{ alg: "none" }, { sub: SECRET, iat: now, exp: now + lifetimeSeconds }];
+  return `${parts.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".")}.`;
+}
+
+const launch = (listener, flags) =>
+  world.launch("all", "all", {
+    ...{ "kafka-sasl-mechanism": undefined, "kafka-username": undefined, "kafka-password-file": undefined },
+    ...{
+      "kafka-bootstrap": world.ownKafka.bootstrap(listener),
+      "kafka-ca-file": file("ca.crt"),
+      "log-level": "debug",
+    },
+    ...flags,
+  });
+
+const password = (mechanism, user, text = `${SECRET}\n`) => ({
+  "kafka-sasl-mechanism": mechanism,
+  "kafka-username": user,
+  "kafka-password-file": saved("password", text),
+});
+const bearer = (text) => ({
+  "kafka-sasl-mechanism": "OAUTHBEARER",
+  "kafka-token-file": saved("token", text),
+});
+
+async function expectRecordsToFlow(name) {
+  const { sub, input, output } = await world.pipeline(name);
+  await world.kafka.produce(input, name);
+  expect(await world.kafka.values(output, 1)).toEqual([name]);
+  expect(condition(await world.kube.get(sub), "WriteProtected")).toMatchObject({
+    status: "False",
+    reason: "NoAuthorizer",
+  });
+}
+
+async function expectNowhere(...secrets) {
+  const shown =
+    world.processes.get("all").log +
+    (await world.kubernetes.kubectl(["get", "millrace,events,configmaps", "-o", "json"]));
+  for (const secret of secrets) expect(shown).not.toContain(secret);
+}
+
+test.each([
+  ["PLAIN", "plain"],
+  ["SCRAM-SHA-256", "scram"],
+])("%s works over TLS with a private CA", async (mechanism, user) => {
+  await launch("SECURE", password(mechanism, user));
+  await expectRecordsToFlow(mechanism.toLowerCase());
+  await expectNowhere(SECRET);
+});
+
+test("a wrong SCRAM-SHA-512 password is reported without being shown, and a rotated one is picked up", async () => {
+  await launch("SECURE", password("SCRAM-SHA-512", "scram", "the-wrong-one"));
+  expect(await world.kube.applyUntil(namespace("rotated"), "KafkaDenied")).toContain("refused the login");
+  saved("password", SECRET);
+  await expectRecordsToFlow("rotated");
+  await expectNowhere(SECRET, "the-wrong-one");
+});
+
+test("an expired OAUTHBEARER token is refused, and a rotated one is picked up", async () => {
+  const [expired, valid] = [token(-3600), token(3600)];
+  await launch("SECURE", bearer(expired));
+  await world.kube.applyUntil(namespace("oauth"), "KafkaDenied");
+  saved("token", valid);
+  await expectRecordsToFlow("oauth");
+  await expectNowhere(expired, valid);
+});
+
+test("a client certificate works, a broker of another CA is not trusted, and rotated files are picked up", async () => {
+  const mount = (ca, client) =>
+    [
+      [`${ca}.crt`, "mounted-ca"],
+      [`${client}.crt`, "mounted-cert"],
+      [`${client}.key`, "mounted-key"],
+    ].forEach(([from, to]) => copyFileSync(file(from), file(to)));
+  mount("other-ca", "impostor");
+  await launch("MTLS", {
+    "kafka-ca-file": file("mounted-ca"),
+    "kafka-cert-file": file("mounted-cert"),
+    "kafka-key-file": file("mounted-key"),
+  });
+  expect(await world.kube.applyUntil(namespace("mtls"), "KafkaUnavailable")).toContain("certificate");
+  mount("ca", "client");
+  await expectRecordsToFlow("mtls");
+  await expectNowhere(readFileSync(file("client.key"), "utf8").split("\n")[1]);
+});
