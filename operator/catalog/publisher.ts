@@ -3,6 +3,7 @@ import { ConfigMaps, type ConfigMap } from "../kube/config-maps.ts";
 import { Informer } from "../kube/informer.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { Bell } from "../runtime/bell.ts";
+import { sameJson } from "../runtime/json.ts";
 import type { Log } from "../runtime/log.ts";
 import { supervise, together } from "../runtime/supervise.ts";
 import { sleep } from "../runtime/time.ts";
@@ -11,6 +12,13 @@ import { isBehind, type Catalog } from "./catalog.ts";
 import type { Installation } from "./installation.ts";
 import { CATALOG_LABEL, decodeCatalog, encodeCatalog, shardName, type ShardData } from "./shards.ts";
 
+const MAX_PAUSE_MS = 600;
+
+interface Published {
+  catalog: Catalog;
+  shards: ShardData[];
+}
+
 /** Keeps the catalog's ConfigMaps equal to the ledger, and writes them again when they are deleted or edited. */
 export class CatalogPublisher {
   readonly #installation: Installation;
@@ -18,6 +26,7 @@ export class CatalogPublisher {
   readonly #maps: ConfigMaps;
   readonly #informer: Informer<ConfigMap>;
   readonly #due = new Bell();
+  #last: Published | undefined;
 
   constructor(kube: Kube, installation: Installation, log: Log) {
     this.#installation = installation;
@@ -37,8 +46,8 @@ export class CatalogPublisher {
           const { stored, offset } = await ledger.open();
           await this.#publish(buildCatalog(this.#installation.name, stored, offset));
         }
-        // A large catalog is costly to write and to read, so changes gather for as long as this one took.
-        await sleep(Math.min(500, performance.now() - startedAt), signal);
+        // A large catalog is costly to write and to read, so changes gather for longer the longer this one took.
+        await sleep(Math.min(MAX_PAUSE_MS, 4 * (performance.now() - startedAt)), signal);
         await this.#due.wait(signal);
       });
     return together(signal, [publish, (signal) => this.#informer.run(this.#log, signal, this.refresh)]);
@@ -48,33 +57,35 @@ export class CatalogPublisher {
     return this.#informer.get(`${this.#installation.kubernetesNamespace}/${name}`);
   }
 
-  #holds(shards: ShardData[]): boolean {
-    return shards.every((wanted, index) => {
-      const data = this.#cached(shardName(index))?.data;
-      return data?.digest === wanted.digest && data["catalog.json"] === wanted["catalog.json"];
-    });
+  /** What the ConfigMaps hold now, if that is a whole catalog. Decoding one is costly, so the last is kept. */
+  #published(): Published | undefined {
+    const holds = (wanted: ShardData, index: number): boolean =>
+      sameJson(this.#cached(shardName(index))?.data, wanted);
+    if (this.#last?.shards.every(holds)) return this.#last;
+    const catalog = decodeCatalog((name) => this.#cached(name)?.data);
+    return catalog && { catalog, shards: encodeCatalog(catalog) };
   }
 
   async #publish(catalog: Catalog): Promise<void> {
-    const shards = encodeCatalog(catalog);
-    if (!this.#holds(shards)) {
-      const published = decodeCatalog((name) => this.#cached(name)?.data);
-      if (published !== undefined && isBehind(catalog, published)) {
-        throw new Error(
-          "The published catalog is ahead of this operator's ledger, so another operator has led since.",
-        );
-      }
-      // Many ledger entries do not show in the catalog. A new offset alone is not worth a write.
-      if (published && this.#holds(encodeCatalog({ ...catalog, ledgerOffset: published.ledgerOffset })))
-        return;
+    let published = this.#published();
+    if (published !== undefined && isBehind(catalog, published.catalog)) {
+      throw new Error(
+        "The published catalog is ahead of this operator's ledger, so another operator has led since.",
+      );
+    }
+    // Many ledger entries do not show in the catalog. A new offset alone is not worth a write.
+    if (!published || !sameJson(catalog, { ...published.catalog, ledgerOffset: catalog.ledgerOffset })) {
+      published = { catalog, shards: encodeCatalog(catalog) };
       // The root goes last. Until then its digest matches no set, and readers keep the one that they have.
-      for (const [index, data] of [...shards.entries()].reverse()) await this.#write(shardName(index), data);
+      for (const [index, data] of [...published.shards.entries()].reverse())
+        await this.#write(shardName(index), data);
     }
-    const names = shards.map((_, index) => shardName(index));
-    for (const { metadata } of this.#informer.all()) {
-      if (/^millrace-catalog-\d+$/.test(metadata.name) && !names.includes(metadata.name))
-        await this.#maps.delete(metadata.name);
-    }
+    this.#last = published;
+    const names = published.shards.map((_, index) => shardName(index));
+    const spare = this.#informer
+      .all()
+      .filter(({ metadata: { name } }) => /^millrace-catalog-\d+$/.test(name) && !names.includes(name));
+    for (const { metadata } of spare) await this.#maps.delete(metadata.name);
   }
 
   async #write(name: string, data: ShardData): Promise<void> {

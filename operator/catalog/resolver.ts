@@ -4,7 +4,7 @@ import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import type { NamespaceEntry, PipelineEntry, TopicEntry, TopicLimits, TopicRef } from "../ledger/entries.ts";
 import type { LedgerState } from "../ledger/state.ts";
-import { digest } from "../runtime/digest.ts";
+import { digest, sameJson } from "../runtime/json.ts";
 import type { CatalogPipeline, Plan } from "./catalog.ts";
 import { admits } from "./installation.ts";
 
@@ -121,11 +121,20 @@ function resolveSink(ledger: LedgerState, ref: TopicRef): Plan["output"] | Probl
   return { kafkaName: topic.kafkaName, id: topic.id, partitions: topic.partitions, limits };
 }
 
+/** Every reconcile and every catalog asks again, and comparing costs far less than hashing. */
+const lastResolved = new WeakMap<PipelineEntry, CatalogPipeline>();
+
 /** A pipeline as the catalog lists it. Its revision changes whenever anything in it does. */
 export function resolvePipeline(ledger: LedgerState, pipeline: PipelineEntry): CatalogPipeline {
   const { kafkaName: id, owner: resource, generation, state, run } = pipeline;
   const plan = state === "running" ? planOf(ledger, pipeline) : undefined;
   const status = plan instanceof Problem ? { stopped: plan.reason } : plan ? { plan } : { stopped: state };
   const listed = { id, resource, generation, run: run.id, ...status };
-  return { ...listed, revision: digest(listed) };
+  const last = lastResolved.get(pipeline);
+  const resolved =
+    last && sameJson(last, { ...listed, revision: last.revision })
+      ? last
+      : { ...listed, revision: digest(listed) };
+  lastResolved.set(pipeline, resolved);
+  return resolved;
 }

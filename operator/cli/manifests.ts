@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { parseAllDocuments } from "yaml";
 import { z } from "zod";
 import { API_VERSION, describeSpecError, GROUP, type Kind, type ResourceRef } from "../api/kinds.ts";
+import { isObject } from "../runtime/json.ts";
 import { readTextFile } from "./text-file.ts";
 
 const envelope = z.looseObject({
@@ -71,8 +72,4 @@ function unknownField(given: unknown, kept: unknown, path: string): string | und
     key in kept ? unknownField(given[key], kept[key], `${path}.${key}`) : `${path}.${key}`,
   );
   return faults.find((fault) => fault !== undefined);
-}
-
-function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null;
 }

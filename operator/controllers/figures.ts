@@ -5,7 +5,7 @@ import { listOffsets } from "../kafka/offsets.ts";
 import type { PipelineEntry } from "../ledger/entries.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { coalesce } from "../runtime/coalesce.ts";
-import { sameJson } from "../runtime/digest.ts";
+import { sameJson } from "../runtime/json.ts";
 import type { Log } from "../runtime/log.ts";
 import { supervise } from "../runtime/supervise.ts";
 import { sleep } from "../runtime/time.ts";

@@ -1,4 +1,4 @@
-import { findCoordinatorV4, metadataV12, type API } from "@platformatic/kafka";
+import { createAPI, findCoordinatorV4, metadataV12, type API } from "@platformatic/kafka";
 import { retry } from "../runtime/backoff.ts";
 import { Connections, type CallObserver, type Lane } from "./connections.ts";
 import { checked, errorIn, hasCode, KafkaError } from "./errors.ts";
@@ -20,6 +20,22 @@ export interface TopicPartition {
   topic: string;
   partition: number;
 }
+
+/** The library makes an error, and formats its stack, for each topic that does not exist. */
+const metadataApi = createAPI<metadataV12.MetadataRequest, metadataV12.MetadataResponse>(
+  3,
+  12,
+  metadataV12.createRequest,
+  (...args) => {
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
+    try {
+      return metadataV12.parseResponse(...args);
+    } finally {
+      Error.stackTraceLimit = stackTraceLimit;
+    }
+  },
+);
 
 const COORDINATOR_TYPES = { group: 0, transaction: 1 };
 const COORDINATOR_MOVED = ["NOT_COORDINATOR", "COORDINATOR_NOT_AVAILABLE"];
@@ -68,7 +84,7 @@ export class Cluster {
   /** Looks topics up afresh, in order. It never creates one, whatever the broker's setting. */
   async describe(names: string[]): Promise<(TopicMetadata | KafkaError)[]> {
     const unique = [...new Set(names)];
-    const reply = await this.callAny("quick", metadataV12.api, unique, false, false);
+    const reply = await this.callAny("quick", metadataApi, unique, false, false);
     // A broker that has just started answers before it knows of any broker, itself included.
     if (reply.brokers.length === 0) throw new KafkaError("BROKER_NOT_AVAILABLE", "No broker is ready yet.");
     this.#brokers = new Map(reply.brokers.map((broker) => [broker.nodeId, broker]));

@@ -15,8 +15,12 @@ export class KafkaError extends Error {
   /** The topic at fault, where it is one topic's. */
   readonly topic: string | undefined;
 
-  constructor(code: string, message: string, options: { topic?: string; cause?: unknown } = {}) {
-    super(message, { cause: options.cause });
+  constructor(code: string, message: string, options: { topic?: string } = {}) {
+    // A batch may bring a thousand of these, and their stacks would say nothing.
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
+    super(message);
+    Error.stackTraceLimit = stackTraceLimit;
     this.code = code;
     this.topic = options.topic;
   }

@@ -70,23 +70,28 @@ export class Election {
   async #attempt(): Promise<void> {
     const startedAt = performance.now();
     try {
-      const reading = this.#kube.custom.getNamespacedCustomObject(this.#route);
-      const lease = await this.#kube.request<Lease>(reading).catch(ignoring(NOT_FOUND));
-      if (lease?.metadata.resourceVersion !== this.#seen.lease?.metadata.resourceVersion) {
-        this.#seen = { lease, at: performance.now() };
-      }
-      const { holderIdentity: holder, leaseDurationSeconds = LEASE_SECONDS } = lease?.spec ?? {};
-      const free =
-        !holder ||
-        holder === this.#identity ||
-        performance.now() > this.#seen.at + leaseDurationSeconds * 1000;
-      if (!free) this.#leadsUntil = 0;
-      else if (await this.#write(lease, this.#identity)) this.#leadsUntil = startedAt + RENEW_DEADLINE_MS;
+      // A leader knows what it last wrote, and the write fails if that is no longer so.
+      const renewed = this.leads && (await this.#write(this.#seen.lease, this.#identity));
+      const holds =
+        renewed || ((await this.#isFree()) && (await this.#write(this.#seen.lease, this.#identity)));
+      this.#leadsUntil = holds ? startedAt + RENEW_DEADLINE_MS : 0;
       this.inTouch = true;
     } catch (error) {
       this.inTouch = false;
       this.#log.warn({ error: describeError(error) }, "Cannot reach the leader's Lease");
     }
+  }
+
+  async #isFree(): Promise<boolean> {
+    const reading = this.#kube.custom.getNamespacedCustomObject(this.#route);
+    const lease = await this.#kube.request<Lease>(reading).catch(ignoring(NOT_FOUND));
+    if (lease?.metadata.resourceVersion !== this.#seen.lease?.metadata.resourceVersion) {
+      this.#seen = { lease, at: performance.now() };
+    }
+    const { holderIdentity: holder, leaseDurationSeconds = LEASE_SECONDS } = lease?.spec ?? {};
+    return (
+      !holder || holder === this.#identity || performance.now() > this.#seen.at + leaseDurationSeconds * 1000
+    );
   }
 
   /** Lets a successor start at once. */
@@ -118,7 +123,7 @@ export class Election {
     const writing = current
       ? custom.replaceNamespacedCustomObject(target)
       : custom.createNamespacedCustomObject(target);
-    const lease = await this.#kube.request<Lease>(writing).catch(ignoring(CONFLICT));
+    const lease = await this.#kube.request<Lease>(writing).catch(ignoring(CONFLICT, NOT_FOUND));
     if (lease !== undefined) this.#seen = { lease, at: performance.now() };
     return lease !== undefined;
   }

@@ -4,7 +4,7 @@ import { LogReader } from "../kafka/log-reader.ts";
 import { Outbox } from "../kafka/outbox.ts";
 import { Transactor } from "../kafka/transactor.ts";
 import { coalesce } from "../runtime/coalesce.ts";
-import { sameJson } from "../runtime/digest.ts";
+import { sameJson } from "../runtime/json.ts";
 import type { RecordContent } from "../runtime/record.ts";
 import { decodeChange, encodeChange, type Change } from "./changes.ts";
 import type { InternalNames } from "./internal-names.ts";

@@ -10,7 +10,7 @@ import { Problem, REASONS } from "../api/reasons.ts";
 import type { Kube } from "../kube/client.ts";
 import { Informer, keyOf } from "../kube/informer.ts";
 import { Resources } from "../kube/resources.ts";
-import { sameJson } from "../runtime/digest.ts";
+import { sameJson } from "../runtime/json.ts";
 import { describeError, type Log } from "../runtime/log.ts";
 import type { Clock } from "../runtime/time.ts";
 import type { Controller, Report, Request } from "./controller.ts";

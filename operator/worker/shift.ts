@@ -4,7 +4,7 @@ import type { Membership } from "../kafka/group.ts";
 import { Outbox } from "../kafka/outbox.ts";
 import type { Transactor } from "../kafka/transactor.ts";
 import type { InternalNames } from "../ledger/internal-names.ts";
-import { sameJson } from "../runtime/digest.ts";
+import { sameJson } from "../runtime/json.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Clock } from "../runtime/time.ts";
 import type { Parsed } from "../sql/parse.ts";

@@ -1,5 +1,5 @@
 import type { CatalogPipeline, Plan } from "../catalog/catalog.ts";
-import { sameJson } from "../runtime/digest.ts";
+import { sameJson } from "../runtime/json.ts";
 import { noCounts, type Checkpoint, type Counters, type Setback } from "../stream/checkpoint.ts";
 import type { Pipeline, Task } from "../stream/pipeline.ts";
 

@@ -97,4 +97,17 @@ export async function benchControl(world: World): Promise<void> {
   console.log(
     `        the idle worker: ${idle("worker").toFixed(1)}% of a core, peak ${after.worker.peakMb.toFixed(0)} MB`,
   );
+
+  const standby = await (await world.launch("operator", "standby")).untilReady();
+  const takeover = await seconds(async () => {
+    await operator.stop("SIGKILL");
+    await kube.applyReady(namespace("after-takeover"));
+  });
+  verdict(
+    "from killing the leader to a new resource Ready",
+    `${takeover.toFixed(1)} s`,
+    "under 20 s",
+    takeover < 20,
+  );
+  await standby.stop();
 }

@@ -1,4 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { NAMESPACE } from "../../operator/api/kinds.ts";
+import { Kube } from "../../operator/kube/client.ts";
+import { Informer } from "../../operator/kube/informer.ts";
+import { Resources } from "../../operator/kube/resources.ts";
 import { eventually } from "../support/kube-api.ts";
 import { Proxy } from "../support/proxy.ts";
 import { edited, namespace, subscription } from "../support/resources.ts";
@@ -30,7 +34,7 @@ test("watches recover from a reset, and from a silent connection", async () => {
   ]);
 });
 
-test("workers run on with no operator, no catalog and no API server, and watches recover from expired versions", async () => {
+test("workers run on with no operator, no catalog and no API server", async () => {
   const { sub, input, output } = await world.pipeline("outage");
   const operator = world.processes.get("operator");
   operator.signal("SIGSTOP");
@@ -47,6 +51,24 @@ test("workers run on with no operator, no catalog and no API server, and watches
   await world.kube.applyReady(edited(sub, { select: "_offset AS o" }));
   await world.kafka.produce(input, "2");
   expect(await world.kafka.values(output, 2)).toEqual(["1", '{"o":1}']);
+});
+
+test("a watch from a version that the server has forgotten lists again", async () => {
+  const kube = new Kube(world.kubernetes.kubeconfig());
+  const real = new Resources(kube, NAMESPACE);
+  // The server has restarted since this version. The first list is given it, and nothing else.
+  const pages = [{ items: [], metadata: { resourceVersion: "1" } }];
+  const informer = new Informer(
+    kube,
+    { ...real, list: async () => pages.pop() ?? real.list() },
+    () => undefined,
+  );
+  const [warnings, stop] = [[], new AbortController()];
+  const running = informer.run({ warn: ({ error }) => warnings.push(error) }, stop.signal);
+  await expect.poll(() => informer.get("millrace/default")).toBeDefined();
+  stop.abort();
+  await running;
+  expect(warnings).toEqual([expect.stringContaining("too old resource version")]);
 });
 
 test("a deletion finishes while the catalog is missing and cannot be written", async () => {
