@@ -31,11 +31,11 @@ test: check build $(KAFKA) ## Run the checks and the tests; T=pattern picks test
 
 check: $(PACKAGES) ## Lint, and check the types, the formatting and the generated files
 	$(RUN) eslint .
-	$(RUN) tsc --project scripts
+	$(RUN) tsc
 	$(RUN) prettier --check --log-level warn .
 	$(NODE) scripts/generate.ts --check
 
-build: dist/main.js ## Type-check the source and compile it into dist/
+build: dist/main.js ## Bundle the program into dist/
 
 generate: $(PACKAGES) ## Write crds/ and the reference pages from the source
 	$(NODE) scripts/generate.ts
@@ -49,9 +49,9 @@ bench: build $(KAFKA) ## Measure beside Kafka Streams and the bare broker; B=fil
 faults: build $(KAFKA) ## Run the exactly-once fault test at length
 	FAULT_ROUNDS=8 vitest run test/faults/exactly-once
 
-dist/main.js: $(shell find operator) tsconfig.json $(PACKAGES)
+dist/main.js: $(shell find operator) scripts/bundle.ts package.json $(PACKAGES)
 	@echo "Building"
-	@rm -rf dist && tsc --noEmitOnError && chmod +x $@
+	@rm -rf dist && $(NODE) scripts/bundle.ts
 
 $(PROGRAMS): scripts/fetch-tools.sh
 	@scripts/fetch-tools.sh programs && touch $@

@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
 import { Command } from "commander";
+import manifest from "../../package.json" with { type: "json" };
 import type { PreviewOptions } from "./preview.ts";
 import { optionOf, SETTINGS, settingsOf, type Role, type Settings } from "./settings.ts";
 
@@ -10,11 +10,7 @@ const ROLE_COMMANDS: [name: string, roles: Role[], description: string][] = [
 ];
 
 export function createProgram(runRoles: (roles: Role[], settings: Settings) => Promise<void>): Command {
-  const { version, description } = createRequire(import.meta.url)("../../package.json") as Record<
-    "version" | "description",
-    string
-  >;
-  const program = new Command("millrace").description(description).version(version);
+  const program = new Command("millrace").description(manifest.description).version(manifest.version);
 
   for (const [name, roles, description] of ROLE_COMMANDS) {
     const command = program.command(name).description(description);

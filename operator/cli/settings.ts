@@ -38,7 +38,7 @@ export const SETTINGS: Setting[] = [
   { role: "operator", flag: "--default-namespace <true|false>", parse: value.boolean, default: "true", description: "Create the Namespace default at start, if it is absent." },
   { role: "operator", flag: "--foreign-topics <list>", parse: value.foreignTopics, default: "[]", description: "Which other Kubernetes namespaces may use prefix, external and adopt, and on what." },
   { role: "operator", flag: "--worker-principal <principal>", parse: value.principal, description: "The workers' own Kafka principal, whose rights the operator then grants." },
-  { role: "operator", flag: "--resync-interval <duration>", parse: value.durationMs, default: "30s", description: "How often every resource is checked for drift." },
+  { role: "operator", flag: "--resync-interval <duration>", parse: value.durationMs, default: "40s", description: "How often every resource is checked for drift." },
   { role: "operator", flag: "--status-interval <duration>", parse: value.durationMs, default: "10s", description: "How often lag and counts are refreshed in statuses." },
   { role: "operator", flag: "--internal-replication-factor <n>", parse: value.count, description: "For the ledger and the checkpoints, when they are made. Defaults to 3, or to the brokers that are up if fewer." },
 

@@ -116,8 +116,10 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
       shareWith: spec.topic.shareWith ?? [],
     });
     const stored = owned(session.state.pipeline(output), ref);
-    if (stored?.state !== "running" && stored?.state !== "suspended") return;
-    await session.commit([putPipeline({ ...stored, state: spec.suspend ? "suspended" : "running" })]);
+    const [from, to] = spec.suspend
+      ? (["running", "suspended"] as const)
+      : (["suspended", "running"] as const);
+    if (stored?.state === from) await session.commit([putPipeline({ ...stored, state: to })]);
   }
 
   /** On a problem the ledger keeps the last good definition, which runs on. */

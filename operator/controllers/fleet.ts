@@ -17,7 +17,7 @@ import { subject } from "./subjects.ts";
 const TAIL_WAIT_MS = 5000;
 /** Under load there is a checkpoint every few milliseconds, and no status needs each. */
 const TAIL_PAUSE_MS = 50;
-const GROUP_POLL_MS = 3000;
+const GROUP_POLL_MS = 5000;
 const STOP_POLL_MS = 200;
 
 export interface FleetDeps {

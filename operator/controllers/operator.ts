@@ -133,7 +133,7 @@ export class Operator {
         topicPrefix: installation.topicPrefix,
         workerPrincipal,
         ownPrincipals,
-        maxAgeMs: resyncIntervalMs / 2,
+        maxAgeMs: resyncIntervalMs / 4,
       }),
       membersOf: (namespace) =>
         loop

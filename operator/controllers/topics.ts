@@ -9,6 +9,7 @@ import type { TopicAdmin } from "../kafka/topic-admin.ts";
 import { putTopic, remove } from "../ledger/changes.ts";
 import { topicKey, type TopicEntry } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
+import { sameJson } from "../runtime/json.ts";
 import { limitsOf } from "../stream/admission.ts";
 import { foreignTopicRefusal, refusalOfClaim } from "./claim-checks.ts";
 import { refusedByKafka } from "./explain.ts";
@@ -52,8 +53,9 @@ export class Topics {
     topic: Pick<DeclaredTopic, "namespace" | "name" | "owner" | "shareWith">,
   ): Promise<void> {
     const recorded = session.state.topic(topic);
-    if (recorded && sameRef(recorded.owner, topic.owner))
-      await session.commit([putTopic({ ...recorded, shareWith: topic.shareWith })]);
+    if (!recorded || !sameRef(recorded.owner, topic.owner) || sameJson(recorded.shareWith, topic.shareWith))
+      return;
+    await session.commit([putTopic({ ...recorded, shareWith: topic.shareWith })]);
   }
 
   /** Stops managing the topic, and leaves it in Kafka. */

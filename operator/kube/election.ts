@@ -3,10 +3,11 @@ import { together } from "../runtime/supervise.ts";
 import { sleep } from "../runtime/time.ts";
 import { CONFLICT, ignoring, NOT_FOUND, type Kube } from "./client.ts";
 
-const LEASE_SECONDS = 15;
+const LEASE_SECONDS = 13;
 /** A leader that has not renewed for this long stops, well before another may start. */
 const RENEW_DEADLINE_MS = 10_000;
-const RETRY_MS = 2000;
+const RENEW_INTERVAL_MS = 3000;
+const STANDBY_POLL_MS = 1000;
 
 interface Lease {
   metadata: { name: string; resourceVersion?: string };
@@ -46,7 +47,7 @@ export class Election {
     while (!signal.aborted) {
       await this.#attempt();
       if (!this.leads) {
-        await sleep(RETRY_MS / 2, signal);
+        await sleep(STANDBY_POLL_MS, signal);
         continue;
       }
       this.#log.info("Leading");
@@ -58,7 +59,7 @@ export class Election {
 
   async #renew(signal: AbortSignal): Promise<void> {
     for (;;) {
-      await sleep(RETRY_MS, signal);
+      await sleep(RENEW_INTERVAL_MS, signal);
       if (signal.aborted || !this.leads) return;
       const done = new AbortController();
       const deadline = sleep(this.#leadsUntil - performance.now(), AbortSignal.any([signal, done.signal]));

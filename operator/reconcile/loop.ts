@@ -14,6 +14,10 @@ const CONCURRENCY = 64;
 
 const queueKey = ({ kind, metadata }: Resource): string => `${kind} ${keyOf(metadata)}`;
 
+/** A new leader lists everything, and should attend first to what its predecessor never saw. */
+const isSeen = ({ metadata, status }: Resource): boolean =>
+  status?.observedGeneration === metadata.generation;
+
 /** Reconciles each resource when it changes, when something that it looked at changes, and at each resync. */
 export class ReconcileLoop {
   readonly #deps: ReconcilerDeps;
@@ -37,7 +41,8 @@ export class ReconcileLoop {
   async run(controllers: Controller[], resyncIntervalMs: number, signal: AbortSignal): Promise<void> {
     const { log, metrics } = this.#deps;
     for (const controller of controllers) {
-      const onChange = (resource: Resource): void => this.#queue.add(queueKey(resource));
+      const onChange = (resource: Resource): void =>
+        this.#queue.add(queueKey(resource), isSeen(resource) ? "routine" : "urgent");
       this.#reconcilers.set(controller.kind.kind, new Reconciler(this.#deps, controller, onChange));
     }
     const informers = Array.from(this.#reconcilers.values(), ({ informer }) => informer);

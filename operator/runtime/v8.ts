@@ -5,6 +5,8 @@ import { setFlagsFromString } from "node:v8";
 export function keepHeapSmall(): void {
   setFlagsFromString("--semi-space-growth-factor=1");
   setFlagsFromString("--heap-growing-percent=30");
+  // A young generation this small is collected sooner than helper threads can be woken.
+  setFlagsFromString("--no-parallel-scavenge");
 }
 
 /**

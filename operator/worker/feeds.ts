@@ -4,7 +4,8 @@ import { fetchFrom, type Fetched } from "../kafka/fetch.ts";
 import type { Row } from "../sql/row.ts";
 import type { WorkerTask } from "./task.ts";
 
-const MAX_WAIT_MS = 500;
+/** A record ends the wait at once. A partition whose leader has moved may sit out one whole wait. */
+const MAX_WAIT_MS = 1500;
 
 /** One source partition, and the tasks that read it. */
 export interface Feed extends TopicPartition {

@@ -7,7 +7,7 @@ import { median, seconds, usageOf, verdict } from "./measure.ts";
 const TENANTS = 100;
 const TOPICS_EACH = 10;
 /** Two resyncs, at the default interval. */
-const IDLE_SECONDS = 60;
+const IDLE_SECONDS = 80;
 
 const range = (count: number): number[] => Array.from({ length: count }, (_, index) => index);
 
