@@ -24,7 +24,7 @@ up: build $(KAFKA) ## Start whichever of Kafka, the API server and Millrace is n
 	@$(NODE) test/stack/up.ts
 
 down: ## Stop the local stack and erase its data
-	@if [ -d .local ]; then $(NODE) test/stack/down.ts; fi
+	@if [ -d node_modules ]; then $(NODE) test/stack/down.ts; fi
 
 test: check build $(KAFKA) ## Run the checks and the tests; T=pattern picks test files
 	NODE_OPTIONS=--disable-warning=TimeoutNegativeWarning vitest run $(T)

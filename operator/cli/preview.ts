@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { DerivedSpec } from "../api/derived.ts";
-import { DERIVED_KINDS, describeRef } from "../api/kinds.ts";
+import { API_VERSION, DERIVED_KINDS, describeRef } from "../api/kinds.ts";
 import { Problem } from "../api/reasons.ts";
 import { declarePipeline, type DeclaredPipeline } from "../catalog/declare-pipeline.ts";
 import { describeTopic } from "../catalog/resolver.ts";
@@ -63,7 +63,8 @@ async function readPipeline(path: string): Promise<Manifest<DerivedSpec> & { dec
   const [manifest] = manifests;
   if (manifest === undefined || manifests.length > 1) {
     throw new Error(
-      `${path} has ${manifests.length} MaterializedTopics and Subscriptions; preview needs exactly one.`,
+      `${path} has ${manifests.length} resources with apiVersion: ${API_VERSION} and kind: MaterializedTopic ` +
+        "or Subscription; preview needs exactly one.",
     );
   }
   await loadParser();

@@ -38,7 +38,7 @@ interface Declared {
 export class DerivedController implements Controller<DerivedSpec, Declared> {
   readonly kind: Kind<DerivedSpec>;
   readonly #services: Services;
-  /** The revisions that the workers are known to have stopped, so that a suspended resource asks only once. */
+  /** The entries that the workers are known to have stopped, so that a suspended resource asks only once. */
   readonly #stopped = new WeakSet<PipelineEntry>();
 
   constructor(kind: Kind<DerivedSpec>, services: Services) {
@@ -51,37 +51,20 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
   }
 
   async reconcile(request: Request<Declared>): Promise<Report> {
-    const { ledger, access, figures } = this.#services;
-    const {
-      ref,
-      declared: { output, pipeline },
-      forced,
-      dependOn,
-    } = request;
-    const session = await ledger.open();
+    const { ledger, access } = this.#services;
+    const { ref, declared, forced, dependOn } = request;
+    const { output, pipeline } = declared;
     const sources = pipeline instanceof Problem ? [] : [pipeline.source];
     const topics = [output, ...sources, { ...output, name: DEAD_LETTERS }];
-    dependOn(...topics.flatMap((topic) => [subject.namespace(topic.namespace), subject.topic(topic)]));
+    dependOn(subject.ledger, ...topics.flatMap((it) => [subject.namespace(it.namespace), subject.topic(it)]));
+    const session = await ledger.open();
 
     await this.#applySwitches(session, request);
     const problem = await this.#converge(session, request);
-    const prefix = session.state.namespace(output.namespace)?.prefix;
-    await recordRefusals(session, ref, [
-      { ...output, kafkaName: prefix?.concat(output.name), sources, problem },
-    ]);
+    const kafkaName = session.state.namespace(output.namespace)?.prefix.concat(output.name);
+    await recordRefusals(session, ref, [{ ...output, kafkaName, sources, problem }]);
     await access.settle(session, output.namespace, forced);
-
-    const [topic, stored] = [
-      owned(session.state.topic(output), ref),
-      owned(session.state.pipeline(output), ref),
-    ];
-    if (stored !== undefined) dependOn(subject.progress(stored.kafkaName), subject.fleet);
-    const outcome =
-      problem ?? (stored ? await this.#progress(session, stored) : new Problem("Pending", "Starting.", 100));
-    if (topic?.id === undefined) return { outcome, fields: {} };
-    const { kafkaName, id, partitions } = topic;
-    const fields = { topic: { kafkaName, id, partitions }, ...(stored && (await figures.of(stored))) };
-    return { outcome, fields, protection: access.protectionOf(kafkaName) };
+    return this.#report(session, request, problem);
   }
 
   async finalize(
@@ -156,16 +139,33 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     return undecided ?? (await this.#services.pipelines.ensure(session, wanted)) ?? problem;
   }
 
+  /** The topic and its figures are shown whatever the outcome, since an older query may be filling it. */
+  async #report(
+    session: LedgerSession,
+    { ref, declared, dependOn }: Request<Declared>,
+    problem: Problem | undefined,
+  ): Promise<Report> {
+    const { access, figures } = this.#services;
+    const topic = owned(session.state.topic(declared.output), ref);
+    const stored = owned(session.state.pipeline(declared.output), ref);
+    if (stored !== undefined) dependOn(subject.progress(stored.kafkaName), subject.fleet);
+    const outcome =
+      problem ?? (stored ? await this.#progress(session, stored) : new Problem("Pending", "Starting."));
+    if (topic?.id === undefined) return { outcome, fields: {} };
+    const { kafkaName, id, partitions } = topic;
+    const fields = { topic: { kafkaName, id, partitions }, ...(stored && (await figures.of(stored))) };
+    return { outcome, fields, protection: access.protectionOf(kafkaName) };
+  }
+
   async #progress({ state }: LedgerSession, stored: PipelineEntry): Promise<Outcome> {
     const { fleet } = this.#services;
     const listed = resolvePipeline(state, stored);
     if (listed.plan !== undefined) return fleet.progressOf(listed, listed.plan);
     const obstacle = planOf(state, stored);
-    if (
-      obstacle instanceof Problem &&
-      (stored.state === "running" || REASONS[obstacle.reason].phase === "stalled")
-    )
-      return obstacle;
+    // A suspended pipeline waits for nothing, but a person should still hear of what would stop it.
+    const matters = ({ reason }: Problem): boolean =>
+      stored.state === "running" || REASONS[reason].phase === "stalled";
+    if (obstacle instanceof Problem && matters(obstacle)) return obstacle;
     const waiting = this.#stopped.has(stored) ? undefined : await fleet.awaitStop(listed);
     if (waiting === undefined) this.#stopped.add(stored);
     return (

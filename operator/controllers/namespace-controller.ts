@@ -33,8 +33,8 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
 
   async reconcile({ ref, declared, forced, dependOn }: Request<DeclaredNamespace>): Promise<Report> {
     const { ledger, topics, access } = this.#services;
+    dependOn(subject.ledger, subject.namespace(ref.name), subject.derivedTopics(ref.name));
     const session = await ledger.open();
-    dependOn(subject.namespace(ref.name), subject.derivedTopics(ref.name));
     const wanted = wantedTopics(session.state, ref, declared);
     const refused = await this.#claim(session, ref, declared);
     if (refused !== undefined) {

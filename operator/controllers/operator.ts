@@ -27,7 +27,7 @@ import { Fleet } from "./fleet.ts";
 import { NamespaceController } from "./namespace-controller.ts";
 import { Pipelines } from "./pipelines.ts";
 import type { Services } from "./services.ts";
-import { subjectsOf } from "./subjects.ts";
+import { subject, subjectsOf } from "./subjects.ts";
 import { Topics } from "./topics.ts";
 
 export interface OperatorSettings {
@@ -119,6 +119,7 @@ export class Operator {
       },
       onChange: (change, before) => subjectsOf(change, before).forEach(wake),
       onStored: publisher.refresh,
+      onOpened: () => wake(subject.ledger),
     });
     const fleet = new Fleet({ cluster, names, ledger, log, wake, signal });
     const topics = new Topics(admin, installation);

@@ -5,6 +5,8 @@ import { collisionKey } from "../ledger/internal-names.ts";
 import type { LedgerState } from "../ledger/state.ts";
 
 export const subject = {
+  /** The ledger as a whole, which is read again after a failure. */
+  ledger: "ledger",
   namespace: (name: string): string => `namespace ${name}`,
   topic: (ref: TopicRef): string => `topic ${topicKey(ref)}`,
   /** Who holds a Kafka name. */

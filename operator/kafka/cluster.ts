@@ -67,9 +67,8 @@ export class Cluster {
     api: API<Args, Reply>,
     ...args: Args
   ): Promise<Reply> {
-    const known = [...(this.#lastAnswered ? [this.#lastAnswered] : []), ...this.brokers, ...this.#bootstrap];
     let failure: unknown;
-    for (const address of new Map(known.map((it) => [`${it.host}:${it.port}`, it])).values()) {
+    for (const address of this.#candidates()) {
       try {
         const reply = await this.connections.call(address, lane, api, ...args);
         this.#lastAnswered = address;
@@ -79,6 +78,18 @@ export class Cluster {
       }
     }
     throw failure;
+  }
+
+  /** Calls the broker that last answered, and no other. A repeat of some requests is refused because of the first. */
+  callOnce<Args extends unknown[], Reply>(lane: Lane, api: API<Args, Reply>, ...args: Args): Promise<Reply> {
+    const [address] = this.#candidates();
+    if (address === undefined) throw new KafkaError("NETWORK", "No broker's address is known.");
+    return this.connections.call(address, lane, api, ...args);
+  }
+
+  #candidates(): Address[] {
+    const known = [...(this.#lastAnswered ? [this.#lastAnswered] : []), ...this.brokers, ...this.#bootstrap];
+    return [...new Map(known.map((it) => [`${it.host}:${it.port}`, it])).values()];
   }
 
   /** Looks topics up afresh, in order. It never creates one, whatever the broker's setting. */

@@ -36,6 +36,20 @@ export class KafkaError extends Error {
   }
 }
 
+/** The failures of one request or step, which passes for the first of them. */
+export class KafkaErrors extends KafkaError {
+  readonly errors: KafkaError[];
+
+  constructor(errors: [KafkaError, ...KafkaError[]]) {
+    super(errors[0].code, errors[0].message, errors[0]);
+    this.errors = errors;
+  }
+}
+
+export function throwIfAny([first, ...rest]: KafkaError[]): void {
+  if (first !== undefined) throw new KafkaErrors([first, ...rest]);
+}
+
 interface Reply {
   errorCode: number;
   errorMessage?: string | null;

@@ -1,6 +1,10 @@
 import { deleteRecordsV2, listOffsetsV7 } from "@platformatic/kafka";
+import { retry } from "../runtime/backoff.ts";
 import { byTopic, noLeader, type Cluster, type TopicPartition } from "./cluster.ts";
-import { checked, errorIn, KafkaError } from "./errors.ts";
+import { checked, errorIn, hasCode, KafkaError, throwIfAny } from "./errors.ts";
+
+/** A broker names itself the leader of a new partition a moment before it serves it. */
+const NEW_LEADER_MS = 3000;
 
 /**
  * A place in a log: its start; its end for a `read_committed` reader; its end with open transactions
@@ -51,14 +55,17 @@ export async function listOffsets(
 }
 
 /** Like `listOffsets`, but throws unless every partition answers. */
-export async function requireOffsets(
+export function requireOffsets(
   cluster: Cluster,
   partitions: TopicPartition[],
   place: Place,
 ): Promise<number[]> {
-  return (await listOffsets(cluster, partitions, place)).map((offset) => {
-    if (offset instanceof KafkaError) throw offset;
-    return offset;
+  const isSettling = (error: unknown): boolean =>
+    hasCode(error, "NOT_LEADER_OR_FOLLOWER", "UNKNOWN_TOPIC_OR_PARTITION");
+  return retry(NEW_LEADER_MS, isSettling, async () => {
+    const offsets = await listOffsets(cluster, partitions, place);
+    throwIfAny(offsets.filter((offset) => offset instanceof KafkaError));
+    return offsets.map(Number);
   });
 }
 

@@ -109,7 +109,7 @@ export class TopicAdmin {
 
   readonly growPartitions = coalesce(async (topics: { name: string; count: number }[]) => {
     const request = topics.map((topic) => ({ ...topic, assignments: null }));
-    const { results } = await this.cluster.callAny(
+    const { results } = await this.cluster.callOnce(
       "admin",
       createPartitionsV3.api,
       request,
@@ -160,7 +160,7 @@ export class TopicAdmin {
       assignments: [],
       configs: Object.entries(topic.config).map(([name, value]) => ({ name, value })),
     }));
-    const reply = await this.cluster.callAny("admin", createTopicsV7.api, request, TIMEOUT_MS, validateOnly);
+    const reply = await this.cluster.callOnce("admin", createTopicsV7.api, request, TIMEOUT_MS, validateOnly);
     return inOrder(
       topics,
       reply.topics,

@@ -2,7 +2,7 @@ import { addOffsetsToTxnV3, addPartitionsToTxnV3, createAPI, endTxnV3 } from "@p
 import { initProducerIdV4, produceV9, txnOffsetCommitV3, Writer, type API } from "@platformatic/kafka";
 import type { Batch, Producer } from "./batch-writer.ts";
 import { byTopic, noLeader, type Broker, type Cluster, type TopicPartition } from "./cluster.ts";
-import { checked, errorIn } from "./errors.ts";
+import { checked, errorIn, throwIfAny } from "./errors.ts";
 import type { Membership } from "./group.ts";
 
 /** A transaction whose owner has died holds up `read_committed` readers for this long. */
@@ -162,8 +162,8 @@ export class Transactor {
           resultsByPartition.flatMap((it) => errorIn({ errorCode: it.partitionErrorCode }, name) ?? []),
       );
       // One refused partition fails its neighbours too, with a code that says so.
-      const cause = errors.find((error) => error.code !== "OPERATION_NOT_ATTEMPTED") ?? errors[0];
-      if (cause !== undefined) throw cause;
+      const causes = errors.filter((error) => error.code !== "OPERATION_NOT_ATTEMPTED");
+      throwIfAny(causes.length > 0 ? causes : errors);
     });
     for (const key of fresh.keys()) this.#enrolled.add(key);
   }
@@ -187,8 +187,7 @@ export class Transactor {
         partitionResponses.map((it) => [keyOf({ topic: name, partition: it.index }), it] as const),
       ),
     );
-    for (const { batch } of request) {
-      offsets.set(batch, Number(checked(replies.get(keyOf(batch)), batch.topic).baseOffset));
-    }
+    throwIfAny(request.flatMap(({ batch }) => errorIn(replies.get(keyOf(batch)), batch.topic) ?? []));
+    for (const { batch } of request) offsets.set(batch, Number(replies.get(keyOf(batch))?.baseOffset));
   }
 }

@@ -7,6 +7,7 @@ export interface LedgerDeps extends SessionDeps {
   /** Of the ledger and the checkpoint topic, when they are made. */
   replicationFactor: number | undefined;
   signal: AbortSignal;
+  onOpened: () => void;
 }
 
 /** The record in Kafka of who owns what. It outlives everything in Kubernetes. */
@@ -44,6 +45,7 @@ export class Ledger {
   async #reopen(): Promise<LedgerSession> {
     this.#session = await LedgerSession.open(this.#deps, ...(await this.#ensureTopics()), this.#deps.signal);
     this.#deps.onStored();
+    this.#deps.onOpened();
     return this.#session;
   }
 }

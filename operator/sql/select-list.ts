@@ -44,6 +44,7 @@ function impliedName(node: Node | undefined, expression: Expression): string | u
   if (node === undefined) return undefined;
   if ("FuncCall" in node) return lastName(node.FuncCall.funcname);
   if ("CoalesceExpr" in node) return "coalesce";
+  if ("A_Expr" in node && node.A_Expr.kind === "AEXPR_NULLIF") return "nullif";
   if ("CaseExpr" in node) return "case";
   if (expression.kind === "field")
     return expression.path.findLast((it) => typeof it === "string") ?? expression.label;

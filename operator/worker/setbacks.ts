@@ -6,6 +6,8 @@ import type { Share } from "./task.ts";
 
 /** A shorter failure is an ordinary change of leader, and not worth a change of status. */
 export const REPORT_AFTER_MS = 3000;
+/** Each retry interrupts the other pipelines, so lasting failures are all retried at the same moments. */
+const RETRY_GRID_MS = 5000;
 /** A pipeline that has run this long without failing starts with a clean record. */
 const FORGIVE_AFTER_MS = 30_000;
 
@@ -33,8 +35,10 @@ export class SetAside {
   add({ revision }: Share, setback: Setback, now: number): void {
     for (const [key, { until }] of this.#histories)
       if (now > until + FORGIVE_AFTER_MS) this.#histories.delete(key);
-    const { backoff = new Backoff(200, 15_000), since = now } = this.#histories.get(revision) ?? {};
-    this.#histories.set(revision, { backoff, since, until: now + backoff.nextMs(), setback });
+    const { backoff = new Backoff(200, 10_000), since = now } = this.#histories.get(revision) ?? {};
+    const due = now + backoff.nextMs();
+    const until = now - since < RETRY_GRID_MS ? due : Math.ceil(due / RETRY_GRID_MS) * RETRY_GRID_MS;
+    this.#histories.set(revision, { backoff, since, until, setback });
   }
 
   /** Until when the pipeline sits out, if it does, and what to report if that has gone on for long. */

@@ -1,5 +1,5 @@
 import { noLeader, type Cluster } from "../kafka/cluster.ts";
-import { KafkaError } from "../kafka/errors.ts";
+import { KafkaError, KafkaErrors } from "../kafka/errors.ts";
 import type { Membership } from "../kafka/group.ts";
 import { Outbox } from "../kafka/outbox.ts";
 import type { Transactor } from "../kafka/transactor.ts";
@@ -13,7 +13,7 @@ import { PipelineError } from "../stream/runner.ts";
 import { Pump, type Saved } from "./pump.ts";
 import { Roster } from "./roster.ts";
 import { setbackOf, type SetAside } from "./setbacks.ts";
-import { firstCheckpoint, type Share, type WorkerTask } from "./task.ts";
+import { firstCheckpoint, WorkerTask, type Share } from "./task.ts";
 
 export interface ShiftDeps {
   cluster: Cluster;
@@ -30,13 +30,26 @@ export interface ShiftDeps {
   onCommitted: (saved: Saved[]) => void;
 }
 
+/** These come in a partition's reply, and are the transaction's fault rather than the topic's. */
+const TRANSACTION_FAULT = /PRODUCER|TRANSACTION|TXN|COORDINATOR|SEQUENCE/;
+
+/** A shift that failed may have left a transaction open. `isolated`: the pipelines at fault are now set aside. */
+export interface ShiftFailure {
+  error: unknown;
+  isolated: boolean;
+}
+
 export type ParsedShare = Share & { parsed: Parsed };
 
 /**
  * Runs the assigned tasks from their checkpoints until `signal` aborts, a pipeline that was set aside is due
  * again, or something fails. Nothing in memory outlives a shift, so recovery is the same as a start.
  */
-export async function runShift(deps: ShiftDeps, assigned: ParsedShare[], signal: AbortSignal): Promise<void> {
+export async function runShift(
+  deps: ShiftDeps,
+  assigned: ParsedShare[],
+  signal: AbortSignal,
+): Promise<ShiftFailure | undefined> {
   const { cluster, names, checkpoints, setAside, clock } = deps;
   const shares = assigned.filter((share) => checkpoints.isCurrent(share) && !isHalted(share, checkpoints));
   const topics = shares.flatMap(({ plan }) =>
@@ -66,11 +79,12 @@ export async function runShift(deps: ShiftDeps, assigned: ParsedShare[], signal:
     deps.onStarted(roster.tasks);
     const pump = new Pump({ ...deps, checkpointsTopic: names.checkpoints, outbox, roster });
     await pump.run(AbortSignal.any([signal, retry.signal]));
+    return undefined;
   } catch (error) {
-    for (const share of new Set(culpritsOf(error, roster.tasks).map((task) => task.share))) {
-      putAside(deps, share, setbackOf(`Cannot fill ${share.id}`, error), performance.now());
-    }
-    throw error;
+    const culprits = culpritsOf(error, shares);
+    for (const [share, fault] of culprits)
+      putAside(deps, share, setbackOf(`Cannot fill ${share.id}`, fault), performance.now());
+    return { error, isolated: culprits.size > 0 };
   } finally {
     clearTimeout(timer);
   }
@@ -105,13 +119,19 @@ function obstacleTo(
   return undefined;
 }
 
-function culpritsOf(error: unknown, tasks: WorkerTask[]): WorkerTask[] {
-  if (error instanceof PipelineError) return tasks.filter((task) => task === error.task);
-  // These come with a partition's reply, and are the transaction's fault rather than the topic's.
-  if (!(error instanceof KafkaError) || /PRODUCER|TRANSACTION|TXN|COORDINATOR|SEQUENCE/.test(error.code))
-    return [];
-  return tasks.filter(({ share: { plan } }) =>
-    [plan.output, plan.deadLetters].some((it) => it.kafkaName === error.topic),
+/** The pipelines whose fault a failure is, each with its own part of it. */
+function culpritsOf(error: unknown, shares: Share[]): Map<Share, unknown> {
+  if (error instanceof PipelineError && error.task instanceof WorkerTask)
+    return new Map([[error.task.share, error]]);
+  const errors = error instanceof KafkaErrors ? error.errors : error instanceof KafkaError ? [error] : [];
+  const byTopic = new Map(
+    errors.filter(({ code }) => !TRANSACTION_FAULT.test(code)).map((it) => [it.topic, it]),
+  );
+  return new Map(
+    shares.flatMap((share) => {
+      const own = byTopic.get(share.plan.output.kafkaName) ?? byTopic.get(share.plan.deadLetters.kafkaName);
+      return own ? [[share, own]] : [];
+    }),
   );
 }
 

@@ -159,17 +159,17 @@ export class Worker {
       onFetched: (bytes) => this.#metrics.fetchedBytes.inc(bytes),
       onCommitted: (saved) => this.#onCommitted(saved),
     };
-    try {
-      await runShift(shift, this.#shares, signal);
-    } catch (error) {
-      this.#metrics.failed();
-      log.warn({ error: describeError(error) }, "Dropping uncommitted work");
-      if (isGenerationOver(error)) this.#generation.abort();
-      // A new epoch settles the open transaction now, rather than holding up readers until it times out.
-      this.#transactor = undefined;
-      this.#transactor = await this.#startTransactor();
-      if (!signal.aborted) throw error;
-    }
+    const failure = await runShift(shift, this.#shares, signal);
+    if (failure === undefined) return;
+
+    this.#metrics.failed();
+    log.warn({ error: describeError(failure.error) }, "Dropping uncommitted work");
+    if (isGenerationOver(failure.error)) this.#generation.abort();
+    // A new epoch settles the open transaction now, rather than holding up readers until it times out.
+    this.#transactor = undefined;
+    this.#transactor = await this.#startTransactor();
+    // With the culprits set aside, their neighbours have no reason to back off.
+    if (!failure.isolated) throw failure.error;
   }
 
   async #startTransactor(): Promise<Transactor> {

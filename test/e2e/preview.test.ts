@@ -42,6 +42,7 @@ test("outputs go to standard output, and dead letters to standard error", async 
 
 test.each([
   ["CRLF and a byte-order mark", (text) => `\uFEFF${text.replaceAll("\n", "\r\n")}`],
+  ["carriage returns alone", (text) => text.replaceAll("\n", "\r")],
   ["UTF-16", (text) => Buffer.from(`\uFEFF${text}`, "utf16le")],
   ["blank lines and no last newline", (text) => `\n${text.replaceAll("\n", "\n\n").trimEnd()}`],
 ])("files saved with %s give the same result", async (_, save) => {

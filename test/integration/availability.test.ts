@@ -27,11 +27,9 @@ test("watches recover from a reset, and from a silent connection", async () => {
   await world.kube.applyReady(namespace("after-reset"));
   proxy.silence();
   await world.kube.applyReady(namespace("after-silence"));
-  expect((await world.kube.catalog()).namespaces.map(({ name }) => name)).toEqual([
-    "after-reset",
-    "after-silence",
-    "default",
-  ]);
+  await expect
+    .poll(async () => (await world.kube.catalog()).namespaces.map(({ name }) => name))
+    .toEqual(["after-reset", "after-silence", "default"]);
 });
 
 test("workers run on with no operator, no catalog and no API server", async () => {

@@ -1,5 +1,6 @@
 import kafkajs from "kafkajs";
 import { expect, test } from "vitest";
+import { aclsOf } from "../stack/rights.ts";
 import { condition, edited, materializedTopic, namespace, subscription } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -136,32 +137,30 @@ test("many readers of one topic each get their slice, from one fetch", async () 
   );
 });
 
-test("a pipeline that Kafka denies is set aside, and catches up once mended, while its neighbour runs", async () => {
-  const { sub, input, output } = await world.pipeline("denied");
-  await world.kube.applyReady(subscription("spared", { namespace: "denied", source: { topic: "in" } }));
-  const acl = {
-    ...{
-      resourceType: kafkajs.AclResourceTypes.TOPIC,
-      resourceName: output,
-      resourcePatternType: kafkajs.ResourcePatternTypes.LITERAL,
-    },
-    ...{
-      principal: "User:millrace",
-      host: "*",
-      operation: kafkajs.AclOperationTypes.WRITE,
-      permissionType: kafkajs.AclPermissionTypes.DENY,
-    },
-  };
-  await world.kafka.admin((admin) => admin.createAcls({ acl: [acl] }));
-  await expect.poll(() => world.kafka.acls("User:millrace")).toContain(`WRITE ${output}`);
+test("pipelines that Kafka denies are set aside, and catch up once mended, while their neighbour runs", async () => {
+  const { input, output } = await world.pipeline("denied");
+  const denied = [...Array(25).keys()].map((n) =>
+    subscription(`no.${n}`, { namespace: "denied", source: { topic: "in" } }),
+  );
+  await world.kube.applyReady(...denied);
+  const prefix = world.topic("denied", "no.");
+  const [allow] = aclsOf("millrace", [
+    [kafkajs.AclResourceTypes.TOPIC, prefix, kafkajs.AclOperationTypes.WRITE],
+  ]);
+  const acl = [{ ...allow, permissionType: kafkajs.AclPermissionTypes.DENY }];
+  await world.kafka.admin((admin) => admin.createAcls({ acl }));
+  await expect.poll(() => world.kafka.acls("User:millrace")).toContain(`WRITE ${prefix}`);
   await world.kafka.produce(input, "1", "2");
-  expect(condition(await world.kube.until(sub, "KafkaDenied")).message).toContain(output);
+  for (const manifest of denied)
+    expect(condition(await world.kube.until(manifest, "KafkaDenied")).message).toContain(prefix);
   await world.kafka.produce(input, "3");
-  expect(await world.kafka.values(world.topic("denied", "spared"), 3)).toEqual(["1", "2", "3"]);
-
-  await world.kafka.admin((admin) => admin.deleteAcls({ filters: [acl] }));
   expect(await world.kafka.values(output, 3)).toEqual(["1", "2", "3"]);
-  await world.kube.until(sub);
+
+  await world.kafka.admin((admin) => admin.deleteAcls({ filters: acl }));
+  for (const [n, manifest] of denied.entries()) {
+    expect(await world.kafka.values(prefix + n, 3)).toEqual(["1", "2", "3"]);
+    await world.kube.until(manifest);
+  }
 });
 
 test("another Namespace reads a topic only while it is shared, and keeps what it has", async () => {

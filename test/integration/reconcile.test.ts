@@ -1,4 +1,6 @@
+import { globSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { parse } from "yaml";
 import { condition, edited, materializedTopic, namespace, subscription } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -148,4 +150,14 @@ test("Events mark transitions only, and the annotation repairs drift now", async
   await expect.poll(() => world.kafka.overrides(topic)).toEqual({ "retention.ms": "5" });
   await world.kube.reconcileNow(manifest);
   await expect.poll(() => world.kafka.overrides(topic)).toEqual({ "retention.ms": "1000" });
+});
+
+test("every manifest in the docs becomes Ready", async () => {
+  const pages = ["README.md", ...globSync("docs/*.md")].map((page) => readFileSync(page, "utf8"));
+  const blocks = pages.flatMap((text) =>
+    Array.from(text.matchAll(/```yaml\n(.*?)```/gs), ([, block]) => parse(block)),
+  );
+  expect(blocks.length).toBeGreaterThan(4);
+  const manifests = blocks.map((it) => ({ ...it, metadata: { ...it.metadata, namespace: "millrace" } }));
+  await world.kube.applyReady(namespace("billing"), ...manifests);
 });

@@ -30,7 +30,7 @@ async function awaitMore(expected: Map<string, number>, send: () => Promise<void
 }
 
 await show("Declare two tenants, a subscription, and a topic derived from it", "kubectl apply -f examples/");
-await show("Wait until they are ready", "kubectl wait --for=condition=Ready --timeout=60s -f examples/");
+await show("Wait until they are ready", "kubectl wait --for=condition=Ready --timeout=60s millrace --all");
 
 const expected = new Map(
   Object.entries({ om_billing_german_orders: 3, om_billing_invoices: 3, om_billing_dead_letters: 1 }),
