@@ -46,8 +46,8 @@ format: $(PACKAGES) ## Format the code and the docs
 bench: build $(KAFKA) ## Measure beside Kafka Streams and the bare broker; B=filter or B=control picks one
 	@$(NODE) test/bench/main.ts $(B)
 
-faults: build $(KAFKA) ## Run the exactly-once fault test at length
-	FAULT_ROUNDS=8 vitest run test/faults/exactly-once
+faults: build $(KAFKA) ## Run the fault tests at length
+	FAULT_ROUNDS=5 NODE_OPTIONS=--disable-warning=TimeoutNegativeWarning vitest run test/faults
 
 dist/main.js: $(shell find operator) scripts/bundle.ts package.json $(PACKAGES)
 	@echo "Building"

@@ -28,19 +28,21 @@ type PartitionReply = Fetched & { errorCode: number };
 
 interface FetchReply {
   errorCode: number;
-  /** By topic UUID, then partition. */
-  topics: Map<string, Map<number, PartitionReply>>;
+  /** By topic UUID and partition. A topic has as many entries in a reply as it had in the request. */
+  partitions: Map<string, PartitionReply>;
 }
 
 /** The library's own parser would make an object of every record. */
 function parseReply(_correlationId: number, _key: number, _version: number, reader: Reader): FetchReply {
   const errorCode = reader.skip(4).readInt16();
-  const topics = reader.skip(4).readMap(() => [reader.readUUID(), reader.readMap(parsePartition)]);
-  return { errorCode, topics };
+  const topics = reader.skip(4).readArray(() => {
+    const uuid = reader.readUUID();
+    return reader.readArray(() => [`${uuid} ${reader.readInt32()}`, parsePartition(reader)] as const);
+  });
+  return { errorCode, partitions: new Map(topics.flat()) };
 }
 
-function parsePartition(reader: Reader): [number, PartitionReply] {
-  const partition = reader.readInt32();
+function parsePartition(reader: Reader): PartitionReply {
   const errorCode = reader.readInt16();
   const committedEnd = Number(reader.skip(8).readInt64());
   const aborted = reader.skip(8).readNullableArray(() => ({
@@ -48,7 +50,7 @@ function parsePartition(reader: Reader): [number, PartitionReply] {
     firstOffset: Number(reader.readInt64()),
   }));
   const batches = reader.skip(4).readNullableBytes() ?? Buffer.alloc(0);
-  return [partition, { errorCode, committedEnd, aborted: aborted ?? [], batches }];
+  return { errorCode, committedEnd, aborted: aborted ?? [], batches };
 }
 
 const api = createAPI<fetchV13.FetchRequest, FetchReply>(1, 13, fetchV13.createRequest, parseReply);
@@ -87,7 +89,7 @@ export async function fetchFrom(
   ];
   const reply = checked(await cluster.connections.call(broker, lane, api, ...args));
   return targets.map(({ topic, partition }, index) => {
-    const fetched = reply.topics.get(uuids[index] ?? "")?.get(partition);
+    const fetched = reply.partitions.get(`${uuids[index] ?? ""} ${partition}`);
     return errorIn(fetched, topic) ?? checked(fetched);
   });
 }

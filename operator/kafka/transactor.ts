@@ -2,7 +2,7 @@ import { addOffsetsToTxnV3, addPartitionsToTxnV3, createAPI, endTxnV3 } from "@p
 import { initProducerIdV4, produceV9, txnOffsetCommitV3, Writer, type API } from "@platformatic/kafka";
 import type { Batch, Producer } from "./batch-writer.ts";
 import { byTopic, noLeader, type Broker, type Cluster, type TopicPartition } from "./cluster.ts";
-import { checked, errorIn, throwIfAny } from "./errors.ts";
+import { checked, errorIn, hasCode, throwIfAny } from "./errors.ts";
 import type { Membership } from "./group.ts";
 
 /** A transaction whose owner has died holds up `read_committed` readers for this long. */
@@ -10,6 +10,20 @@ export const TRANSACTION_TIMEOUT_MS = 10_000;
 
 const ACKS_ALL = -1;
 const SEQUENCE_WRAP = 2 ** 31;
+
+const ABORTED = [
+  "PRODUCER_FENCED",
+  "INVALID_PRODUCER_EPOCH",
+  "INVALID_TXN_STATE",
+  "INVALID_PRODUCER_ID_MAPPING",
+];
+
+/** How a transaction ended on some partitions, and on a group's offsets. */
+export interface Verdict {
+  outcome: "commit" | "abort";
+  partitions: TopicPartition[];
+  group?: string;
+}
 
 interface SealedBatch extends TopicPartition {
   bytes: Buffer;
@@ -41,19 +55,24 @@ const produceApi = createAPI<Parameters<typeof produceRequest>, produceV9.Produc
 const keyOf = ({ topic, partition }: TopicPartition): string => `${topic} ${partition}`;
 
 /**
- * One epoch of a transactional producer. It never repeats a request whose outcome it does not know: after
- * any failure, start another, which aborts or completes what this one left open. Calls must not overlap.
+ * One epoch of a transactional producer. It never repeats a write whose outcome it does not know: after
+ * any failure, ask for its last verdicts and start another. Calls must not overlap.
  */
 export class Transactor {
+  readonly id: string;
   readonly #cluster: Cluster;
-  readonly #id: string;
   readonly #producer: Producer;
   readonly #sequences = new Map<string, number>();
   readonly #enrolled = new Set<string>();
+  /** The partitions that may hold records of the open transaction, and those of the last committed one. */
+  #written = new Map<string, TopicPartition>();
+  #committed = new Map<string, TopicPartition>();
+  #commitInDoubt = false;
+  #group: string | undefined;
 
   private constructor(cluster: Cluster, id: string, producer: Producer) {
     this.#cluster = cluster;
-    this.#id = id;
+    this.id = id;
     this.#producer = producer;
   }
 
@@ -80,7 +99,7 @@ export class Transactor {
    * with each batch's offset. The cluster must have described their topics.
    */
   async send(batches: Batch[]): Promise<number[]> {
-    // A partition without a leader must stay out of the transaction, or not even an abort could finish.
+    // A partition without a leader must stay out of the transaction, which could not end there.
     const routed = batches.map((batch) => {
       const leader = this.#cluster.leaderOf(batch);
       if (leader === undefined) throw noLeader(batch);
@@ -111,11 +130,11 @@ export class Transactor {
     { topic, partition }: TopicPartition,
   ): Promise<void> {
     const { producerId, producerEpoch } = this.#producer;
-    await this.#tellCoordinator(addOffsetsToTxnV3.api, this.#id, producerId, producerEpoch, group);
+    await this.#enrolGroup((this.#group = group));
     // Kafka checks the generation only of a commit that names a partition. The offset means nothing.
     const partitions = [{ partitionIndex: partition, committedOffset: 0n, committedLeaderEpoch: -1 }];
     await this.#cluster.withCoordinator("group", group, async (broker) => {
-      const args = [this.#id, group, producerId, producerEpoch, generation, memberId, null] as const;
+      const args = [this.id, group, producerId, producerEpoch, generation, memberId, null] as const;
       const topics = [{ name: topic, partitions }];
       const reply = await this.#cluster.connections.call(
         broker,
@@ -129,28 +148,62 @@ export class Transactor {
   }
 
   async commit(): Promise<void> {
+    this.#commitInDoubt = true;
+    await this.#end("commit");
+    this.#commitInDoubt = false;
+    [this.#committed, this.#written] = [this.#written, new Map<string, TopicPartition>()];
+  }
+
+  /** After a failure: what the last marker on each recent partition must say, given that nothing more is committed. */
+  async lastVerdicts(): Promise<Verdict[]> {
+    try {
+      // The same epoch may ask again. Kafka agrees, unless it has aborted the transaction in the meantime.
+      if (this.#commitInDoubt) await this.commit();
+    } catch (error) {
+      if (!hasCode(error, ...ABORTED)) throw error;
+    }
+    const committed = this.#committed.values().filter((it) => !this.#written.has(keyOf(it)));
+    return [
+      { outcome: "commit", partitions: [...committed], group: this.#group },
+      { outcome: "abort", partitions: [...this.#written.values()] },
+    ];
+  }
+
+  /** Writes a marker, and no record, to each partition. It decides any records that this id has open there. */
+  async mark({ outcome, partitions, group }: Verdict): Promise<void> {
+    await this.#enrol(partitions);
+    if (group !== undefined) await this.#enrolGroup(group);
+    await this.#end(outcome);
+  }
+
+  async #end(outcome: Verdict["outcome"]): Promise<void> {
     const { producerId, producerEpoch } = this.#producer;
-    await this.#tellCoordinator(endTxnV3.api, this.#id, producerId, producerEpoch, true);
+    await this.#tellCoordinator(endTxnV3.api, this.id, producerId, producerEpoch, outcome === "commit");
     this.#enrolled.clear();
+  }
+
+  #enrolGroup(group: string): Promise<void> {
+    const { producerId, producerEpoch } = this.#producer;
+    return this.#tellCoordinator(addOffsetsToTxnV3.api, this.id, producerId, producerEpoch, group);
   }
 
   async #tellCoordinator<Args extends unknown[]>(
     api: API<Args, { errorCode: number }>,
     ...args: Args
   ): Promise<void> {
-    await this.#cluster.withCoordinator("transaction", this.#id, async (broker) =>
+    await this.#cluster.withCoordinator("transaction", this.id, async (broker) =>
       checked(await this.#cluster.connections.call(broker, "produce", api, ...args)),
     );
   }
 
-  async #enrol(batches: Batch[]): Promise<void> {
+  async #enrol(partitions: TopicPartition[]): Promise<void> {
     const fresh = new Map(
-      batches.filter((it) => !this.#enrolled.has(keyOf(it))).map((it) => [keyOf(it), it]),
+      partitions.filter((it) => !this.#enrolled.has(keyOf(it))).map((it) => [keyOf(it), it]),
     );
     if (fresh.size === 0) return;
     const topics = byTopic(fresh.values(), (it) => it.partition);
-    const request = [{ transactionalId: this.#id, ...this.#producer, verifyOnly: false, topics }];
-    await this.#cluster.withCoordinator("transaction", this.#id, async (broker) => {
+    const request = [{ transactionalId: this.id, ...this.#producer, verifyOnly: false, topics }];
+    await this.#cluster.withCoordinator("transaction", this.id, async (broker) => {
       const reply = await this.#cluster.connections.call(
         broker,
         "produce",
@@ -174,12 +227,15 @@ export class Transactor {
       this.#sequences.set(keyOf(batch), (sequence + batch.count) % SEQUENCE_WRAP);
       return { topic: batch.topic, partition: batch.partition, bytes: batch.seal(this.#producer, sequence) };
     });
+    const firstWrites = sealed.filter((it) => !this.#written.has(keyOf(it)));
+    for (const { topic, partition } of firstWrites)
+      this.#written.set(keyOf({ topic, partition }), { topic, partition });
     const [{ leader }] = request as [(typeof request)[number]];
     const { responses } = await this.#cluster.connections.call(
       leader,
       "produce",
       produceApi,
-      this.#id,
+      this.id,
       sealed,
     );
     const replies = new Map(
@@ -187,6 +243,9 @@ export class Transactor {
         partitionResponses.map((it) => [keyOf({ topic: name, partition: it.index }), it] as const),
       ),
     );
+    for (const it of firstWrites) {
+      if (hasCode(errorIn(replies.get(keyOf(it))), "NOT_LEADER_OR_FOLLOWER")) this.#written.delete(keyOf(it));
+    }
     throwIfAny(request.flatMap(({ batch }) => errorIn(replies.get(keyOf(batch)), batch.topic) ?? []));
     for (const { batch } of request) offsets.set(batch, Number(replies.get(keyOf(batch))?.baseOffset));
   }

@@ -53,6 +53,10 @@ export class LedgerSession {
     deps.assertLeading();
     // The previous leader is fenced before the read, so nothing of its can land after it.
     const transactor = await Transactor.start(deps.cluster, deps.names.operatorTransaction);
+    // Kafka may have skipped that leader's last marker (see `Transactors`), which would block the read for ever.
+    // A write in doubt may as well stand.
+    const partitions = [deps.names.ledger, deps.names.checkpoints].map((topic) => ({ topic, partition: 0 }));
+    await transactor.mark({ outcome: "commit", partitions });
     const session = new LedgerSession(deps, transactor, ledgerId, checkpointsId);
     const reader = new LogReader(deps.cluster, deps.names.ledger, ledgerId, (key, value) => {
       const change = decodeChange(key, value);

@@ -1,11 +1,9 @@
-import { randomUUID } from "node:crypto";
 import type { Registry } from "prom-client";
 import type { Catalog } from "../catalog/catalog.ts";
 import type { CatalogFollower } from "../catalog/follower.ts";
 import type { Cluster } from "../kafka/cluster.ts";
-import { hasCode } from "../kafka/errors.ts";
 import { GroupMember, isGenerationOver, type Membership } from "../kafka/group.ts";
-import { Transactor } from "../kafka/transactor.ts";
+import { Transactors } from "../kafka/transactors.ts";
 import type { InternalNames } from "../ledger/internal-names.ts";
 import { Bell } from "../runtime/bell.ts";
 import { describeError, type Log } from "../runtime/log.ts";
@@ -38,6 +36,7 @@ export class Worker {
 
   readonly #deps: WorkerDeps;
   readonly #member: GroupMember;
+  readonly #transactors: Transactors;
   readonly #mirror: Mirror;
   readonly #metrics: WorkerMetrics;
   readonly #setAside = new SetAside();
@@ -47,12 +46,11 @@ export class Worker {
   #attempts = 0;
   #shares: ParsedShare[] = [];
   #checkpoints: CheckpointLog | undefined;
-  #transactionalId = "";
-  #transactor: Transactor | undefined;
 
   constructor(deps: WorkerDeps) {
     this.#deps = deps;
     this.#member = new GroupMember(deps.cluster, deps.names.fleetGroup, deps.sessionTimeoutMs);
+    this.#transactors = new Transactors(deps.cluster, deps.names.workerTransactionPrefix, deps.log);
     this.#mirror = new Mirror(deps.cluster, deps.names, deps.log);
     this.#metrics = new WorkerMetrics(deps.registry);
   }
@@ -63,10 +61,11 @@ export class Worker {
     await loadParser();
     await together(signal, [
       (signal) => catalog.run(signal, () => this.#onCatalog()),
+      (signal) => this.#transactors.run(signal),
       (signal) => this.#mirror.run(signal),
       (signal) => supervise("The worker", log, signal, () => this.#runGeneration(signal)),
     ]);
-    await Promise.allSettled([this.#mirror.flush(), this.#member.leave()]);
+    await Promise.allSettled([this.#transactors.sweep(), this.#mirror.flush(), this.#member.leave()]);
     cluster.connections.close();
   }
 
@@ -145,7 +144,7 @@ export class Worker {
 
   async #runShift({ checkpointsId }: Catalog, membership: Membership, signal: AbortSignal): Promise<void> {
     const { cluster, names, log } = this.#deps;
-    const transactor = (this.#transactor ??= await this.#startTransactor());
+    const transactor = await this.#transactors.current();
     if (this.#checkpoints?.topicId !== checkpointsId)
       this.#checkpoints = new CheckpointLog(cluster, names.checkpoints, checkpointsId);
     await this.#checkpoints.reader.catchUp(signal);
@@ -165,23 +164,9 @@ export class Worker {
     this.#metrics.failed();
     log.warn({ error: describeError(failure.error) }, "Dropping uncommitted work");
     if (isGenerationOver(failure.error)) this.#generation.abort();
-    // A new epoch settles the open transaction now, rather than holding up readers until it times out.
-    this.#transactor = undefined;
-    this.#transactor = await this.#startTransactor();
+    this.#transactors.retire();
     // With the culprits set aside, their neighbours have no reason to back off.
     if (!failure.isolated) throw failure.error;
-  }
-
-  async #startTransactor(): Promise<Transactor> {
-    const { cluster, names } = this.#deps;
-    this.#transactionalId ||= names.workerTransactionPrefix + randomUUID();
-    try {
-      return await Transactor.start(cluster, this.#transactionalId);
-    } catch (error) {
-      // An abort cannot finish while one of its partitions is offline. The other pipelines need not wait for it.
-      if (hasCode(error, "CONCURRENT_TRANSACTIONS")) this.#transactionalId = "";
-      throw error;
-    }
   }
 
   #onCommitted(saved: Saved[]): void {

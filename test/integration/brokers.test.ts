@@ -2,9 +2,16 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import kafkajs from "kafkajs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { REASONS } from "../../operator/api/reasons.ts";
+import { addresses } from "../../operator/cli/flag-values.ts";
+import { Cluster } from "../../operator/kafka/cluster.ts";
+import { requireOffsets } from "../../operator/kafka/offsets.ts";
+import { Outbox } from "../../operator/kafka/outbox.ts";
+import { Transactors } from "../../operator/kafka/transactors.ts";
+import { jsonRecord } from "../../operator/runtime/record.ts";
 import { aclsOf } from "../stack/rights.ts";
+import { eventually } from "../support/kube-api.ts";
 import { condition, edited, namespace } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -88,6 +95,42 @@ test("with a broker down the rest goes on, foreign ACLs and quotas stay, and not
   expect(await world.kafka.acls("User:stranger")).toEqual(["READ unrelated"]);
   expect(await world.kafka.configTool(["--describe", ...quota])).toContain("producer_byte_rate=1024");
 });
+
+test.each(["commit", "abort"])(
+  "the %s reaches a partition that had no leader at the time",
+  async (outcome) => {
+    const topic = `leaderless-${outcome}`;
+    await world.kafka.createTopic(topic, { replicaAssignment: [{ partition: 0, replicas: [2] }] });
+    const cluster = new Cluster({ bootstrap: addresses(world.kafka.bootstrap), clientId: "test" });
+    onTestFinished(() => cluster.connections.close());
+    const transactors = new Transactors(cluster, topic, { debug: () => undefined });
+    const write = async (key) => {
+      const [transactor, outbox] = [await transactors.current(), new Outbox()];
+      outbox.topic(topic).write(0, jsonRecord(key, {}, Date.now()));
+      await cluster.describe([topic]);
+      await transactor.send(outbox.take());
+      return transactor;
+    };
+
+    const first = await write("first");
+    const stopping = world.ownKafka.brokers[2].stop();
+    await expect.poll(async () => (await cluster.describe([topic]))[0].partitions[0].leader).toBe(-1);
+    if (outcome === "commit") await eventually(() => first.commit());
+    transactors.retire();
+    await transactors.sweep();
+    await stopping;
+    await world.ownKafka.start();
+
+    await eventually(() => requireOffsets(cluster, [{ topic, partition: 0 }], "start"));
+    await (await write("second")).commit();
+    const keys = () =>
+      transactors
+        .sweep()
+        .then(() => world.kafka.consume(topic))
+        .then((all) => all.map(({ key }) => key));
+    await expect.poll(keys).toEqual(outcome === "commit" ? ["first", "second"] : ["second"]);
+  },
+);
 
 test("with Kafka down a deletion waits and says so in an Event, and finishes when Kafka is back", async () => {
   const { ns, sub, output } = await world.pipeline("blackout", { deletionPolicy: "Delete" });

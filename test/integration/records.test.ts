@@ -1,5 +1,8 @@
 /** Records that break stream processors, through a real worker. */
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { addresses } from "../../operator/cli/flag-values.ts";
+import { Cluster } from "../../operator/kafka/cluster.ts";
+import { fetchFrom } from "../../operator/kafka/fetch.ts";
 import { headersOf } from "../support/kafka-clients.ts";
 import { condition, edited, subscription } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
@@ -238,4 +241,18 @@ test("offsets are mirrored to a group, whose loss repeats and skips nothing", as
   await expect.poll(() => world.kafka.committedOffsets(group, input)).toEqual([3]);
   expect(await world.kafka.values(output)).toEqual(["1", "2", "3"]);
   expect(condition(await world.kube.until(sub)).status).toBe("True");
+});
+
+test("a fetch answers for every partition, even with one topic's on both sides of another's", async () => {
+  const { input, output } = await world.pipeline("interleaved", {}, { partitions: 2 });
+  const cluster = new Cluster({ bootstrap: addresses(world.kafka.bootstrap), clientId: "test" });
+  onTestFinished(() => cluster.connections.close());
+  await cluster.describe([input, output]);
+  const targets = [
+    [input, 1],
+    [output, 0],
+    [input, 0],
+  ].map(([topic, partition]) => ({ topic, topicId: cluster.known(topic).id, partition, offset: 0 }));
+  const fetch = () => fetchFrom(cluster, cluster.brokers[0], "fetch", targets, 0);
+  await expect.poll(fetch).toMatchObject(targets.map(() => ({ committedEnd: 0 })));
 });

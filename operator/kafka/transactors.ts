@@ -1,0 +1,107 @@
+import { randomUUID } from "node:crypto";
+import { Bell } from "../runtime/bell.ts";
+import { describeError, type Log } from "../runtime/log.ts";
+import type { Cluster } from "./cluster.ts";
+import { hasCode, KafkaError, KafkaErrors } from "./errors.ts";
+import { Transactor, type Verdict } from "./transactor.ts";
+
+const SWEEP_INTERVAL_MS = 500;
+
+interface Retired {
+  transactor: Transactor;
+  /** The markers that are still to be written again. Unknown until the coordinator has answered. */
+  owed?: Verdict[];
+  /** Kept while it waits for a leader. Kafka changes the producer id when the epochs run out. */
+  nextEpoch?: Transactor;
+}
+
+/**
+ * Hands out a transactor, and after a failure one with another transactional id while the old one is wound up.
+ *
+ * Kafka 4.3 skips the marker of a partition that has no leader, and still counts the transaction as ended
+ * (KAFKA-20734). The records stay open there: they hold up readers for ever, and the producer's next marker
+ * decides them, so aborted records would be committed. So an id writes nothing after a failure until its last
+ * verdicts have been written again, by empty transactions.
+ */
+export class Transactors {
+  readonly #cluster: Cluster;
+  readonly #idPrefix: string;
+  readonly #log: Log;
+  readonly #retired = new Set<Retired>();
+  readonly #spareIds: string[] = [];
+  readonly #due = new Bell();
+  #current: Transactor | undefined;
+
+  constructor(cluster: Cluster, idPrefix: string, log: Log) {
+    this.#cluster = cluster;
+    this.#idPrefix = idPrefix;
+    this.#log = log;
+  }
+
+  async current(): Promise<Transactor> {
+    return (this.#current ??= await Transactor.start(
+      this.#cluster,
+      this.#spareIds.pop() ?? this.#idPrefix + randomUUID(),
+    ));
+  }
+
+  /** Call after any failure, once nothing is in flight. */
+  retire(): void {
+    if (this.#current !== undefined) this.#retired.add({ transactor: this.#current });
+    this.#current = undefined;
+    this.#due.ring();
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      await this.#due.wait(signal, this.#retired.size > 0 ? SWEEP_INTERVAL_MS : Infinity);
+      await this.sweep();
+    }
+  }
+
+  /** Winds up the retired ids as far as Kafka now allows. */
+  async sweep(): Promise<void> {
+    for (const retired of this.#retired) {
+      try {
+        await this.#windUp(retired);
+      } catch (error) {
+        retired.nextEpoch = undefined;
+        this.#log.debug({ error: describeError(error) }, "Cannot wind up a transaction yet");
+      }
+    }
+  }
+
+  async #windUp(retired: Retired): Promise<void> {
+    const { id } = retired.transactor;
+    const owed = (retired.owed ??= await retired.transactor.lastVerdicts());
+    // A new epoch aborts what is open now, rather than holding up readers until it times out.
+    const transactor = (retired.nextEpoch ??= await Transactor.start(this.#cluster, id));
+    for (const verdict of owed) await this.#repeat(transactor, verdict);
+    if (owed.some(({ partitions }) => partitions.length > 0)) return;
+    this.#retired.delete(retired);
+    this.#spareIds.push(id);
+  }
+
+  /** Marks the partitions that have a leader, and leaves the rest in the verdict. */
+  async #repeat(transactor: Transactor, verdict: Verdict): Promise<void> {
+    const writeOff = (errors: unknown[]): void => {
+      const hopeless = errors.filter((it) =>
+        hasCode(it, "UNKNOWN_TOPIC_OR_PARTITION", "TOPIC_AUTHORIZATION_FAILED"),
+      );
+      const topics = new Set(hopeless.map((it) => (it instanceof KafkaError ? it.topic : undefined)));
+      verdict.partitions = verdict.partitions.filter(({ topic }) => !topics.has(topic));
+    };
+    if (verdict.partitions.length === 0) return;
+    writeOff(await this.#cluster.describe(verdict.partitions.map(({ topic }) => topic)));
+    const { online = [], offline = [] } = Object.groupBy(verdict.partitions, (it) =>
+      this.#cluster.leaderOf(it) ? "online" : "offline",
+    );
+    try {
+      if (online.length > 0) await transactor.mark({ ...verdict, partitions: online });
+      verdict.partitions = offline;
+    } catch (error) {
+      if (error instanceof KafkaErrors) writeOff(error.errors);
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,49 @@
+import { expect, test } from "vitest";
+import { edited, materializedTopic } from "../support/resources.ts";
+import { useWorld } from "../support/use-world.ts";
+
+const ROUNDS = Number(process.env.FAULT_ROUNDS ?? 1);
+const RECORDS_PER_ROUND = 600_000;
+
+const world = useWorld(["all"], { kafka: {} });
+
+test(
+  "killing the only broker in the middle of a transaction repeats and loses nothing",
+  { timeout: 300_000 * ROUNDS },
+  async () => {
+    const { sub, input, output } = await world.pipeline(
+      "crash",
+      { key: "id % 1000", topic: { partitions: 8 } },
+      { partitions: 4 },
+    );
+    const chained = materializedTopic("chained", { namespace: "crash", query: "SELECT id FROM out" });
+    await world.kube.applyReady(chained);
+    const written = () => world.processes.get("all").metric("millrace_pipeline_records_out_total", output);
+
+    for (let round = 0; round < ROUNDS; round++) {
+      await world.kube.applyUntil(edited(sub, { suspend: true }), "Suspended");
+      const ids = Array.from({ length: RECORDS_PER_ROUND }, (_, index) => round * RECORDS_PER_ROUND + index);
+      await world.kafka.kcat(
+        ["-P", "-t", input, "-X", "enable.idempotence=true"],
+        ids.map((id) => `{"id":${id}}\n`).join(""),
+      );
+      const before = await written();
+      await world.kube.apply(sub);
+      await expect.poll(written, { interval: 10 }).toBeGreaterThan(before);
+      await world.ownKafka.brokers[0].stop("SIGKILL");
+      await world.ownKafka.start();
+      await world.kube.until(sub);
+    }
+
+    for (const topic of [output, world.topic("crash", "chained")]) {
+      const counts = async () => {
+        const lines = (await world.kafka.kcat(["-C", "-e", "-q", "-t", topic])).trimEnd().split("\n");
+        return { records: lines.length, distinct: new Set(lines).size };
+      };
+      const total = ROUNDS * RECORDS_PER_ROUND;
+      await expect
+        .poll(counts, { timeout: 120_000, interval: 1000 })
+        .toEqual({ records: total, distinct: total });
+    }
+  },
+);

@@ -1,0 +1,32 @@
+/** What a running installation stored, in each version of the formats. These files never change. */
+import { expect, test } from "vitest";
+import { buildCatalog } from "../../operator/catalog/build.ts";
+import { decodeCatalog } from "../../operator/catalog/shards.ts";
+import { decodeChange } from "../../operator/ledger/changes.ts";
+import { LedgerState } from "../../operator/ledger/state.ts";
+import { CheckpointTable } from "../../operator/stream/checkpoint.ts";
+import v1 from "./formats/v1.json" with { type: "json" };
+
+const withVersion = (value) => ({ version: 1, ...value });
+
+test("version 1 of the ledger opens whole, and gives the catalog that was published from it", () => {
+  const published = decodeCatalog(() => v1.catalog);
+  const ledger = new LedgerState(published.ledgerId, published.checkpointsId);
+  for (const [key, text] of Object.entries(v1.ledger)) {
+    const change = decodeChange(key, text);
+    expect(withVersion(change.value)).toEqual(JSON.parse(text));
+    ledger.apply(change);
+  }
+  expect(published.pipelines).toHaveLength(3);
+  expect(buildCatalog("default", ledger, published.ledgerOffset)).toEqual(published);
+});
+
+test("version 1 of the checkpoints opens whole", () => {
+  const table = new CheckpointTable();
+  for (const [key, text] of Object.entries(v1.checkpoints)) table.apply(key, text);
+  for (const [key, text] of Object.entries(v1.checkpoints)) {
+    const [id, run, , partition] = key.split("/");
+    if (run === undefined) expect(table.isCurrent({ id, run: JSON.parse(text).run })).toBe(true);
+    else expect(withVersion(table.of(run).get(Number(partition)))).toEqual(JSON.parse(text));
+  }
+});
