@@ -1,11 +1,11 @@
-import { sameRef } from "../api/kinds.ts";
+import { describeRef, sameRef } from "../api/kinds.ts";
 import { Problem } from "../api/reasons.ts";
 import type { TopicConfig } from "../api/topic-config.ts";
 import type { DeclaredTopic } from "../catalog/declared-topic.ts";
 import { mayReach, type Installation } from "../catalog/installation.ts";
 import type { TopicMetadata } from "../kafka/cluster.ts";
 import { hasCode, KafkaError } from "../kafka/errors.ts";
-import type { TopicAdmin } from "../kafka/topic-admin.ts";
+import type { NewTopic, TopicAdmin } from "../kafka/topic-admin.ts";
 import { putTopic, remove } from "../ledger/changes.ts";
 import { topicKey, type TopicEntry } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
@@ -127,13 +127,7 @@ export class Topics {
       replicationFactor,
       config,
     };
-    // Asking first means that a spec which Kafka refuses costs no write, at this resync or any later one.
-    const verdict = await this.#admin.validate(request);
-    if (hasCode(verdict, "TOPIC_ALREADY_EXISTS")) {
-      return new Problem("Pending", `Waiting for the brokers to agree on ${name}.`, METADATA_LAG_MS);
-    }
-    if (verdict instanceof KafkaError) return refusedByKafka(name, verdict);
-    const refused = this.#refusal(session, topic);
+    const refused = (await this.#askFirst(session, topic, request)) ?? this.#refusal(session, topic);
     if (refused !== undefined) return refused;
 
     const before = session.state.topic(topic);
@@ -158,6 +152,24 @@ export class Topics {
       putTopic({ ...claim, state: "active", id: created.id, replicationFactor, limits }),
     ]);
     return undefined;
+  }
+
+  /**
+   * Asks the controller before claiming, unless this is a first attempt. A spec that Kafka refuses then costs no
+   * write at each resync, and a recorded topic is not taken for deleted because one broker is behind.
+   */
+  async #askFirst(
+    { state }: LedgerSession,
+    topic: DeclaredTopic,
+    request: NewTopic,
+  ): Promise<Problem | undefined> {
+    if (state.topic(topic) === undefined && !state.table("refusal").has(describeRef(topic.owner)))
+      return undefined;
+    const verdict = await this.#admin.validate(request);
+    if (hasCode(verdict, "TOPIC_ALREADY_EXISTS")) {
+      return new Problem("Pending", `Waiting for the brokers to agree on ${request.name}.`, METADATA_LAG_MS);
+    }
+    return verdict instanceof KafkaError ? refusedByKafka(request.name, verdict) : undefined;
   }
 
   /** Records a topic that exists as this resource's, if it is the one recorded or the resource may adopt it. */
