@@ -18,10 +18,6 @@ export class KubeError extends Error {
 export const NOT_FOUND = 404;
 export const CONFLICT = 409;
 
-export function hasStatus(error: unknown, ...statuses: number[]): boolean {
-  return error instanceof KubeError && statuses.includes(error.status);
-}
-
 /** The library makes a new connection pool, and so a TLS handshake, for each request, and sets no timeout. */
 class PooledConfig extends KubeConfig {
   #pool: ReturnType<RequestContext["getDispatcher"]>;
@@ -106,7 +102,7 @@ export class Kube {
 /** For `catch`: the given refusals become `undefined`. */
 export function ignoring(...statuses: number[]): (error: unknown) => undefined {
   return (error) => {
-    if (!hasStatus(error, ...statuses)) throw error;
+    if (!(error instanceof KubeError && statuses.includes(error.status))) throw error;
   };
 }
 

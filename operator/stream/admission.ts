@@ -1,23 +1,19 @@
 /** What Kafka would refuse. One such record fails its whole batch and transaction, so each is checked first. */
-import type { TopicConfig } from "../api/topic-config.ts";
-import { isCompacted } from "../api/topic-config.ts";
+import { isCompacted, type TopicConfig } from "../api/topic-config.ts";
 import { sizeAlone } from "../kafka/batch-writer.ts";
 import type { TopicLimits } from "../ledger/entries.ts";
 import type { RecordContent } from "../runtime/record.ts";
 import { MAX_INSTANT_MS } from "../runtime/time.ts";
 
-export const FAULT_REASONS = [
-  "InvalidJson",
-  "EvaluationFailed",
-  "RecordTooLarge",
-  "NullKey",
-  "InvalidTimestamp",
-  "SourceTruncated",
-] as const;
-
 /** Why a record goes to the dead letters, or halts its pipeline. The message never quotes the record. */
 export interface Fault {
-  reason: (typeof FAULT_REASONS)[number];
+  reason:
+    | "InvalidJson"
+    | "EvaluationFailed"
+    | "RecordTooLarge"
+    | "NullKey"
+    | "InvalidTimestamp"
+    | "SourceTruncated";
   message: string;
 }
 

@@ -51,6 +51,25 @@ test("workers run on with no operator, no catalog and no API server", async () =
   expect(await world.kafka.values(output, 2)).toEqual(["1", '{"o":1}']);
 });
 
+test("a role that cannot reach the API server is alive, and not ready", async () => {
+  const closed = await new Proxy().start(world.kubernetes.port);
+  closed.refusing = true;
+  const cutOff = await Promise.all(
+    ["operator", "worker"].map((role) =>
+      world.launch(role, `cut-off-${role}`, {
+        kubeconfig: world.kubernetes.kubeconfigVia(role, closed.port),
+      }),
+    ),
+  );
+  for (const running of cutOff) {
+    await expect.poll(() => running.get("/healthz")).toBe("ok\n");
+    await expect(running.get("/readyz")).rejects.toThrow("503");
+  }
+  closed.refusing = false;
+  for (const running of cutOff) await (await running.untilReady()).stop();
+  closed.stop();
+});
+
 test("a watch from a version that the server has forgotten lists again", async () => {
   const kube = new Kube(world.kubernetes.kubeconfig());
   const real = new Resources(kube, NAMESPACE);

@@ -21,10 +21,11 @@ test("a second installation on the same Kafka, even with the same prefix, leaves
   await world.kube.applyReady(granting, sub);
   const acls = await world.kafka.acls(principal);
 
-  const other = await anotherCluster({});
+  const other = await anotherCluster({ "default-namespace": "false" });
   await other.kube.applyUntil(granting, "TopicExists");
   await other.kube.applyUntil(sub, "SourceNotFound");
   await other.kube.delete(sub, granting);
+  expect(await other.kube.get(namespace("default"))).toBeUndefined();
   expect(await world.kafka.acls(principal)).toEqual(acls);
   await world.kafka.produce(input, "1");
   expect(await world.kafka.values(output, 1)).toEqual(["1"]);
