@@ -19,10 +19,13 @@ interface Line {
   lane: Lane;
   connection: Connection;
   ready: Promise<void>;
+  worked?: true;
 }
 
 /** The open connections, made on first use and made again after a failure. */
 export class Connections {
+  /** When a connection that had worked last broke, by `performance.now()`. */
+  lastBrokenAt = -Infinity;
   readonly #settings: KafkaSettings;
   readonly #observe: CallObserver | undefined;
   readonly #lines = new Map<string, Line>();
@@ -50,9 +53,10 @@ export class Connections {
       await line.ready;
       const reply = await api.async(line.connection, ...args).catch(replyIn<Reply>);
       failed = false;
+      line.worked = true;
       return reply;
     } catch (error) {
-      if (line !== undefined) this.#drop(key, line);
+      if (line !== undefined) this.#broke(key, line);
       throw translate(error, `${host}:${port}`);
     } finally {
       this.#observe?.(protocolAPIsById[api.key] ?? "Unknown", (performance.now() - startedAt) / 1000, failed);
@@ -78,9 +82,14 @@ export class Connections {
       keepAlive: { initialDelay: 30_000 },
     });
     const line = { lane, connection, ready: Promise.resolve(connection.connect(host, port)) };
-    for (const event of ["error", "close"] as const) connection.on(event, () => this.#drop(key, line));
+    for (const event of ["error", "close"] as const) connection.on(event, () => this.#broke(key, line));
     this.#lines.set(key, line);
     return line;
+  }
+
+  #broke(key: string, line: Line): void {
+    if (line.worked && this.#lines.get(key) === line) this.lastBrokenAt = performance.now();
+    this.#drop(key, line);
   }
 
   #drop(key: string, line: Line): void {

@@ -8,6 +8,8 @@ import type { Membership } from "./group.ts";
 /** A transaction whose owner has died holds up `read_committed` readers for this long. */
 export const TRANSACTION_TIMEOUT_MS = 10_000;
 
+/** Kafka acknowledges a commit before it writes the markers, which takes it well under this. */
+const MARKER_PATIENCE_MS = 30_000;
 const ACKS_ALL = -1;
 const SEQUENCE_WRAP = 2 ** 31;
 
@@ -68,6 +70,8 @@ export class Transactor {
   #written = new Map<string, TopicPartition>();
   #committed = new Map<string, TopicPartition>();
   #commitInDoubt = false;
+  #lastCommitAt = Infinity;
+  #outlivedBroker = false;
   #group: string | undefined;
 
   private constructor(cluster: Cluster, id: string, producer: Producer) {
@@ -147,7 +151,14 @@ export class Transactor {
     });
   }
 
+  /** Whether a broker went away so soon after a commit that the commit's markers may never have been written. */
+  get mayLackMarkers(): boolean {
+    const sinceCommitMs = this.#cluster.connections.lastBrokenAt - this.#lastCommitAt;
+    return (this.#outlivedBroker ||= sinceCommitMs >= 0 && sinceCommitMs < MARKER_PATIENCE_MS);
+  }
+
   async commit(): Promise<void> {
+    if (!this.mayLackMarkers) this.#lastCommitAt = performance.now();
     this.#commitInDoubt = true;
     await this.#end("commit");
     this.#commitInDoubt = false;

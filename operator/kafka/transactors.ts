@@ -39,6 +39,7 @@ export class Transactors {
   }
 
   async current(): Promise<Transactor> {
+    if (this.#current?.mayLackMarkers) this.retire();
     return (this.#current ??= await Transactor.start(
       this.#cluster,
       this.#spareIds.pop() ?? this.#idPrefix + randomUUID(),

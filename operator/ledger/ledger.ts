@@ -22,8 +22,7 @@ export class Ledger {
 
   /** The session, opened again if the last one failed. */
   open(): Promise<LedgerSession> {
-    if (this.#session !== undefined && this.#session.failure === undefined)
-      return Promise.resolve(this.#session);
+    if (this.#session?.isUsable()) return Promise.resolve(this.#session);
     return (this.#opening ??= this.#reopen().finally(() => (this.#opening = undefined)));
   }
 

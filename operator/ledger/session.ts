@@ -68,6 +68,12 @@ export class LedgerSession {
     return session;
   }
 
+  /** A session whose last commit may lack its markers ends too, since opening the next one writes them. */
+  isUsable(): boolean {
+    if (this.#transactor.mayLackMarkers) this.failure ??= new KafkaError("NETWORK", "A broker went away.");
+    return this.failure === undefined;
+  }
+
   /**
    * Applies the changes to `state` at once, and resolves when they and all before them are in Kafka. A change
    * that changes nothing is not written. `checkpoints` go to the checkpoint topic in the same transaction.

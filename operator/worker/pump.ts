@@ -15,6 +15,7 @@ import type { WorkerTask } from "./task.ts";
 
 /** The least time between commits: longer under load, where each costs throughput, than when caught up. */
 const COMMIT_INTERVAL_MS = { busy: 100, caughtUp: 25 };
+const MAX_IDLE_MS = 5000;
 const SEND_AT_BYTES = 1024 * 1024;
 const MAX_PENDING_BYTES = 8 * 1024 * 1024;
 
@@ -59,15 +60,15 @@ export class Pump {
     );
   }
 
-  /** Runs until `signal` aborts, and then commits. If it throws, a transaction may be left open. */
+  /** Runs until `signal` aborts or the transactor must retire, and then commits. If it throws, a transaction may be left open. */
   async run(signal: AbortSignal): Promise<void> {
     try {
-      while (!signal.aborted) {
+      while (!signal.aborted && !this.#deps.transactor.mayLackMarkers) {
         for (const delivery of await this.#intake.next()) await this.#process(delivery, signal);
         this.#dispatch(1);
         await this.#bell.wait(
           signal,
-          Math.min(this.#commitDueAt(), this.#intake.retryAt) - performance.now(),
+          Math.min(MAX_IDLE_MS, Math.min(this.#commitDueAt(), this.#intake.retryAt) - performance.now()),
         );
         this.#committer.throwIfFailed();
       }

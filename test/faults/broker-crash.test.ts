@@ -47,3 +47,15 @@ test(
     }
   },
 );
+
+test("a worker that was idle when the broker died writes its last commit's markers again", async () => {
+  const { input, output } = await world.pipeline("quiet");
+  await world.kafka.produce(input, "1");
+  await world.kafka.received(output, 1);
+  await world.ownKafka.brokers[0].stop("SIGKILL");
+  await world.ownKafka.start();
+  // The record, its marker, and the marker again.
+  await expect.poll(() => world.kafka.endOffsets(output)).toEqual([3]);
+  await world.kafka.produce(input, "2");
+  expect(await world.kafka.values(output, 2)).toEqual(["1", "2"]);
+});
