@@ -78,6 +78,7 @@ function operatorSettings(settings: Settings): OperatorSettings {
     defaultNamespace: settings.defaultNamespace,
     resyncIntervalMs: settings.resyncInterval,
     statusIntervalMs: settings.statusInterval,
+    progressDeadlineMs: settings.progressDeadline,
     internalReplicationFactor: settings.internalReplicationFactor,
     principal: username && `User:${username}`,
     workerPrincipal: settings.workerPrincipal,

@@ -60,6 +60,21 @@ export const REASONS = {
       "A worker cannot write the pipeline's local state, most often because its disk is full. Nothing is lost.",
     remedy: "Give the folder of `--state-dir` room. The pipeline then goes on by itself.",
   },
+  NoProgress: {
+    phase: "waiting",
+    means: "The pipeline has input waiting, and has committed nothing of it for a minute.",
+    remedy: "A long restore ends by itself. Otherwise read the workers' logs, and check their readiness.",
+  },
+  SourceStalled: {
+    phase: "waiting",
+    means: "The pipeline that fills a source, or one further upstream, is stopped or makes no progress.",
+    remedy: "Mend or resume the resource that the message names. This one then goes on by itself.",
+  },
+  WorkerTooOld: {
+    phase: "waiting",
+    means: "A worker in the group lacks a feature that the pipeline needs.",
+    remedy: "Finish upgrading the workers. The pipeline then goes on by itself.",
+  },
   InternalError: {
     phase: "waiting",
     means: "The operator met a failure that it did not expect.",
@@ -136,6 +151,16 @@ export const REASONS = {
     phase: "stalled",
     means: "With `onError: Halt`, the pipeline stopped before a record that it could not handle.",
     remedy: "Change the query to handle the record, or set `onError: DeadLetter`.",
+  },
+  Quarantined: {
+    phase: "stalled",
+    means: "The pipeline killed or hung a worker three times at one place, so workers no longer run it.",
+    remedy: "Edit the resource so that it can handle that record. Any edit of the spec lifts the quarantine.",
+  },
+  QuotaExceeded: {
+    phase: "stalled",
+    means: "The resource would take its Kubernetes namespace past a quota that the platform has set.",
+    remedy: "Remove or shrink what the message names, or have the operator's setting `quotas` raised.",
   },
   KafkaDenied: {
     phase: "stalled",

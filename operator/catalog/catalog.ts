@@ -14,6 +14,7 @@ const sink = kafkaTopic.extend({ limits: topicLimits });
 
 const plan = z.object({
   definition,
+  requires: z.array(z.string()).optional(),
   /** A partition beyond `startOffsets` was added later, and is read from its beginning. */
   sources: z.array(kafkaTopic.extend({ startOffsets: z.array(z.int()) })),
   steps: z.array(stepTopics).optional(),

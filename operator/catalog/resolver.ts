@@ -98,7 +98,7 @@ export function planOf(ledger: LedgerState, pipeline: PipelineEntry): Plan | Pro
       "RebuildRequired",
       `The checkpoint topic was deleted, and this run's offsets with it; ${REBUILD}`,
     );
-  return { definition, sources, steps: run.steps, output, deadLetters };
+  return { definition, requires: pipeline.requires, sources, steps: run.steps, output, deadLetters };
 }
 
 function replaced(kafkaName: string): Problem {

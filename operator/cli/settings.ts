@@ -41,6 +41,7 @@ export const SETTINGS: Setting[] = [
   { role: "operator", flag: "--gateway-principal <principal>", parse: value.principal, description: "The gateway's own Kafka principal, whose rights the operator then grants." },
   { role: "operator", flag: "--resync-interval <duration>", parse: value.durationMs, default: "40s", description: "How often every resource is checked for drift." },
   { role: "operator", flag: "--status-interval <duration>", parse: value.durationMs, default: "10s", description: "How often lag and counts are refreshed in statuses." },
+  { role: "operator", flag: "--progress-deadline <duration>", parse: value.durationMs, default: "1m", description: "How long a pipeline may have input waiting and commit nothing before it is not Ready." },
   { role: "operator", flag: "--internal-replication-factor <n>", parse: value.count, description: "For the ledger, the checkpoints and state, when their topics are made. Defaults to 3, or to the brokers that are up if fewer. State has no fewer replicas than the ledger, up to 3." },
 
   { role: "worker", flag: "--session-timeout <duration>", parse: value.durationMs, default: "10s", description: "How long a silent worker keeps its tasks. Kafka's least is 6s by default." },
@@ -96,6 +97,7 @@ interface Flags {
   gatewayPrincipal?: string;
   resyncInterval: number;
   statusInterval: number;
+  progressDeadline: number;
   internalReplicationFactor?: number;
   sessionTimeout: number;
   stateDir?: string;

@@ -27,6 +27,7 @@ export interface FleetDeps {
   log: Log;
   wake: (subject: string) => void;
   signal: AbortSignal;
+  progressDeadlineMs: number;
 }
 
 /** What the workers are doing, as their checkpoints and their group tell. They write nothing to Kubernetes. */

@@ -36,6 +36,7 @@ export interface OperatorSettings {
   defaultNamespace: boolean;
   resyncIntervalMs: number;
   statusIntervalMs: number;
+  progressDeadlineMs: number;
   internalReplicationFactor: number | undefined;
   /** The operator's own, where its login tells. */
   principal: string | undefined;
@@ -112,6 +113,7 @@ export class Operator {
     const { log, clock } = this.#deps;
     const { installation, principal, workerPrincipal, resyncIntervalMs, internalReplicationFactor } =
       this.#settings;
+    const { progressDeadlineMs } = this.#settings;
     const { wake } = loop;
     const names = new InternalNames(installation.name);
     const admin = new TopicAdmin(cluster);
@@ -124,7 +126,7 @@ export class Operator {
       onStored: publisher.refresh,
       onOpened: () => wake(subject.ledger),
     });
-    const fleet = new Fleet({ cluster, names, ledger, log, wake, signal });
+    const fleet = new Fleet({ cluster, names, ledger, log, wake, signal, progressDeadlineMs });
     const topics = new Topics(admin, installation);
     const stateTopics = new StateTopics({
       admin,

@@ -108,6 +108,8 @@ const pipelineEntry = topicRef.extend({
   state: z.enum(["running", "suspended", "retained", "rebuilding", "deleting"]),
   definition,
   run,
+  /** The features that a worker needs for it, beyond those of the first release. */
+  requires: z.array(z.string()).optional(),
   /** During a rebuild, the `cleanup.policy` to put back afterwards; null if the topic had the broker's. */
   cleanupPolicy: z.string().nullable().optional(),
 });

@@ -19,7 +19,11 @@ export class Format<Value extends object> {
     this.#schema = schema;
   }
 
+  /** Throws rather than give a document that `parse` would refuse. */
   stamp(value: Value): object {
+    const issue = this.#schema.safeParse(value).error?.issues[0];
+    if (issue)
+      throw new Error(`A ${this.#name} cannot be stored: ${issue.path.join(".")}: ${issue.message}.`);
     return { version: this.#version, ...value };
   }
 

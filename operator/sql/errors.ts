@@ -19,7 +19,7 @@ export function tooDeep(location?: number): QueryError {
  * types and never quotes the record.
  */
 export class EvaluationError extends Error {
-  readonly reason: "InvalidJson" | "EvaluationFailed";
+  readonly reason: "InvalidJson" | "EvaluationFailed" | "TooCostly";
 
   constructor(message: string, reason: EvaluationError["reason"] = "EvaluationFailed") {
     super(message);

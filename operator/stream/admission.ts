@@ -10,6 +10,7 @@ export interface Fault {
   reason:
     | "InvalidJson"
     | "EvaluationFailed"
+    | "TooCostly"
     | "RecordTooLarge"
     | "NullKey"
     | "InvalidTimestamp"

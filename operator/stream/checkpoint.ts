@@ -24,6 +24,8 @@ const state = z.object({
   /** The earliest event time of a row that the state may still give, and how far before that its timestamp may be. */
   held: z.int().optional(),
   lead: z.int().optional(),
+  /** Roughly the size of its keys and values, for the quota. */
+  bytes: z.int().optional(),
 });
 
 const setback = z.object({

@@ -1,5 +1,6 @@
 import type { Definition } from "../ledger/entries.ts";
 import { SourceRecord } from "../runtime/record.ts";
+import { budget } from "../sql/budget.ts";
 import type { Fault } from "./admission.ts";
 import { noCounts, type Checkpoint, type Counters, type Setback } from "./checkpoint.ts";
 import type { Rejection } from "./dead-letter.ts";
@@ -47,6 +48,7 @@ export abstract class Task {
   process(offset: number, now: number): void {
     this.now = now;
     this.position = offset;
+    budget.renew();
     try {
       this.handle();
       this.position = offset + 1;

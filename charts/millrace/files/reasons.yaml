@@ -14,6 +14,8 @@ stalled:
   - SourceUnreadable
   - RebuildRequired
   - Halted
+  - Quarantined
+  - QuotaExceeded
   - KafkaDenied
 waiting:
   - Pending
@@ -24,4 +26,7 @@ waiting:
   - Reassigning
   - InUse
   - StateUnavailable
+  - NoProgress
+  - SourceStalled
+  - WorkerTooOld
   - InternalError

@@ -1,6 +1,7 @@
 import { ByteWriter, Span } from "../../runtime/bytes.ts";
 import { RecordContent } from "../../runtime/record.ts";
 import { resultOf, type Tally } from "../../sql/aggregates.ts";
+import { budget } from "../../sql/budget.ts";
 import { compileCondition } from "../../sql/evaluate.ts";
 import { canonicalJson } from "../../sql/json/canonical.ts";
 import { writeJson } from "../../sql/json/encode.ts";
@@ -37,6 +38,7 @@ export class GroupRows {
   }
 
   emit(task: Task, cell: Cell, start: number, end: number): void {
+    budget.renew();
     const keys = keysOf(cell);
     const ownKey = (): Span =>
       Span.of(Buffer.from(`[${[...keys.map(canonicalJson), this.#startAsJson(start)].join(",")}]`));

@@ -1,5 +1,6 @@
 import type { Timing } from "../../ledger/entries.ts";
 import type { Span } from "../../runtime/bytes.ts";
+import { budget } from "../../sql/budget.ts";
 import type { Condition } from "../../sql/evaluate.ts";
 import type { Frame, Row } from "../../sql/row.ts";
 import type { Fault } from "../admission.ts";
@@ -189,6 +190,7 @@ export class Join implements Step {
   }
 
   #judge(): Verdict | false {
+    budget.renew();
     try {
       return this.#plan.on() === true;
     } catch (error) {
@@ -203,6 +205,7 @@ export class Join implements Step {
   }
 
   #emit(verdict: Verdict, leftTime: number): void {
+    budget.renew();
     this.#task.time = leftTime;
     this.#rejectIf(verdict === true ? this.#plan.relay.pass(this.#task) : verdict);
   }
