@@ -6,16 +6,20 @@ import { logIn, LoginRefused } from "./login.ts";
 import { Rooms } from "./rooms.ts";
 import type { Address, KafkaSettings } from "./settings.ts";
 
+type LaneKind = "quick" | "admin" | "produce" | "group" | "tail" | "fetch" | "backlog" | "restore";
+
 /**
  * A broker answers the requests of one connection in turn. Each lane is a connection of its own, so that a
- * long poll or a join holds up nothing else.
+ * long poll or a join holds up nothing else. A kind may have any number of lanes, such as `restore/shop`.
  */
-export type Lane = "quick" | "admin" | "produce" | "group" | "tail" | "fetch" | "backlog" | "restore";
+export type Lane = LaneKind | `${LaneKind}/${string}`;
+
+const kindOf = (lane: Lane): LaneKind => lane.split("/", 1)[0] as LaneKind;
 
 export type CallObserver = (api: string, seconds: number, failed: boolean) => void;
 
 /** How long a request may stay unanswered. A join waits for the whole group. */
-const TIMEOUTS_MS: Partial<Record<Lane, number>> = { group: 70_000, admin: 35_000 };
+const TIMEOUTS_MS: Partial<Record<LaneKind, number>> = { group: 70_000, admin: 35_000 };
 const DEFAULT_TIMEOUT_MS = 15_000;
 
 /** Brokers close a connection that has been unused for `connections.max.idle.ms`, ten minutes by default. */
@@ -36,7 +40,7 @@ interface Line {
 export class Connections {
   /** When a connection that had worked last broke, by `performance.now()`. Closing an idle one is no break. */
   lastBrokenAt = -Infinity;
-  /** The replies on the lanes `fetch` and `backlog` lie in these. */
+  /** The replies on lanes of the kinds `fetch` and `backlog` lie in these. */
   readonly rooms = new Rooms();
   readonly #settings: KafkaSettings;
   readonly #observe: CallObserver | undefined;
@@ -77,7 +81,7 @@ export class Connections {
     }
   }
 
-  /** Fails whatever is in flight on these lanes. */
+  /** Fails whatever is in flight on just these lanes: `restore` does not stand for `restore/shop`. */
   hangUp(...lanes: Lane[]): void {
     for (const [key, line] of this.#lines) if (lanes.includes(line.lane)) this.#drop(key, line);
   }
@@ -90,9 +94,10 @@ export class Connections {
   #line(key: string, lane: Lane, { host, port }: Address): Line {
     const open = this.#lines.get(key);
     if (open !== undefined) return open;
-    const isLent = lane === "fetch" || lane === "backlog";
+    const kind = kindOf(lane);
+    const isLent = kind === "fetch" || kind === "backlog";
     const connection = new Connection({ host, port }, this.#settings, {
-      timeoutMs: TIMEOUTS_MS[lane] ?? DEFAULT_TIMEOUT_MS,
+      timeoutMs: TIMEOUTS_MS[kind] ?? DEFAULT_TIMEOUT_MS,
       allocate: (size) => (isLent ? this.rooms.lend(size) : Buffer.allocUnsafe(size)),
       onClosed: () => this.#broke(key, line),
     });

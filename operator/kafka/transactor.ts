@@ -2,6 +2,7 @@ import { addOffsetsToTxnV3, addPartitionsToTxnV3, endTxnV3 } from "@platformatic
 import { initProducerIdV4, txnOffsetCommitV3, type API } from "@platformatic/kafka";
 import type { Batch, Producer } from "./batch-writer.ts";
 import { byTopic, keyOf, noLeader, type Broker, type Cluster, type TopicPartition } from "./cluster.ts";
+import type { Lane } from "./connections.ts";
 import { checked, errorIn, hasCode, throwIfAny } from "./errors.ts";
 import type { Membership } from "./group.ts";
 import { produceByName } from "./produce.ts";
@@ -37,6 +38,7 @@ type Written = TopicPartition & { batches: number };
 export class Transactor {
   readonly id: string;
   readonly #cluster: Cluster;
+  readonly #lane: Lane;
   readonly #producer: Producer;
   readonly #sequences = new Map<string, number>();
   readonly #enrolled = new Set<string>();
@@ -48,19 +50,20 @@ export class Transactor {
   #outlivedBroker = false;
   #group: string | undefined;
 
-  private constructor(cluster: Cluster, id: string, producer: Producer) {
+  private constructor(cluster: Cluster, id: string, lane: Lane, producer: Producer) {
     this.#cluster = cluster;
     this.id = id;
+    this.#lane = lane;
     this.#producer = producer;
   }
 
   /** Takes over the transactional id, fencing whoever had it. */
-  static async start(cluster: Cluster, id: string): Promise<Transactor> {
+  static async start(cluster: Cluster, id: string, lane: Lane = "produce"): Promise<Transactor> {
     const producer = await cluster.withCoordinator("transaction", id, async (broker) =>
       checked(
         await cluster.connections.call(
           broker,
-          "produce",
+          lane,
           initProducerIdV4.api,
           id,
           TRANSACTION_TIMEOUT_MS,
@@ -69,7 +72,7 @@ export class Transactor {
         ),
       ),
     );
-    return new Transactor(cluster, id, producer);
+    return new Transactor(cluster, id, lane, producer);
   }
 
   /** `enrol` and then `produce`. */
@@ -119,7 +122,7 @@ export class Transactor {
       const topics = [{ name: topic, partitions }];
       const reply = await this.#cluster.connections.call(
         broker,
-        "produce",
+        this.#lane,
         txnOffsetCommitV3.api,
         ...args,
         topics,
@@ -186,7 +189,7 @@ export class Transactor {
     ...args: Args
   ): Promise<void> {
     await this.#cluster.withCoordinator("transaction", this.id, async (broker) =>
-      checked(await this.#cluster.connections.call(broker, "produce", api, ...args)),
+      checked(await this.#cluster.connections.call(broker, this.#lane, api, ...args)),
     );
   }
 
@@ -200,7 +203,7 @@ export class Transactor {
     await this.#cluster.withCoordinator("transaction", this.id, async (broker) => {
       const reply = await this.#cluster.connections.call(
         broker,
-        "produce",
+        this.#lane,
         addPartitionsToTxnV3.api,
         request,
       );
@@ -223,7 +226,7 @@ export class Transactor {
     });
     for (const it of sealed) this.#countWrites(it, 1);
     const [{ leader }] = request as [(typeof request)[number]];
-    const receipts = await this.#cluster.connections.call(leader, "produce", produceByName, this.id, sealed);
+    const receipts = await this.#cluster.connections.call(leader, this.#lane, produceByName, this.id, sealed);
     const replies = new Map(receipts.map((it) => [keyOf(it), it]));
     for (const it of receipts) if (hasCode(errorIn(it), "NOT_LEADER_OR_FOLLOWER")) this.#countWrites(it, -1);
     throwIfAny(request.flatMap(({ batch }) => errorIn(replies.get(keyOf(batch)), batch.topic) ?? []));

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { Bell } from "../runtime/bell.ts";
 import { describeError, type Log } from "../runtime/log.ts";
 import type { Cluster } from "./cluster.ts";
+import type { Lane } from "./connections.ts";
 import { hasCode, KafkaError, KafkaErrors } from "./errors.ts";
 import { Transactor, type Verdict } from "./transactor.ts";
 
@@ -27,15 +28,17 @@ export class Transactors {
   readonly #cluster: Cluster;
   readonly #idPrefix: string;
   readonly #log: Log;
+  readonly #lane: Lane;
   readonly #retired = new Set<Retired>();
   readonly #spareIds: string[] = [];
   readonly #due = new Bell();
   #current: Transactor | undefined;
 
-  constructor(cluster: Cluster, idPrefix: string, log: Log) {
+  constructor(cluster: Cluster, idPrefix: string, log: Log, lane: Lane = "produce") {
     this.#cluster = cluster;
     this.#idPrefix = idPrefix;
     this.#log = log;
+    this.#lane = lane;
   }
 
   async current(): Promise<Transactor> {
@@ -43,6 +46,7 @@ export class Transactors {
     return (this.#current ??= await Transactor.start(
       this.#cluster,
       this.#spareIds.pop() ?? this.#idPrefix + randomUUID(),
+      this.#lane,
     ));
   }
 
@@ -76,7 +80,7 @@ export class Transactors {
     const { id } = retired.transactor;
     const owed = (retired.owed ??= await retired.transactor.lastVerdicts());
     // A new epoch aborts what is open now, rather than holding up readers until it times out.
-    const transactor = (retired.nextEpoch ??= await Transactor.start(this.#cluster, id));
+    const transactor = (retired.nextEpoch ??= await Transactor.start(this.#cluster, id, this.#lane));
     for (const verdict of owed) await this.#repeat(transactor, verdict);
     if (owed.some(({ partitions }) => partitions.length > 0)) return;
     this.#retired.delete(retired);
