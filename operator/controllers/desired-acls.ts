@@ -25,9 +25,12 @@ const onPrefix = (resource: Target["resource"], name: string): Target => ({ reso
 const isWrittenByWorkers = ({ role, name }: TopicEntry): boolean =>
   role === "derived" || name === DEAD_LETTERS;
 
+/** A writer reads the topic's configs, to learn what Kafka would refuse. */
+const WRITER_RIGHTS: AclEntry["operation"][] = ["Write", "DescribeConfigs"];
+
 /** It describes every topic, and writes only events. */
 const gatewayRightsOn = ({ role, name }: TopicEntry): AclEntry["operation"][] =>
-  role === "declared" && name === EVENTS ? ["Write", "DescribeConfigs"] : ["Describe"];
+  role === "declared" && name === EVENTS ? WRITER_RIGHTS : ["Describe"];
 
 /** By `describeAcl`. Read and Write each imply Describe. */
 export function desiredAcls(
@@ -70,7 +73,7 @@ export function desiredAcls(
       }
     }
     if (workerPrincipal && isWrittenByWorkers(topic))
-      allow(workerPrincipal, "Write", target, topic.namespace);
+      for (const right of WRITER_RIGHTS) allow(workerPrincipal, right, target, topic.namespace);
     if (gatewayPrincipal)
       for (const right of gatewayRightsOn(topic)) allow(gatewayPrincipal, right, target, topic.namespace);
   }

@@ -36,6 +36,9 @@ test("a tenant writes its own topics and reads its derived ones, which only Mill
   await expect.poll(async () => (await read("app", output)).stdout).toBe("x\n");
   for (const topic of [output, dead]) expect(await write("app", topic)).toContain(DENIED);
   expect((await read("other", input)).stderr).toContain(DENIED);
+  expect(await world.kafka.acls("User:worker")).toEqual(
+    expect.arrayContaining([output, dead].map((topic) => `DESCRIBE_CONFIGS ${topic}`)),
+  );
   expect(condition(await world.kube.get(sub), "WriteProtected")).toMatchObject({
     status: "True",
     reason: "Protected",
