@@ -24,12 +24,13 @@ const ABORTED = [
 /** How a transaction ended on some partitions, and on a group's offsets. */
 export interface Verdict {
   outcome: "commit" | "abort";
-  partitions: TopicPartition[];
+  /** `committedAt`: an aborted transaction followed a committed one here, whose first record has this offset. */
+  partitions: (TopicPartition & { committedAt?: number })[];
   group?: string;
 }
 
-/** A partition, and how many batches it was sent and did not turn away unread. */
-type Written = TopicPartition & { batches: number };
+/** A partition that was sent a batch, and the offset of the first one that it acknowledged. */
+type Written = TopicPartition & { firstOffset?: number };
 
 /**
  * One epoch of a transactional producer. It never repeats a write whose outcome it does not know: after
@@ -154,9 +155,14 @@ export class Transactor {
       if (!hasCode(error, ...ABORTED)) throw error;
     }
     const committed = this.#committed.values().filter((it) => !this.#written.has(keyOf(it)));
+    const aborted = Array.from(this.#written, ([key, { topic, partition }]) => ({
+      topic,
+      partition,
+      committedAt: this.#committed.get(key)?.firstOffset,
+    }));
     return [
       { outcome: "commit", partitions: [...committed], group: this.#group },
-      { outcome: "abort", partitions: [...this.#written.values()] },
+      { outcome: "abort", partitions: aborted },
     ];
   }
 
@@ -224,19 +230,22 @@ export class Transactor {
       this.#sequences.set(keyOf(batch), (sequence + batch.count) % SEQUENCE_WRAP);
       return { topic: batch.topic, partition: batch.partition, bytes: batch.seal(this.#producer, sequence) };
     });
-    for (const it of sealed) this.#countWrites(it, 1);
+    // No error proves that a batch was not stored. A leader that is deposed while it waits for its replicas
+    // answers just as one that turns the batch away unread.
+    for (const it of sealed) this.#writtenTo(it);
     const [{ leader }] = request as [(typeof request)[number]];
     const receipts = await this.#cluster.connections.call(leader, this.#lane, produceByName, this.id, sealed);
     const replies = new Map(receipts.map((it) => [keyOf(it), it]));
-    for (const it of receipts) if (hasCode(errorIn(it), "NOT_LEADER_OR_FOLLOWER")) this.#countWrites(it, -1);
+    for (const it of receipts)
+      if (it.errorCode === 0) this.#writtenTo(it).firstOffset ??= Number(it.baseOffset);
     throwIfAny(request.flatMap(({ batch }) => errorIn(replies.get(keyOf(batch)), batch.topic) ?? []));
     for (const { batch } of request) offsets.set(batch, Number(replies.get(keyOf(batch))?.baseOffset));
   }
 
-  #countWrites({ topic, partition }: TopicPartition, change: number): void {
+  #writtenTo({ topic, partition }: TopicPartition): Written {
     const key = keyOf({ topic, partition });
-    const batches = (this.#written.get(key)?.batches ?? 0) + change;
-    if (batches > 0) this.#written.set(key, { topic, partition, batches });
-    else this.#written.delete(key);
+    const written = this.#written.get(key) ?? { topic, partition };
+    this.#written.set(key, written);
+    return written;
   }
 }

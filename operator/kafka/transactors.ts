@@ -4,6 +4,7 @@ import { describeError, type Log } from "../runtime/log.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Lane } from "./connections.ts";
 import { hasCode, KafkaError, KafkaErrors } from "./errors.ts";
+import { listOffsets } from "./offsets.ts";
 import { Transactor, type Verdict } from "./transactor.ts";
 
 const SWEEP_INTERVAL_MS = 500;
@@ -98,15 +99,34 @@ export class Transactors {
     };
     if (verdict.partitions.length === 0) return;
     writeOff(await this.#cluster.describe(verdict.partitions.map(({ topic }) => topic)));
-    const { online = [], offline = [] } = Object.groupBy(verdict.partitions, (it) =>
-      this.#cluster.leaderOf(it) ? "online" : "offline",
-    );
+    const online = verdict.partitions.filter((it) => this.#cluster.leaderOf(it) !== undefined);
     try {
-      if (online.length > 0) await transactor.mark({ ...verdict, partitions: online });
-      verdict.partitions = offline;
+      const outcomes = await this.#outcomesIn({ ...verdict, partitions: online });
+      for (const outcome of ["commit", "abort"] as const) {
+        const due = new Set(online.filter((_, index) => outcomes[index] === outcome));
+        if (due.size > 0) await transactor.mark({ ...verdict, outcome, partitions: [...due] });
+        verdict.partitions = verdict.partitions.filter((it) => !due.has(it));
+      }
     } catch (error) {
       if (error instanceof KafkaErrors) writeOff(error.errors);
       throw error;
     }
+  }
+
+  /**
+   * The marker that each partition needs, where that can be told yet. What is open where an abort followed a commit
+   * may be the batch in doubt, or the committed records, if their marker was skipped. The log tells which: its
+   * committed end stands at the first record that is open.
+   */
+  async #outcomesIn({ outcome, partitions }: Verdict): Promise<(Verdict["outcome"] | undefined)[]> {
+    const contested = partitions.filter((it) => it.committedAt !== undefined);
+    const ends = await listOffsets(this.#cluster, contested, "committedEnd");
+    return partitions.map(({ committedAt }) => {
+      if (committedAt === undefined) return outcome;
+      const end = ends.shift();
+      // Somebody else's older transaction hides the answer until it ends.
+      if (typeof end !== "number" || end < committedAt) return undefined;
+      return end === committedAt ? "commit" : outcome;
+    });
   }
 }
