@@ -4,6 +4,7 @@ export PATH := $(BIN):$(CURDIR)/node_modules/.bin:$(PATH)
 
 # kafkajs, the tests' independent client, sets a negative timeout.
 NODE := "$(BIN)/node" --disable-warning=TimeoutNegativeWarning
+VITEST := NODE_OPTIONS=--disable-warning=TimeoutNegativeWarning vitest run
 # make itself looks commands up on the PATH that it started with.
 RUN := env
 
@@ -12,11 +13,11 @@ KAFKA := .tools/kafka.done
 PROMTOOL := .tools/promtool
 PACKAGES := node_modules/.done
 
-.PHONY: help demo up down test check build generate format bench faults e2e-kind
+.PHONY: help demo up down test test-slow check build generate format bench faults e2e-kind
 .NOTPARALLEL:
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
 
 demo: up ## Start the local stack, apply examples/, send records, and show the results
 	@$(NODE) test/stack/demo.ts
@@ -27,8 +28,11 @@ up: build $(KAFKA) ## Start whichever of Kafka, the API server and Millrace is n
 down: ## Stop the local stack and erase its data
 	@if [ -d node_modules ]; then $(NODE) test/stack/down.ts; fi
 
-test: check build $(KAFKA) $(PROMTOOL) ## Run the checks and the tests; T=pattern picks test files
-	NODE_OPTIONS=--disable-warning=TimeoutNegativeWarning vitest run $(T)
+test: check build $(KAFKA) $(PROMTOOL) ## Run the checks and the quick tests; T=pattern picks any test files
+	SUITE=$(if $(T),,quick) $(VITEST) $(T)
+
+test-slow: build $(KAFKA) $(PROMTOOL) ## Run the other tests, such as of faults and upgrades; T=pattern picks any test files
+	SUITE=$(if $(T),,slow) $(VITEST) $(T)
 
 check: $(PACKAGES) ## Lint, and check the types, the formatting and the generated files
 	$(RUN) eslint .
@@ -48,8 +52,8 @@ bench: build $(KAFKA) ## Measure beside Kafka Streams and the bare broker; B=nam
 	@$(NODE) test/bench/main.ts $(B)
 
 faults: build $(KAFKA) ## Run the fault tests and the fuzzer at length; T=pattern picks files, SEEDS the seeds
-	FAULT_ROUNDS=5 FAULT_SEEDS="$(or $(SEEDS),1 2 3)" NODE_OPTIONS=--disable-warning=TimeoutNegativeWarning \
-		vitest run --maxWorkers 1 $(or $(T),test/faults stream-oracle)
+	FAULT_ROUNDS=5 FAULT_SEEDS="$(or $(SEEDS),1 2 3)" \
+		$(VITEST) --maxWorkers 1 $(or $(T),test/faults stream-oracle)
 
 e2e-kind: ## Build the image, and run the chart and examples/ in a kind cluster; needs Docker or Podman
 	@scripts/e2e-kind.sh

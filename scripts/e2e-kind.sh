@@ -10,7 +10,7 @@ for candidate in docker podman; do
   fi
 done
 if [ -z "$engine" ]; then
-  echo "make e2e-kind needs a container engine, and neither docker nor podman answers. Start one, or run make test, which needs none." >&2
+  echo "make e2e-kind needs a container engine, and neither docker nor podman answers. Start one, or run make test-slow, which needs none." >&2
   exit 1
 fi
 

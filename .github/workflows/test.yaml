@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, e2e-kind]
+        target: [test, test-slow, e2e-kind]
     steps:
       - uses: actions/checkout@v5
         with:
@@ -29,6 +29,6 @@ jobs:
         with:
           init-shell: none
       - name: Let buildah run without root
-        if: matrix.target == 'test'
+        if: matrix.target == 'test-slow'
         run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: make ${{ matrix.target }}
