@@ -14,7 +14,14 @@ const counters = z.object({
 });
 
 /** The newest time in a partition so far, and the earliest one that was in the future. */
-const seen = z.object({ newest: z.int().optional(), ahead: z.int().optional() });
+const seen = z.object({
+  newest: z.int().optional(),
+  // The first release stored any timestamp here. No clock will reach one so large, so nothing goes with it.
+  ahead: z
+    .number()
+    .transform((time) => (Number.isSafeInteger(time) ? time : undefined))
+    .optional(),
+});
 
 const state = z.object({
   /** The number of records that the task has written to its changelog. Local state with as many is current. */

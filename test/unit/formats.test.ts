@@ -1,10 +1,13 @@
 /** What a running installation stored, in each version of the formats. These files never change. */
+import { inflateRawSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { buildCatalog } from "../../operator/catalog/build.ts";
 import { decodeCatalog } from "../../operator/catalog/shards.ts";
 import { decodeChange } from "../../operator/ledger/changes.ts";
 import { LedgerState } from "../../operator/ledger/state.ts";
+import { assignments, claims } from "../../operator/stream/assignment.ts";
 import { CheckpointTable } from "../../operator/stream/checkpoint.ts";
+import fleet from "./formats/v1-fleet.json" with { type: "json" };
 import stateful from "./formats/v1-stateful.json" with { type: "json" };
 import stateless from "./formats/v1.json" with { type: "json" };
 
@@ -33,6 +36,31 @@ describe.each([
       const [id, run, stage, partition] = key.split("/");
       if (run === undefined) expect(table.isCurrent({ id, run: JSON.parse(text).run })).toBe(true);
       else expect(withVersion(table.of(run, Number(stage)).get(Number(partition)))).toEqual(JSON.parse(text));
+    }
+  });
+});
+
+describe("with two workers, a halt, a suspension and a wild timestamp", () => {
+  test.each([
+    ["claims", claims],
+    ["assignments", assignments],
+  ])("version 1 of the %s opens whole", (name, format) => {
+    expect(fleet[name]).toHaveLength(2);
+    for (const bytes of fleet[name].map((it) => Buffer.from(it, "base64")))
+      expect(withVersion(format.decode(bytes))).toMatchObject(JSON.parse(inflateRawSync(bytes).toString()));
+  });
+
+  test("version 1 of the checkpoints opens whole, but for the timestamp that no integer holds", () => {
+    const wild = ',"ahead":1700000000000000000';
+    const tasks = Object.entries(fleet.checkpoints).filter(([key]) => key.includes("/"));
+    expect(tasks.filter(([, text]) => text.includes(wild))).toHaveLength(1);
+    const table = new CheckpointTable();
+    for (const [key, text] of tasks) {
+      table.apply(key, text);
+      const [, run, stage, partition] = key.split("/");
+      expect(withVersion(table.of(run, Number(stage)).get(Number(partition)))).toEqual(
+        JSON.parse(text.replace(wild, "")),
+      );
     }
   });
 });

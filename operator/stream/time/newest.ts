@@ -15,12 +15,14 @@ export class Newest {
   }
 
   observe(time: number, now: number): void {
+    // Kafka takes any 64-bit timestamp, and a checkpoint holds only exact integers.
+    if (!Number.isSafeInteger(time)) return;
     if (time <= now) {
       if (time > this.time && time >= 0) this.time = time;
     } else if (this.#ahead <= now) {
       this.time = Math.max(this.time, this.#ahead);
       this.#ahead = time;
-    } else if (time < this.#ahead && Number.isSafeInteger(time)) {
+    } else if (time < this.#ahead) {
       this.#ahead = time;
     }
   }
