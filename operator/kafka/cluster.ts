@@ -46,6 +46,7 @@ export class Cluster {
   readonly connections: Connections;
   readonly #bootstrap: Address[];
   readonly #topics = new Map<string, TopicMetadata>();
+  readonly #leaderEpochs = new WeakMap<TopicMetadata, number[]>();
   readonly #coordinators = new Map<string, Address>();
   #brokers = new Map<number, Broker>();
   #lastAnswered: Address | undefined;
@@ -93,8 +94,7 @@ export class Cluster {
 
   /** Looks topics up afresh, in order. It never creates one, whatever the broker's setting. */
   async describe(names: string[]): Promise<(TopicMetadata | KafkaError)[]> {
-    const unique = [...new Set(names)];
-    const reply = await this.callAny("quick", metadataApi, unique, false, false);
+    const reply = await this.#metadataOf([...new Set(names)]);
     // A broker that has just started answers before it knows of any broker, itself included.
     if (reply.brokers.length === 0) throw new KafkaError("BROKER_NOT_AVAILABLE", "No broker is ready yet.");
     this.#brokers = new Map(reply.brokers.map((broker) => [broker.nodeId, broker]));
@@ -115,8 +115,43 @@ export class Cluster {
         })),
       };
       this.#topics.set(name, metadata);
+      this.#leaderEpochs.set(
+        metadata,
+        sorted.map((it) => it.leaderEpoch),
+      );
       return metadata;
     });
+  }
+
+  /** Like `describe`, but turns from a broker that may be out of touch to the next one, for later calls too. */
+  describeWithout(suspect: Address, names: string[]): Promise<(TopicMetadata | KafkaError)[]> {
+    this.#turnFrom(suspect);
+    return this.describe(names);
+  }
+
+  /**
+   * A broker that is out of touch names leaders that have been deposed, itself above all. Its answer stands only if
+   * no other has a later one, as when a cluster has been restored from a backup.
+   */
+  async #metadataOf(names: string[]): Promise<metadataV12.MetadataResponse> {
+    for (let others = this.#brokers.size - 1; ; others--) {
+      const reply = await this.callAny("quick", metadataApi, names, false, false);
+      if (others <= 0 || !reply.topics.some((it) => this.#isOutdated(it))) return reply;
+      this.#turnFrom(this.#lastAnswered);
+    }
+  }
+
+  #isOutdated({ name, topicId, partitions }: metadataV12.MetadataResponseTopic): boolean {
+    const known = this.#topics.get(name ?? "");
+    if (known === undefined || partitions.length === 0 || known.id !== topicIdOf(topicId)) return false;
+    const epochs = this.#leaderEpochs.get(known) ?? [];
+    return partitions.some((it) => it.leaderEpoch < (epochs[it.partitionIndex] ?? -1));
+  }
+
+  #turnFrom(suspect: Address | undefined): void {
+    const brokers = this.brokers.toSorted((a, b) => a.nodeId - b.nodeId);
+    const at = brokers.findIndex(({ host, port }) => host === suspect?.host && port === suspect.port);
+    this.#lastAnswered = brokers[(at + 1) % brokers.length];
   }
 
   /** A topic as of the last `describe`. */

@@ -1,16 +1,23 @@
 import { SourceRecord } from "../runtime/record.ts";
 import { BatchReader } from "./batch-reader.ts";
-import { noLeader, type Cluster, type TopicPartition } from "./cluster.ts";
+import { noLeader, type Cluster } from "./cluster.ts";
 import { KafkaError } from "./errors.ts";
 import { fetchFrom } from "./fetch.ts";
+import { proveEnd, type Log } from "./log-end.ts";
 import { requireOffsets } from "./offsets.ts";
 
 export type EntryHandler = (key: string, value: string | null, offset: number) => void;
 
+/**
+ * Removes what cannot exist, in either log and for every release: to the ledger it is the Namespace without a name,
+ * and to the checkpoints a task of the run without an id.
+ */
+const PROOF_KEY = "namespace/";
+
 /** Follows one of Millrace's own topics, which have one partition and text keys, from its start. */
 export class LogReader {
   readonly #cluster: Cluster;
-  readonly #partition: TopicPartition & { topicId: string };
+  readonly #partition: Log;
   readonly #onEntry: EntryHandler;
   position = 0;
 
@@ -20,15 +27,23 @@ export class LogReader {
     this.#onEntry = onEntry;
   }
 
-  /** The end of the log, open transactions included. */
-  async highWatermark(): Promise<number> {
-    const [end = 0] = await requireOffsets(this.#cluster, [this.#partition], "highWatermark");
-    return end;
+  /** The end of the log, open transactions included. It is proven, which takes a write. */
+  highWatermark(): Promise<number> {
+    return proveEnd(this.#cluster, this.#partition, PROOF_KEY);
   }
 
   /** Reads all that has been written so far. This waits for each open transaction to commit or abort. */
   async catchUp(signal: AbortSignal): Promise<void> {
-    const end = await this.highWatermark();
+    await this.#readTo(await this.highWatermark(), signal);
+  }
+
+  /** Like `catchUp` without the write, so a deposed leader can make it stop short. Not for deciding where to resume. */
+  async refresh(signal: AbortSignal): Promise<void> {
+    const [end = 0] = await requireOffsets(this.#cluster, [this.#partition], "highWatermark");
+    await this.#readTo(end, signal);
+  }
+
+  async #readTo(end: number, signal: AbortSignal): Promise<void> {
     while (this.position < end) {
       signal.throwIfAborted();
       await this.poll(250);
@@ -54,7 +69,8 @@ export class LogReader {
     if (this.position !== target.offset) return;
     const records = new BatchReader(fetched.batches, fetched.aborted, this.position);
     for (const record = new SourceRecord(); records.next(record);) {
-      this.#onEntry(String(record.key.view()), record.value.view()?.toString() ?? null, record.offset);
+      const key = String(record.key.view());
+      if (key !== PROOF_KEY) this.#onEntry(key, record.value.view()?.toString() ?? null, record.offset);
     }
     this.position = records.nextOffset;
   }

@@ -52,7 +52,7 @@ export class Surveyor implements Survey {
   async refresh(topics: Partitioned[], signal: AbortSignal): Promise<void> {
     const partitions = topics.flatMap(({ kafkaName, partitions }) => partitionsOf(kafkaName, partitions));
     try {
-      await this.#log.reader.catchUp(signal);
+      await this.#log.reader.refresh(signal);
       await this.#recount(topics);
       const [askedAt, now] = [performance.now(), this.#clock()];
       const offsets = await listOffsets(this.#cluster, partitions, "highWatermark");
