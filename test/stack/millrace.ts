@@ -41,7 +41,7 @@ export class MillraceProcess extends Daemon {
     return { "http-address": this.httpAddress, "metadata-address": this.metadataAddress };
   }
 
-  async launch(role: string, flags: Flags, nodeArgs: string[] = []): Promise<this> {
+  async launch(role: string, flags: Flags, nodeArgs: string[] = [], program = PROGRAM): Promise<this> {
     const address = `${HOST}:${(await rememberedPorts(this.#portsFile, ["health"])).health}`;
     this.url = `http://${address}`;
     const args = Object.entries({ ...flags, "health-address": address }).filter(
@@ -49,7 +49,7 @@ export class MillraceProcess extends Daemon {
     );
     this.start(tool("node"), [
       ...nodeArgs,
-      PROGRAM,
+      program,
       role,
       ...args.map(([name, value]) => `--${name}=${value}`),
     ]);

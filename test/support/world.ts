@@ -62,6 +62,7 @@ export class World {
     name: string = role,
     flags: Flags = {},
     nodeArgs: string[] = [],
+    program?: string,
   ): Promise<MillraceProcess> {
     const running = new MillraceProcess(this.folder, name);
     const plays = (part: typeof role) => role === part || role === "all";
@@ -77,6 +78,7 @@ export class World {
         ...flags,
       },
       nodeArgs,
+      program,
     );
     this.processes.set(name, running);
     return running;
