@@ -35,12 +35,15 @@ test("a tenant takes events as soon as it is created, and creating it again chan
   expect([record.key, JSON.parse(record.value), others]).toEqual(["customer-1", cloudEvent("1"), []]);
   expect(record.time).toBeGreaterThanOrEqual(before);
   expect((await admin.create("asd")).status).toBe(200);
-  expect((await admin.get("/api/namespaces")).body.namespaces).toEqual(
-    expect.arrayContaining([
-      { name: "asd", prefix: `${world.prefix}asd_` },
-      { name: "default", prefix: world.prefix },
-    ]),
-  );
+  // The operator makes `default` in its own time, and the gateway hears of it later still.
+  await expect
+    .poll(async () => (await admin.get("/api/namespaces")).body.namespaces)
+    .toEqual(
+      expect.arrayContaining([
+        { name: "asd", prefix: `${world.prefix}asd_` },
+        { name: "default", prefix: world.prefix },
+      ]),
+    );
 });
 
 test("a bad name is refused, and creates nothing", async () => {
