@@ -2,6 +2,7 @@ import { connect, isIP, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
 import {
   Reader,
+  ResponseError,
   Writer,
   type Callback,
   type Connection as LibraryConnection,
@@ -12,6 +13,8 @@ import { tlsOptions, type Address, type KafkaSettings } from "./settings.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
 const KEEP_ALIVE_MS = 30_000;
+/** Kafka sets no bound, and a pause does not end when its quota is raised. */
+const MAX_THROTTLE_MS = 5 * 60_000;
 /** The parts of a larger request are written as they lie. */
 const JOINED_BYTES = 16 * 1024;
 
@@ -42,6 +45,8 @@ export class Connection implements Pick<LibraryConnection, "send"> {
   readonly #pending: Pending[] = [];
   #deadline: NodeJS.Timeout | undefined;
   #lastId = 0;
+  #throttledUntil = 0;
+  #throttle: NodeJS.Timeout | undefined;
   #failure: Error | undefined;
 
   constructor({ host, port }: Address, settings: KafkaSettings, options: ConnectionOptions) {
@@ -65,6 +70,11 @@ export class Connection implements Pick<LibraryConnection, "send"> {
   /** The library's requests name its own class, and use only `send`. */
   get forLibrary(): LibraryConnection {
     return this as unknown as LibraryConnection;
+  }
+
+  /** How much longer requests are held back, because the broker has asked for a pause. */
+  get throttledMs(): number {
+    return Math.max(0, this.#throttledUntil - performance.now());
   }
 
   send<Reply>(
@@ -102,6 +112,7 @@ export class Connection implements Pick<LibraryConnection, "send"> {
     if (this.#failure !== undefined) return;
     this.#failure = failure;
     clearTimeout(this.#deadline);
+    clearTimeout(this.#throttle);
     this.#socket.destroy();
     this.#connecting.reject(failure);
     this.#options.onClosed();
@@ -115,17 +126,40 @@ export class Connection implements Pick<LibraryConnection, "send"> {
       return;
     }
     this.#pending.shift();
-    if (this.#pending.length > 0) this.#allow(this.#options.timeoutMs);
-    else clearTimeout(this.#deadline);
     try {
-      asked.settle(null, asked.parse(reply));
+      const body = asked.parse(reply);
+      this.#pauseFor(throttleIn(body));
+      asked.settle(null, body);
     } catch (error) {
+      if (error instanceof ResponseError) this.#pauseFor(throttleIn(error.response));
       asked.settle(error as Error);
     }
+    if (this.#pending.length > 0) this.#allow(this.#options.timeoutMs);
+    else clearTimeout(this.#deadline);
   };
+
+  /**
+   * Past a quota a broker answers at once, and then reads nothing from the connection for a time. Taking that for
+   * a dead broker would abort transactions, and connecting again would run up a longer pause.
+   */
+  #pauseFor(ms: number): void {
+    if (ms <= this.throttledMs) return;
+    this.#throttledUntil = performance.now() + ms;
+    if (this.#throttle === undefined) this.#socket.cork();
+    clearTimeout(this.#throttle);
+    this.#throttle = setTimeout(() => {
+      this.#throttle = undefined;
+      this.#socket.uncork();
+    }, ms);
+  }
 
   #allow(ms: number): void {
     clearTimeout(this.#deadline);
-    this.#deadline = setTimeout(() => this.close(new Error(`it was silent for ${ms / 1000} s`)), ms);
+    const giveUp = (): void => this.close(new Error(`it was silent for ${ms / 1000} s`));
+    this.#deadline = setTimeout(giveUp, this.throttledMs + ms);
   }
+}
+
+function throttleIn(body: unknown): number {
+  return Math.min((body as { throttleTimeMs?: number } | undefined)?.throttleTimeMs ?? 0, MAX_THROTTLE_MS);
 }

@@ -81,6 +81,12 @@ export class Connections {
     }
   }
 
+  /** How much longer a quota holds back this lane's requests, to whichever broker is slowest. */
+  throttledMs(lane: Lane): number {
+    const lines = this.#lines.values().filter((line) => line.lane === lane);
+    return Math.max(0, ...lines.map(({ connection }) => connection.throttledMs));
+  }
+
   /** Fails whatever is in flight on just these lanes: `restore` does not stand for `restore/shop`. */
   hangUp(...lanes: Lane[]): void {
     for (const [key, line] of this.#lines) if (lanes.includes(line.lane)) this.#drop(key, line);

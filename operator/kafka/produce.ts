@@ -19,13 +19,15 @@ export interface Receipt extends TopicPartition {
   baseOffset: bigint;
 }
 
+type Receipts = Receipt[] & { throttleTimeMs: number };
+
 type Request = [transactionalId: string | null, batches: SealedBatch[]];
 
 function produceApi(
   version: number,
   writeTopic: (writer: Writer, topic: string) => Writer,
   readTopic: (reader: Reader) => string,
-): API<Request, Receipt[]> {
+): API<Request, Receipts> {
   const request = (...[transactionalId, batches]: Request): Writer =>
     Writer.create()
       .appendString(transactionalId)
@@ -39,14 +41,13 @@ function produceApi(
           ),
       )
       .appendTaggedFields();
-  return createAPI<Request, Receipt[]>(PRODUCE, version, request, (_id, _key, _version, reader: Reader) =>
-    reader
-      .readArray(() => {
-        const topic = readTopic(reader);
-        return reader.readArray(() => readReceipt(reader, topic));
-      })
-      .flat(),
-  );
+  return createAPI<Request, Receipts>(PRODUCE, version, request, (_id, _key, _version, reader: Reader) => {
+    const topics = reader.readArray(() => {
+      const topic = readTopic(reader);
+      return reader.readArray(() => readReceipt(reader, topic));
+    });
+    return Object.assign(topics.flat(), { throttleTimeMs: reader.readInt32() });
+  });
 }
 
 function readReceipt(reader: Reader, topic: string): Receipt {
