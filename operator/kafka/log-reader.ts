@@ -1,4 +1,5 @@
 import { SourceRecord } from "../runtime/record.ts";
+import { LEADER_EPOCH, LENGTH } from "./batch-layout.ts";
 import { BatchReader } from "./batch-reader.ts";
 import { noLeader, type Cluster } from "./cluster.ts";
 import { KafkaError } from "./errors.ts";
@@ -19,6 +20,7 @@ export class LogReader {
   readonly #cluster: Cluster;
   readonly #partition: Log;
   readonly #onEntry: EntryHandler;
+  #lastEpoch: number | undefined;
   position = 0;
 
   constructor(cluster: Cluster, topic: string, topicId: string, onEntry: EntryHandler) {
@@ -34,7 +36,10 @@ export class LogReader {
 
   /** Reads all that has been written so far. This waits for each open transaction to commit or abort. */
   async catchUp(signal: AbortSignal): Promise<void> {
-    await this.#readTo(await this.highWatermark(), signal);
+    const end = await this.highWatermark();
+    // Only a log that was truncated ends before what has been read. The next fetch says where.
+    if (this.position >= end) await this.poll(0);
+    await this.#readTo(end, signal);
   }
 
   /** Like `catchUp` without the write, so a deposed leader can make it stop short. Not for deciding where to resume. */
@@ -62,16 +67,30 @@ export class LogReader {
   async #read(maxWaitMs: number): Promise<void> {
     const leader = this.#cluster.leaderOf(this.#partition);
     if (leader === undefined) throw noLeader(this.#partition);
-    const target = { ...this.#partition, offset: this.position };
+    const target = { ...this.#partition, offset: this.position, lastEpoch: this.#lastEpoch };
     const [fetched = noLeader(target)] = await fetchFrom(this.#cluster, leader, "tail", [target], maxWaitMs);
     if (fetched instanceof KafkaError) throw fetched;
     // Another poll has got there first.
     if (this.position !== target.offset) return;
+    if (fetched.truncatedAt !== undefined) {
+      // Other entries have taken the offsets of some that were read, and would be skipped.
+      this.position = Math.min(this.position, fetched.truncatedAt);
+      this.#lastEpoch = undefined;
+      return;
+    }
     const records = new BatchReader(fetched.batches, fetched.aborted, this.position);
     for (const record = new SourceRecord(); records.next(record);) {
       const key = String(record.key.view());
       if (key !== PROOF_KEY) this.#onEntry(key, record.value.view()?.toString() ?? null, record.offset);
     }
     this.position = records.nextOffset;
+    this.#lastEpoch = lastEpochIn(fetched.batches.subarray(0, records.size)) ?? this.#lastEpoch;
   }
+}
+
+function lastEpochIn(batches: Buffer): number | undefined {
+  let epoch: number | undefined;
+  for (let at = 0; at < batches.length; at += LEADER_EPOCH + batches.readInt32BE(at + LENGTH))
+    epoch = batches.readInt32BE(at + LEADER_EPOCH);
+  return epoch;
 }

@@ -3,12 +3,14 @@ import { join } from "node:path";
 import kafkajs from "kafkajs";
 import { Daemon } from "./daemon.ts";
 import { HOST, rememberedPorts } from "./ports.ts";
+import { QuorumProxy } from "./quorum-proxy.ts";
 import { STANDING_ACLS } from "./rights.ts";
 import { javaTool, KAFKA_JARS, QUICK_JAVA, run, tool } from "./tools.ts";
 
 /** Each has its own name for a password. */
 const USERS = ["millrace", "operator", "worker", "gateway", "app", "other"];
 const BEHIND_PROXY = "behind-proxy";
+const BEHIND_QUORUM_PROXY = "behind-quorum-proxy";
 const CLUSTER_ID = "bWlsbHJhY2UtbG9jYWwtMQ";
 
 export const LOG_CONFIG = `-Dlog4j2.configurationFile=${join(import.meta.dirname, "log4j2.properties")}`;
@@ -22,6 +24,8 @@ export interface KafkaOptions {
   formatArgs?: string[];
   /** A listener that advertises the ports of a proxy, which must serve `routes`. */
   proxied?: string;
+  /** Puts a proxy before the controllers, in this process, so that `quorum.cutOff` works. */
+  partitionable?: boolean;
   /** Lets Java optimize the broker. That takes minutes of processor time, which only a benchmark gets back. */
   fullSpeed?: boolean;
 }
@@ -29,6 +33,7 @@ export interface KafkaOptions {
 /** Real brokers on loopback, each its own controller too. ADMIN is a super user's plaintext listener. */
 export class LocalKafka {
   readonly brokers: Daemon[];
+  readonly quorum = new QuorumProxy();
   readonly #folder: string;
   readonly #options: KafkaOptions;
   readonly #protocols: Record<string, string>;
@@ -51,19 +56,25 @@ export class LocalKafka {
   }
 
   get routes(): { from: number; to: number }[] {
-    const portOf = (listener: string, id: number) => this.#ports[`${listener}-${id}`];
+    return this.#routes(this.#options.proxied, BEHIND_PROXY);
+  }
+
+  #routes(from: string, to: string): { from: number; to: number }[] {
     return this.brokers.map((_, id) => ({
-      from: portOf(this.#options.proxied, id),
-      to: portOf(BEHIND_PROXY, id),
+      from: this.#ports[`${from}-${id}`],
+      to: this.#ports[`${to}-${id}`],
     }));
   }
 
   /** Starts the brokers that are not running. */
   async start(): Promise<this> {
     const names = this.brokers.flatMap((_, id) =>
-      [...Object.keys(this.#protocols), BEHIND_PROXY].map((listener) => `${listener}-${id}`),
+      [...Object.keys(this.#protocols), BEHIND_PROXY, BEHIND_QUORUM_PROXY].map(
+        (listener) => `${listener}-${id}`,
+      ),
     );
     this.#ports = await rememberedPorts(join(this.#folder, "kafka-ports.json"), names);
+    if (this.#options.partitionable) await this.quorum.start(this.#routes("CONTROLLER", BEHIND_QUORUM_PROXY));
     await Promise.all(this.brokers.map((broker, id) => this.#launch(broker, id)));
     for (const [id, broker] of this.brokers.entries()) {
       await broker.ready(() =>
@@ -111,6 +122,10 @@ export class LocalKafka {
       Object.keys(this.#protocols)
         .map((name) => `${name}://${this.#address(portOf(name), id)}`)
         .join();
+    const hidden = {
+      [this.#options.proxied]: BEHIND_PROXY,
+      ...(this.#options.partitionable && { CONTROLLER: BEHIND_QUORUM_PROXY }),
+    };
     const replicas = this.brokers.length;
     const logins = USERS.map((user) => `user_${user}="${user}"`).join(" ");
     return {
@@ -121,7 +136,7 @@ export class LocalKafka {
         .join(),
       "controller.listener.names": "CONTROLLER",
       "inter.broker.listener.name": "ADMIN",
-      listeners: listeners((name) => (name === this.#options.proxied ? BEHIND_PROXY : name)),
+      listeners: listeners((name) => hidden[name] ?? name),
       "advertised.listeners": listeners((name) => name),
       "listener.security.protocol.map": Object.entries(this.#protocols)
         .map((entry) => entry.join(":"))
