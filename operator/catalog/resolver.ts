@@ -2,6 +2,7 @@
 import { describeRef } from "../api/kinds.ts";
 import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
+import { LOST_RUN } from "../ledger/entries.ts";
 import type { NamespaceEntry, PipelineEntry, TopicEntry, TopicLimits, TopicRef } from "../ledger/entries.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { digest, sameJson } from "../runtime/json.ts";
@@ -93,6 +94,15 @@ export function planOf(ledger: LedgerState, pipeline: PipelineEntry): Plan | Pro
   if (deadLetters instanceof Problem) return deadLetters;
 
   if (output.id !== run.outputId) return replaced(output.kafkaName);
+  if (run.checkpointsId === LOST_RUN)
+    return new Problem(
+      "RebuildRequired",
+      `${output.kafkaName} holds the results of a run that the ledger has no record of, and a new run would repeat them; ` +
+        `raise spec.rebuild above ${run.rebuild} to empty it and compute it again` +
+        (pipeline.owner.kind === "Namespace"
+          ? "."
+          : ", or set spec.startFrom: Latest to keep them and skip to new records."),
+    );
   if (run.checkpointsId !== ledger.checkpointsId)
     return new Problem(
       "RebuildRequired",

@@ -5,7 +5,7 @@ import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
 import { declarePipeline, outputOf, type DeclaredPipeline } from "../catalog/declare-pipeline.ts";
 import { admitsResource, planOf, resolvePipeline } from "../catalog/resolver.ts";
 import { putPipeline } from "../ledger/changes.ts";
-import type { PipelineEntry, TopicRef } from "../ledger/entries.ts";
+import type { PipelineEntry, TopicEntry, TopicRef } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
 import { derive } from "./derive.ts";
@@ -62,7 +62,7 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     { ref, declared: { spec, output }, forced }: Request<Declared>,
     waitedMs: number,
   ): Promise<Problem | undefined> {
-    const { ledger, topics, pipelines, access } = this.#services;
+    const { ledger, pipelines, access } = this.#services;
     const session = await ledger.open();
     await recordRefusals(session, ref, []);
     // A resource that lost its claim owns nothing, whatever its deletionPolicy says.
@@ -71,10 +71,27 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     if (topic !== undefined && spec.deletionPolicy === "Delete" && isAdmitted(session, ref, output)) {
       waiting = await pipelines.destroy(session, topic);
     } else if (topic !== undefined) {
-      waiting = await this.#retire(session, session.state.pipeline(output), waitedMs);
-      if (waiting === undefined) await topics.retain(session, topic);
+      waiting = await this.#retain(session, topic, waitedMs);
     }
     await access.settle(session, output.namespace, forced);
+    return waiting;
+  }
+
+  async abandon({ ref, forced }: Request<undefined>, waitedMs: number): Promise<Problem | undefined> {
+    const { ledger, access } = this.#services;
+    const session = await ledger.open();
+    await recordRefusals(session, ref, []);
+    let waiting: Problem | undefined;
+    for (const topic of [...session.state.table("topic").values()].filter((it) => owned(it, ref))) {
+      waiting ??= await this.#retain(session, topic, waitedMs);
+      await access.settle(session, topic.namespace, forced);
+    }
+    return waiting;
+  }
+
+  async #retain(session: LedgerSession, topic: TopicEntry, waitedMs: number): Promise<Problem | undefined> {
+    const waiting = await this.#retire(session, session.state.pipeline(topic), waitedMs);
+    if (waiting === undefined) await this.#services.topics.retain(session, topic);
     return waiting;
   }
 

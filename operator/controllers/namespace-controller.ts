@@ -81,17 +81,32 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     return { outcome, fields: fieldsOf(session.state, declared, listed) };
   }
 
-  async finalize({ ref, declared, forced }: Request<DeclaredNamespace>): Promise<Problem | undefined> {
+  finalize(request: Request<DeclaredNamespace>): Promise<Problem | undefined> {
+    return this.#leave(request);
+  }
+
+  abandon(request: Request<undefined>): Promise<Problem | undefined> {
+    return this.#leave(request);
+  }
+
+  async #leave({
+    ref,
+    declared,
+    forced,
+  }: Request<DeclaredNamespace | undefined>): Promise<Problem | undefined> {
     const { ledger, access } = this.#services;
     const session = await ledger.open();
     await recordRefusals(session, ref, []);
     const entry = session.state.namespace(ref.name);
     // A resource that lost its claim owns nothing, whatever its deletionPolicy says.
-    if (entry?.kubernetesNamespace !== ref.kubernetesNamespace || entry.prefix !== declared.prefix)
+    if (
+      entry?.kubernetesNamespace !== ref.kubernetesNamespace ||
+      (declared && entry.prefix !== declared.prefix)
+    )
       return undefined;
 
     // This alone stops its pipelines and withdraws its ACLs.
-    const destroys = declared.spec.deletionPolicy === "Delete";
+    const destroys = declared?.spec.deletionPolicy === "Delete";
     await session.commit([putNamespace({ ...entry, state: destroys ? "deleting" : "retained" })]);
     await access.settle(session, ref.name, forced);
     if (destroys) return this.#inUse(entry) ?? this.#destroy(session, entry);

@@ -24,6 +24,7 @@ import { DerivedController } from "./derived-controller.ts";
 import { explain } from "./explain.ts";
 import { Figures } from "./figures.ts";
 import { Fleet } from "./fleet.ts";
+import { LostRuns } from "./lost-runs.ts";
 import { NamespaceController } from "./namespace-controller.ts";
 import { Pipelines } from "./pipelines.ts";
 import type { Services } from "./services.ts";
@@ -114,7 +115,7 @@ export class Operator {
     const { installation, principal, workerPrincipal, resyncIntervalMs, internalReplicationFactor } =
       this.#settings;
     const { progressDeadlineMs } = this.#settings;
-    const { wake } = loop;
+    const { wake, findResource } = loop;
     const names = new InternalNames(installation.name);
     const admin = new TopicAdmin(cluster);
     const ledger = new Ledger({
@@ -136,10 +137,11 @@ export class Operator {
       log,
       replicationFactor: internalReplicationFactor,
     });
+    const lostRuns = new LostRuns(cluster, names, signal);
     const ownPrincipals = [principal, workerPrincipal].filter((it) => it !== undefined);
     return {
       ...{ installation, ledger, fleet, topics, stateTopics },
-      pipelines: new Pipelines({ admin, names, fleet, topics, stateTopics, clock }),
+      pipelines: new Pipelines({ admin, names, fleet, topics, stateTopics, lostRuns, findResource, clock }),
       figures: new Figures({ cluster, ledger, fleet, log, wake }),
       access: new Access({
         cluster,

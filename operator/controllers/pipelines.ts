@@ -6,17 +6,23 @@ import { describeTopic, resolvePipeline, type LiveTopic } from "../catalog/resol
 import { deleteGroup } from "../kafka/group-admin.ts";
 import type { TopicAdmin } from "../kafka/topic-admin.ts";
 import { putPipeline, putTopic, remove } from "../ledger/changes.ts";
-import { topicKey, type PipelineEntry, type TopicEntry } from "../ledger/entries.ts";
+import { LOST_RUN, topicKey, type PipelineEntry, type Run, type TopicEntry } from "../ledger/entries.ts";
 import type { InternalNames } from "../ledger/internal-names.ts";
 import type { LedgerSession } from "../ledger/session.ts";
 import type { RecordContent } from "../runtime/record.ts";
 import type { Clock } from "../runtime/time.ts";
 import { checkpointRecord, currentRunRecord } from "../stream/checkpoint.ts";
 import type { Fleet } from "./fleet.ts";
+import type { LostRuns } from "./lost-runs.ts";
+import { cycleThrough } from "./refusals.ts";
 import { rebuildWouldLoseRecords, startIsAhead, startOffsets } from "./start-offsets.ts";
 import type { StateTopics } from "./state-topics.ts";
 import type { Topics } from "./topics.ts";
 import { policyToRestore, truncate } from "./truncate.ts";
+import { sourcesUnsettled, type FindResource } from "./upstream.ts";
+
+/** One apply reaches the operator as separate edits, in any order. A reader's rebuild waits this long for its source's. */
+const SAME_APPLY_MS = 2000;
 
 export interface PipelinesDeps {
   admin: TopicAdmin;
@@ -24,6 +30,8 @@ export interface PipelinesDeps {
   fleet: Fleet;
   topics: Topics;
   stateTopics: StateTopics;
+  lostRuns: LostRuns;
+  findResource: FindResource;
   clock: Clock;
 }
 
@@ -37,6 +45,8 @@ export interface Wanted extends Pick<PipelineEntry, "owner" | "generation" | "de
 /** Starts, edits, rebuilds and destroys pipelines. Each step is in the ledger first, so a new leader resumes it. */
 export class Pipelines {
   readonly #deps: PipelinesDeps;
+  /** By the run to be replaced, when its `rebuild` was first seen raised. */
+  readonly #raised = new WeakMap<Run, { rebuild: number; at: number }>();
 
   constructor(deps: PipelinesDeps) {
     this.#deps = deps;
@@ -45,15 +55,18 @@ export class Pipelines {
   async ensure(session: LedgerSession, wanted: Wanted): Promise<Problem | undefined> {
     const { spec, sources, output, owner, definition } = wanted;
     const stored = session.state.pipeline(output);
-    if (stored === undefined)
-      return startIsAhead(spec.startFrom, this.#deps.clock()) ?? this.#startRun(session, wanted);
+    if (stored === undefined) return this.#firstRun(session, wanted);
     if (stored.state === "rebuilding" || spec.rebuild > stored.run.rebuild)
       return this.#rebuild(session, wanted, stored);
+    if (stored.run.checkpointsId === LOST_RUN && spec.startFrom === "Latest")
+      return this.#startWithoutErasing(session, wanted, stored);
 
     const [read, wants] = [stored.run.sources, sources].map((list) => list.map(describeTopic).join(" and "));
     // A Namespace can change only how long its own pipeline remembers, and what is stored serves any length.
     const conflict = owner.kind === "Namespace" ? undefined : conflictBetween(stored.definition, definition);
     if (read === wants && conflict === undefined) {
+      const cycle = cycleIn(session, wanted);
+      if (cycle !== undefined) return cycle;
       await session.commit([putPipeline(entryFor(wanted, stored.run))]);
       return this.#deps.stateTopics.verify(stored.run);
     }
@@ -77,7 +90,7 @@ export class Pipelines {
       await session.commit([putPipeline(deleting), putTopic({ ...topic, state: "deleting" })]);
       const waiting = await fleet.awaitStop(resolvePipeline(session.state, deleting));
       if (waiting !== undefined) return waiting;
-      await this.#deps.stateTopics.delete(stored.run);
+      for (const run of [stored.run, stored.next ?? {}]) await this.#deps.stateTopics.delete(run);
       await deleteGroup(admin.cluster, names.mirrorGroup(stored.kafkaName));
       const erasures = [
         currentRunRecord(stored.kafkaName, null, clock()),
@@ -88,69 +101,149 @@ export class Pipelines {
     return topics.destroy(session, topic);
   }
 
+  async #firstRun(session: LedgerSession, wanted: Wanted): Promise<Problem | undefined> {
+    const { lostRuns, clock } = this.#deps;
+    const { spec, sources, output } = wanted;
+    const early = startIsAhead(spec.startFrom, clock());
+    if (early !== undefined) return early;
+    const lost = spec.startFrom === "Latest" ? undefined : await lostRuns.find(session.state, output);
+    if (lost === undefined) return this.#startWithoutErasing(session, wanted);
+
+    // Recording the present `rebuild` is what lets a person raise it.
+    const run: Run = {
+      id: lost.id ?? newRunId(),
+      rebuild: spec.rebuild,
+      startFrom: spec.startFrom,
+      sources: sources.map((source) => pin(source, [])),
+      outputId: output.id,
+      checkpointsId: LOST_RUN,
+    };
+    const cycle = cycleIn(session, wanted);
+    if (cycle === undefined) await session.commit([putPipeline(entryFor(wanted, run))]);
+    return cycle;
+  }
+
+  async #startWithoutErasing(
+    session: LedgerSession,
+    wanted: Wanted,
+    previous?: PipelineEntry,
+  ): Promise<Problem | undefined> {
+    const obstacle = this.#obstacleTo(session, wanted);
+    if (obstacle !== undefined) return obstacle;
+    const steps = await this.#stateTopicsFor(session, wanted, wanted.output);
+    if (steps instanceof Problem) return steps;
+    const problem = await this.#startRun(session, wanted, steps, previous);
+    if (problem?.reason === "Cycle") await this.#deps.stateTopics.delete({ steps });
+    return problem;
+  }
+
+  /** Whatever can refuse the new run is asked before the intent, while the old run is whole and goes on. */
   async #rebuild(
     session: LedgerSession,
     wanted: Wanted,
     stored: PipelineEntry,
   ): Promise<Problem | undefined> {
-    const { admin, fleet, clock } = this.#deps;
-    const { spec, sources, output } = wanted;
+    const { admin, fleet, stateTopics, clock } = this.#deps;
+    const { spec, sources } = wanted;
     const early = startIsAhead(spec.startFrom, clock());
     if (early !== undefined) return early;
+    const hasBegun = stored.state === "rebuilding";
+    const begun = hasBegun ? stored : await this.#intentToRebuild(session, wanted, stored);
+    if (begun instanceof Problem) return begun;
 
-    let intent = stored;
-    if (stored.state !== "rebuilding") {
-      const last = { run: stored.run, checkpoints: await fleet.checkpoints() };
-      // A topic that was deleted has nothing left to lose.
-      const intact = output.id === stored.run.outputId;
-      const refused = intact
-        ? await rebuildWouldLoseRecords(admin.cluster, last, sources, spec.startFrom)
-        : undefined;
-      if (refused !== undefined) return refused;
-      const cleanupPolicy = await policyToRestore(admin, output.kafkaName);
-      intent = {
-        ...stored,
-        owner: wanted.owner,
-        state: "rebuilding",
-        run: { ...stored.run, rebuild: spec.rebuild },
-        cleanupPolicy,
-      };
-      // The new epoch stops the topic's readers in the same catalog that stops its writer.
-      await session.commit([putPipeline(intent), putTopic({ ...output, epoch: output.epoch + 1 })]);
+    const output = { ...wanted.output, epoch: wanted.output.epoch + (hasBegun ? 0 : 1) };
+    const steps = await this.#stateTopicsFor(session, wanted, output);
+    if (steps instanceof Problem) return steps;
+    await stateTopics.delete(stored.next ?? {}, { steps });
+    const cycle = cycleIn(session, wanted);
+    if (cycle !== undefined) {
+      await stateTopics.delete({ steps });
+      return cycle;
     }
-    const waiting = await fleet.awaitStop(resolvePipeline(session.state, intent));
+    const next = { sources: sources.map(({ namespace, name }) => ({ namespace, name })), steps };
+    const intent = { ...begun, next };
+    // The new epoch stops the topic's readers in the same catalog that stops its writer.
+    await session.commit([putPipeline(intent), putTopic(output)]);
+
+    const waiting =
+      (await fleet.awaitStop(resolvePipeline(session.state, intent))) ?? this.#obstacleTo(session, wanted);
     if (waiting !== undefined) return waiting;
     // Retires the old run for any worker that is cut off from the catalog, and shows that we still lead.
     await session.commit([], [currentRunRecord(output.kafkaName, null, clock())]);
-    await this.#deps.stateTopics.delete(stored.run);
+    await stateTopics.delete(stored.run);
     await truncate(admin, output, intent.cleanupPolicy);
-    return this.#startRun(session, wanted, intent);
+    return this.#startRun(session, wanted, steps, intent);
   }
 
-  async #startRun(session: LedgerSession, wanted: Wanted, previous?: PipelineEntry): Promise<undefined> {
-    const { admin, stateTopics, clock } = this.#deps;
-    const { spec, sources, output, definition } = wanted;
-    const pinning = sources.map(async (source) => {
-      const { namespace, name, id, epoch } = source;
-      return {
-        namespace,
-        name,
-        id,
-        epoch,
-        startOffsets: await startOffsets(admin.cluster, source, spec.startFrom),
-      };
-    });
+  async #intentToRebuild(
+    { state }: LedgerSession,
+    { spec, sources, output, owner }: Wanted,
+    stored: PipelineEntry,
+  ): Promise<PipelineEntry | Problem> {
+    const { admin, fleet, findResource } = this.#deps;
+    const { run } = stored;
+    const waitMs = sources.some(({ role }) => role === "derived") ? this.#msToWait(run, spec.rebuild) : 0;
+    if (waitMs > 0) return new Problem("Pending", "Waiting to see whether a source is rebuilt too.", waitMs);
+
+    const last = { run, checkpoints: await fleet.checkpoints() };
+    // A topic that was deleted has nothing left to lose.
+    const intact = output.id === run.outputId;
+    const refused = intact
+      ? await rebuildWouldLoseRecords(admin.cluster, last, sources, spec.startFrom)
+      : undefined;
+    if (refused !== undefined) {
+      // A source that is being rebuilt looks truncated. Waiting for a new source here could make two edits wait for each other.
+      const read = sources.filter(({ id }) => run.sources.some((pinned) => pinned.id === id));
+      return sourcesUnsettled(state, read, findResource) ?? refused;
+    }
+    const cleanupPolicy = await policyToRestore(admin, output.kafkaName);
+    return { ...stored, owner, state: "rebuilding", run: { ...run, rebuild: spec.rebuild }, cleanupPolicy };
+  }
+
+  #msToWait(run: Run, rebuild: number): number {
+    const known = this.#raised.get(run);
+    const at = known?.rebuild === rebuild ? known.at : performance.now();
+    this.#raised.set(run, { rebuild, at });
+    return at + SAME_APPLY_MS - performance.now();
+  }
+
+  #stateTopicsFor(
+    { state }: LedgerSession,
+    { sources, definition }: Wanted,
+    output: TopicEntry,
+  ): Promise<Run["steps"] | Problem> {
     const partitions = Math.max(...sources.map((source) => source.partitions));
-    const run: PipelineEntry["run"] = {
-      id: randomBytes(9).toString("base64url"),
+    return this.#deps.stateTopics.create(state, output, definition, partitions);
+  }
+
+  #obstacleTo(session: LedgerSession, wanted: Wanted): Problem | undefined {
+    return (
+      cycleIn(session, wanted) ?? sourcesUnsettled(session.state, wanted.sources, this.#deps.findResource)
+    );
+  }
+
+  /** The caller has found no obstacle, so the offsets are read between two looks at the sources' epochs. */
+  async #startRun(
+    session: LedgerSession,
+    wanted: Wanted,
+    steps: Run["steps"],
+    previous: PipelineEntry | undefined,
+  ): Promise<Problem | undefined> {
+    const { admin, clock } = this.#deps;
+    const { spec, sources, output } = wanted;
+    const pinning = sources.map(async (it) => pin(it, await startOffsets(admin.cluster, it, spec.startFrom)));
+    const run: Run = {
+      id: newRunId(),
       rebuild: Math.max(spec.rebuild, previous?.run.rebuild ?? 0),
       startFrom: spec.startFrom,
       sources: await Promise.all(pinning),
-      steps: await stateTopics.create(session.state, output, definition, partitions),
+      steps,
       outputId: output.id,
       checkpointsId: session.state.checkpointsId,
     };
     const erasures = previous ? await this.#erasuresOf(previous) : [];
+    const obstacle = this.#obstacleTo(session, wanted);
+    if (obstacle !== undefined) return obstacle;
     await session.commit(
       [putPipeline(entryFor(wanted, run))],
       [...erasures, currentRunRecord(output.kafkaName, run.id, clock())],
@@ -162,6 +255,17 @@ export class Pipelines {
     const tasks = (await this.#deps.fleet.checkpoints()).tasksOf(run.id);
     return tasks.map((task) => checkpointRecord({ id, run: run.id }, task, null, this.#deps.clock()));
   }
+}
+
+const newRunId = (): string => randomBytes(9).toString("base64url");
+
+function pin({ namespace, name, id, epoch }: LiveTopic, startOffsets: number[]): Run["sources"][number] {
+  return { namespace, name, id, epoch, startOffsets };
+}
+
+/** Two edits can each pass this alone, so no await may come between it and the commit of the sources. */
+function cycleIn({ state }: LedgerSession, { output, sources }: Wanted): Problem | undefined {
+  return sources.map((source) => cycleThrough(state, output, source)).find((it) => it !== undefined);
 }
 
 function entryFor(

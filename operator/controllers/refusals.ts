@@ -35,28 +35,39 @@ export function recordRefusals(
 
 /**
  * Finds a path from `source` back to `output`. Topics that are only declared count too, or a loop of new
- * resources would wait for ever, each for the next.
+ * resources would wait for ever, each for the next. The answer holds only until the next await.
  */
 export function cycleThrough(ledger: LedgerState, output: TopicRef, source: TopicRef): Problem | undefined {
+  let declared: Map<string, TopicRef[]> | undefined;
   const sourcesOf = (topic: TopicRef): TopicRef[] => {
-    if (isLive(ledger, ledger.topic(topic))) return ledger.pipeline(topic)?.run.sources ?? [];
-    const declared = ledger
-      .table("refusal")
-      .values()
-      .flatMap(({ topics }) => topics);
-    return declared.find((it) => topicKey(it) === topicKey(topic) && it.sources.length > 0)?.sources ?? [];
+    if (!isLive(ledger, ledger.topic(topic)))
+      return (declared ??= declaredSources(ledger)).get(topicKey(topic)) ?? [];
+    const pipeline = ledger.pipeline(topic);
+    return pipeline && pipeline.state !== "retained" ? (pipeline.next ?? pipeline.run).sources : [];
   };
-  const seen = new Set<string>();
-  const paths = [[source]];
-  for (const path of paths) {
-    const at = path.at(-1) as TopicRef;
-    if (topicKey(at) === topicKey(output))
-      return new Problem(
-        "Cycle",
-        `${[output, ...path].map(describeTopic).join(" reads ")}; change one of these sources.`,
-      );
-    if (!seen.has(topicKey(at))) paths.push(...sourcesOf(at).map((next) => [...path, next]));
-    seen.add(topicKey(at));
+  const reached = new Map<string, Link>([[topicKey(source), { topic: source, reader: { topic: output } }]]);
+  for (const [key, link] of reached) {
+    if (key === topicKey(output))
+      return new Problem("Cycle", `${pathTo(link).join(" reads ")}; change one of these sources.`);
+    for (const topic of sourcesOf(link.topic))
+      if (!reached.has(topicKey(topic))) reached.set(topicKey(topic), { topic, reader: link });
   }
   return undefined;
+}
+
+interface Link {
+  topic: TopicRef;
+  reader?: Link;
+}
+
+function pathTo(last: Link): string[] {
+  const path: string[] = [];
+  for (let link: Link | undefined = last; link; link = link.reader) path.push(describeTopic(link.topic));
+  return path.reverse();
+}
+
+function declaredSources(ledger: LedgerState): Map<string, TopicRef[]> {
+  const refusals = ledger.table("refusal").values();
+  const readers = refusals.flatMap(({ topics }) => topics).filter(({ sources }) => sources.length > 0);
+  return new Map(readers.map((topic) => [topicKey(topic), topic.sources]));
 }

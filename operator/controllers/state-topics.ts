@@ -1,6 +1,6 @@
 import { Problem } from "../api/reasons.ts";
 import { partitionsOf } from "../kafka/cluster.ts";
-import { hasCode } from "../kafka/errors.ts";
+import { hasCode, KafkaError } from "../kafka/errors.ts";
 import { deleteRecords } from "../kafka/offsets.ts";
 import type { TopicAdmin } from "../kafka/topic-admin.ts";
 import {
@@ -20,6 +20,7 @@ import { digest } from "../runtime/json.ts";
 import type { Log } from "../runtime/log.ts";
 import { supervise } from "../runtime/supervise.ts";
 import { sleep } from "../runtime/time.ts";
+import { refusedByKafka } from "./explain.ts";
 import type { Fleet } from "./fleet.ts";
 
 export interface StateTopicsDeps {
@@ -31,7 +32,7 @@ export interface StateTopicsDeps {
   replicationFactor: number | undefined;
 }
 
-const topicsOf = ({ steps = [] }: Run): KafkaTopic[] =>
+const topicsOf = ({ steps = [] }: Pick<Run, "steps">): KafkaTopic[] =>
   steps.flatMap(({ shuffle, changelog }) => [shuffle, changelog]);
 
 /** The shuffle and changelog topics of stateful runs. */
@@ -45,29 +46,34 @@ export class StateTopics {
   }
 
   /**
-   * Makes the topics for a run that is about to be recorded. Their names follow from what the ledger holds already,
-   * so a retry after a crash finds them, still empty, rather than leaving them behind.
+   * Makes the topics for a run that is about to be recorded, all or none. `output` has the epoch of that run. Their names
+   * follow from it, so a retry after a crash finds them, still empty, rather than leaving them behind.
    */
   async create(
     ledger: LedgerState,
     output: TopicEntry,
     definition: Definition,
     partitions: number,
-  ): Promise<StepTopics[] | undefined> {
+  ): Promise<StepTopics[] | undefined | Problem> {
     const { admin, names } = this.#deps;
     const steps = stepsOf(definition);
     if (steps.length === 0) return undefined;
     const replicationFactor = this.#deps.replicationFactor ?? (await this.#defaultReplicas());
-    const tag = digest([ledger.ledgerId, output.id, ledger.topic(output)?.epoch, partitions]).slice(0, 10);
+    const tag = digest([ledger.ledgerId, output.id, output.epoch, partitions]).slice(0, 10);
     const ensure = (step: StepKind, role: "shuffle" | "changelog"): Promise<KafkaTopic> => {
       const name = names.stateTopic(output.kafkaName, tag, step, role);
       return ensureInternalTopic(admin, { name, partitions, config: CONFIGS[role] }, replicationFactor);
     };
-    const creating = steps.map(async (step) => {
-      const [shuffle, changelog] = await Promise.all([ensure(step, "shuffle"), ensure(step, "changelog")]);
-      return { shuffle, changelog };
-    });
-    return Promise.all(creating);
+    const creating = steps.map((step) => [ensure(step, "shuffle"), ensure(step, "changelog")] as const);
+    const results = await Promise.allSettled(creating.flat());
+    const failure: unknown = results.find((it) => it.status === "rejected")?.reason;
+    if (failure instanceof KafkaError && !failure.isPassing) {
+      await this.#delete(results.flatMap((it) => (it.status === "fulfilled" ? it.value : [])));
+      return refusedByKafka(failure.topic ?? `the state topics of ${output.kafkaName}`, failure);
+    }
+    return Promise.all(
+      creating.map(async ([shuffle, changelog]) => ({ shuffle: await shuffle, changelog: await changelog })),
+    );
   }
 
   /** A topic that is made while a broker is down must not be left with a replica less. */
@@ -91,8 +97,14 @@ export class StateTopics {
     return (await Promise.all(checking)).find((problem) => problem !== undefined);
   }
 
-  async delete(run: Run): Promise<void> {
-    const refusals = await Promise.all(topicsOf(run).map(({ id }) => this.#deps.admin.delete(id)));
+  /** Deletes the topics of `run`, but for those that `kept` has too. */
+  delete(run: Pick<Run, "steps">, kept: Pick<Run, "steps"> = {}): Promise<void> {
+    const keptIds = new Set(topicsOf(kept).map(({ id }) => id));
+    return this.#delete(topicsOf(run).filter(({ id }) => !keptIds.has(id)));
+  }
+
+  async #delete(topics: KafkaTopic[]): Promise<void> {
+    const refusals = await Promise.all(topics.map(({ id }) => this.#deps.admin.delete(id)));
     const refusal = refusals.find((it) => it !== undefined);
     if (refusal !== undefined) throw refusal;
   }

@@ -1,5 +1,5 @@
 /** Acts on a group from outside it. */
-import { deleteGroupsV2, describeGroupsV5, offsetCommitV8 } from "@platformatic/kafka";
+import { deleteGroupsV2, describeGroupsV5, listGroupsV4, offsetCommitV8 } from "@platformatic/kafka";
 import { byTopic, type Cluster, type TopicPartition } from "./cluster.ts";
 import { checked, errorIn } from "./errors.ts";
 
@@ -19,6 +19,14 @@ export function describeGroup(cluster: Cluster, group: string): Promise<GroupSta
       assignments: members.map((member) => member.memberAssignment),
     };
   });
+}
+
+/** The groups that this login may describe, from every broker that is up. */
+export async function listGroups(cluster: Cluster): Promise<string[]> {
+  const replies = await Promise.all(
+    cluster.brokers.map((broker) => cluster.connections.call(broker, "admin", listGroupsV4.api, [], [])),
+  );
+  return replies.flatMap((reply) => checked(reply).groups.map(({ groupId }) => groupId));
 }
 
 /** Sets the offsets of a group that has no members. */

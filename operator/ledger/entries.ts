@@ -112,6 +112,8 @@ const pipelineEntry = topicRef.extend({
   requires: z.array(z.string()).optional(),
   /** During a rebuild, the `cleanup.policy` to put back afterwards; null if the topic had the broker's. */
   cleanupPolicy: z.string().nullable().optional(),
+  /** During a rebuild, what the next run will read, and the state topics that are ready for it. */
+  next: z.object({ sources: z.array(topicRef), steps: z.array(stepTopics).optional() }).optional(),
 });
 
 /** An ACL that Millrace made, and so may remove. */
@@ -170,6 +172,12 @@ export const FORMATS: { [Name in Table]: Format<Entries[Name]> } = {
   acl: new Format("ledger", VERSION, aclEntry),
   refusal: new Format("ledger", VERSION, refusalEntry),
 };
+
+/**
+ * The `checkpointsId` of a run that stands in for one which a lost ledger held. It matches no topic, so no release
+ * runs it.
+ */
+export const LOST_RUN = "lost";
 
 /** The key of a topic, and of the pipeline that fills it. */
 export function topicKey({ namespace, name }: TopicRef): string {

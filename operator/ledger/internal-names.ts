@@ -33,6 +33,12 @@ export class InternalNames {
   }
 }
 
+/** The topic whose mirror group this is, in any installation. An installation's name has no dot. */
+export function mirroredTopicOf(group: string): string | undefined {
+  if (!group.startsWith(INTERNAL_PREFIX)) return undefined;
+  return group.slice(group.indexOf(".", INTERNAL_PREFIX.length) + 1);
+}
+
 /** Kafka holds two names to be the same if they differ only in `.` and `_`. */
 export function collisionKey(kafkaName: string): string {
   return kafkaName.replaceAll(".", "_");

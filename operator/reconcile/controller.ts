@@ -30,4 +30,6 @@ export interface Controller<Spec = unknown, Declared = unknown> {
   reconcile(request: Request<Declared>): Promise<Report>;
   /** Returns nothing once the resource may go, or what it waits for. */
   finalize(request: Request<Declared>, waitedMs: number): Promise<Problem | undefined>;
+  /** `finalize` for a spec that cannot be read. It stops what the ledger says is the resource's, and erases nothing. */
+  abandon(request: Request<undefined>, waitedMs: number): Promise<Problem | undefined>;
 }

@@ -1,4 +1,4 @@
-import type { Resource } from "../api/kinds.ts";
+import type { Resource, ResourceRef } from "../api/kinds.ts";
 import { keyOf } from "../kube/informer.ts";
 import { describeError } from "../runtime/log.ts";
 import { together } from "../runtime/supervise.ts";
@@ -33,6 +33,13 @@ export class ReconcileLoop {
   resources(): Resource[] {
     return [...this.#reconcilers.values()].flatMap(({ informer }) => informer.all());
   }
+
+  readonly findResource = ({
+    kind,
+    kubernetesNamespace: namespace,
+    name,
+  }: ResourceRef): Resource | undefined =>
+    this.#reconcilers.get(kind)?.informer.get(keyOf({ namespace, name }));
 
   readonly wake = (subject: string): void => {
     for (const key of this.#dependencies.dependantsOf(subject)) this.#queue.add(key);

@@ -5,6 +5,7 @@ import {
   RECONCILE_ANNOTATION,
   refOf,
   type Resource,
+  type ResourceRef,
 } from "../api/kinds.ts";
 import { Problem, REASONS } from "../api/reasons.ts";
 import type { Kube } from "../kube/client.ts";
@@ -85,8 +86,6 @@ export class Reconciler {
     });
     try {
       const declared = this.#declare(resource);
-      // A spec that cannot be read says nothing of what to delete, so everything is retained.
-      if (declared instanceof Problem) return { report: deleting ? undefined : { outcome: declared } };
       const forced = metadata.annotations?.[RECONCILE_ANNOTATION] !== status?.lastHandledReconcileAt;
       const request = {
         ref: refOf(resource),
@@ -95,9 +94,13 @@ export class Reconciler {
         forced,
         dependOn,
       };
-      if (!deleting) return { report: await this.#controller.reconcile(request) };
+      const isUnreadable = declared instanceof Problem;
+      if (!deleting)
+        return { report: isUnreadable ? { outcome: declared } : await this.#controller.reconcile(request) };
       const waitedMs = this.#deps.clock() - Date.parse(metadata.deletionTimestamp ?? "");
-      const problem = await this.#controller.finalize(request, waitedMs);
+      const problem = await (isUnreadable
+        ? this.#controller.abandon({ ...request, declared: undefined }, waitedMs)
+        : this.#controller.finalize(request, waitedMs));
       return { report: problem && waits(problem) };
     } catch (error) {
       const problem = this.#deps.explain(error);
@@ -114,12 +117,29 @@ export class Reconciler {
     const version = `${metadata.uid} ${metadata.generation ?? 0}`;
     const cached = this.#declarations.get(keyOf(metadata));
     if (cached?.version === version) return cached.declared;
-    const parsed = this.#controller.kind.spec.safeParse(spec);
-    const declared = parsed.success
-      ? this.#controller.declare(refOf(resource), parsed.data)
-      : new Problem("InvalidConfig", `${describeSpecError(parsed.error)} Are the CRDs from this release?`);
+    const declared = this.#declareAfresh(refOf(resource), spec);
     this.#declarations.set(keyOf(metadata), { version, declared });
     return declared;
+  }
+
+  /** A spec that makes `declare` throw would do so at every try, and so could never be deleted. */
+  #declareAfresh(ref: ResourceRef, spec: unknown): unknown {
+    const parsed = this.#controller.kind.spec.safeParse(spec);
+    if (!parsed.success)
+      return new Problem(
+        "InvalidConfig",
+        `${describeSpecError(parsed.error)} Are the CRDs from this release?`,
+      );
+    try {
+      return this.#controller.declare(ref, parsed.data);
+    } catch (error) {
+      const stack = error instanceof Error ? error.stack : undefined;
+      this.#deps.log.error({ resource: describeRef(ref), stack }, "A spec cannot be compiled");
+      return new Problem(
+        "InternalError",
+        `The spec cannot be compiled: ${describeError(error)}; edit it, and report this.`,
+      );
+    }
   }
 
   async #setFinalizer(resource: Resource, present: boolean): Promise<Resource | undefined> {
