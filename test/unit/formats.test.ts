@@ -1,13 +1,17 @@
 /** What a running installation stored, in each version of the formats. These files never change. */
 import { inflateRawSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
+import { KINDS } from "../../operator/api/kinds.ts";
 import { buildCatalog } from "../../operator/catalog/build.ts";
+import { declarePipeline } from "../../operator/catalog/declare-pipeline.ts";
 import { decodeCatalog } from "../../operator/catalog/shards.ts";
 import { decodeChange } from "../../operator/ledger/changes.ts";
 import { LedgerState } from "../../operator/ledger/state.ts";
+import { loadParser } from "../../operator/sql/parse.ts";
 import { assignments, claims } from "../../operator/stream/assignment.ts";
 import { CheckpointTable } from "../../operator/stream/checkpoint.ts";
 import fleet from "./formats/v1-fleet.json" with { type: "json" };
+import released from "./formats/v1-released.json" with { type: "json" };
 import stateful from "./formats/v1-stateful.json" with { type: "json" };
 import stateless from "./formats/v1.json" with { type: "json" };
 
@@ -16,17 +20,19 @@ const withVersion = (value) => ({ version: 1, ...value });
 describe.each([
   ["stateless", stateless, 3],
   ["stateful", stateful, 2],
+  ["the released build's", released, 3],
 ])("with %s pipelines", (_, v1, pipelines) => {
   test("version 1 of the ledger opens whole, and gives the catalog that was published from it", () => {
     const published = decodeCatalog(() => v1.catalog);
     const ledger = new LedgerState(published.ledgerId, published.checkpointsId);
     for (const [key, text] of Object.entries(v1.ledger)) {
+      if (text === null) continue;
       const change = decodeChange(key, text);
       expect(withVersion(change.value)).toEqual(JSON.parse(text));
       ledger.apply(change);
     }
     expect(published.pipelines).toHaveLength(pipelines);
-    expect(buildCatalog("default", ledger, published.ledgerOffset)).toEqual(published);
+    expect(buildCatalog(published.installation, ledger, published.ledgerOffset)).toEqual(published);
   });
 
   test("version 1 of the checkpoints opens whole", () => {
@@ -64,3 +70,18 @@ describe("with two workers, a halt, a suspension and a wild timestamp", () => {
     }
   });
 });
+
+test.each(released.resources)(
+  "the released build's $kind opens whole, and means the same",
+  async (stored) => {
+    const kind = KINDS.find((it) => it.kind === stored.kind);
+    const spec = kind.spec.parse(stored.spec);
+    expect(spec).toMatchObject(stored.spec);
+    expect(kind.status.parse(stored.status)).toEqual(stored.status);
+    if (stored.kind === "Namespace") return;
+    await loadParser();
+    const { name } = stored.metadata;
+    const { definition } = JSON.parse(released.ledger[`pipeline/shop/${name}`]);
+    expect(declarePipeline(name, spec).definition).toEqual(definition);
+  },
+);

@@ -14,18 +14,24 @@ import { Store } from "../../operator/stream/state/store.ts";
 import { replay } from "../../operator/worker/changelog.ts";
 import { LocalStore } from "../../operator/worker/local-store.ts";
 import { drain, NOW } from "../support/offline.ts";
-import v1 from "./formats/v1-stateful.json" with { type: "json" };
-
-const { run, plan } = decodeCatalog(() => v1.catalog).pipelines.find(({ id }) => id === "om_shop_out");
-const checkpoints = new CheckpointTable();
-for (const [key, text] of Object.entries(v1.checkpoints)) checkpoints.apply(key, text);
+import released from "./formats/v1-released.json" with { type: "json" };
+import stateful from "./formats/v1-stateful.json" with { type: "json" };
 
 const spanOf = (text) => Span.of(text === null ? null : Buffer.from(text, "base64"));
-const recordsOf = ({ kafkaName }) =>
-  v1.topics[kafkaName].map(([key, value]) => ({ key: spanOf(key), value: spanOf(value) }));
 const FRESH = { position: 0, counters: noCounts() };
 
-test.each(["local files", "changelogs", "first shuffle"])("from its %s", (origin) => {
+const SAMPLES = { stateful, released };
+const CASES = Object.keys(SAMPLES).flatMap((sample) =>
+  ["local files", "changelogs", "first shuffle"].map((origin) => [sample, origin]),
+);
+
+test.each(CASES)("the %s sample, from its %s", (sample, origin) => {
+  const v1 = SAMPLES[sample];
+  const { run, plan } = decodeCatalog(() => v1.catalog).pipelines.find(({ id }) => id.endsWith("_shop_out"));
+  const checkpoints = new CheckpointTable();
+  for (const [key, text] of Object.entries(v1.checkpoints)) checkpoints.apply(key, text);
+  const recordsOf = ({ kafkaName }) =>
+    v1.topics[kafkaName].map(([key, value]) => ({ key: spanOf(key), value: spanOf(value) }));
   const folder = mkdtempSync(join(tmpdir(), "millrace-formats-"));
   for (const [name, packed] of origin === "local files" ? Object.entries(v1.files) : []) {
     mkdirSync(dirname(join(folder, name)));
