@@ -51,8 +51,8 @@ format: $(PACKAGES) ## Format the code and the docs
 bench: build $(KAFKA) ## Measure beside Kafka Streams and the bare broker; B=name picks one, such as join
 	@$(NODE) test/bench/main.ts $(B)
 
-faults: build $(KAFKA) ## Run the fault tests and the fuzzer at length; T=pattern picks files, SEEDS the seeds
-	FAULT_ROUNDS=5 FAULT_SEEDS="$(or $(SEEDS),1 2 3)" \
+faults: build $(KAFKA) ## Run the fault tests and the fuzzer at length; T=pattern picks files, SEEDS the seeds, ROUNDS how often
+	FAULT_ROUNDS=$(or $(ROUNDS),5) FAULT_SEEDS="$(or $(SEEDS),1 2 3)" \
 		$(VITEST) --maxWorkers 1 $(or $(T),test/faults stream-oracle)
 
 e2e-kind: ## Build the image, and run the chart and examples/ in a kind cluster; needs Docker or Podman

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Daemon } from "../../stack/daemon.ts";
 import { run, tool } from "../../stack/tools.ts";
 import { eventually } from "../../support/kube-api.ts";
+import { setQuotas } from "../../support/quotas.ts";
 import { pick, shuffled, type Random } from "../../support/random.ts";
 import { WORKERS, type Rig } from "./rig.ts";
 
@@ -115,6 +116,50 @@ export const DATA_FAULTS: Record<string, Fault> = {
     await world.ownKafka.brokers[leader].stop("SIGKILL");
     for (const follower of followers) follower.signal("SIGCONT");
     return restartBrokers(rig, 0);
+  },
+
+  // Every write waits for the frozen replica, so a leader that loses its place refuses batches that live on.
+  async "leaders deposed in the middle of a write"(rig, random) {
+    await reassign(rig, random, (leader, others) => [...others, leader]);
+    const thaw = freeze(pick(random, rig.world.ownKafka.brokers), 4000);
+    return () => thaw().then(() => rig.untilReplicated());
+  },
+
+  // It goes on serving an old high watermark, while a worker that starts looks for the last checkpoints.
+  async "leader deposed without hearing of it"(rig, random) {
+    const { ownKafka } = rig.world;
+    const { leader } = (await rig.layout()).find((it) => it.topic === rig.world.internal("checkpoints"));
+    const worker = anyWorker(rig, random);
+    ownKafka.quorum.cutOff(leader);
+    // A broker's session lasts 9 s.
+    await sleep(11_000);
+    await worker.stop("SIGKILL");
+    return async () => {
+      await Promise.all([
+        rig.launch(worker.name),
+        sleep(3000 + random(6000)).then(() => ownKafka.quorum.mend()),
+      ]);
+      await rig.untilReplicated();
+    };
+  },
+
+  async "clients throttled"({ world }, random) {
+    const set = (rate: number | null, percentage: number | null) =>
+      eventually(() =>
+        setQuotas(
+          world.kafka.bootstrap,
+          { user: "millrace" },
+          {
+            consumer_byte_rate: rate,
+            producer_byte_rate: rate,
+            request_percentage: percentage,
+          },
+        ),
+      );
+    await set(10_000 + random(20_000), 1);
+    // A quota is of the last ten seconds' average, so it bites only after a while.
+    await sleep(5000);
+    return after(5000, () => set(null, null));
   },
 
   async "leaders moved"(rig, random) {

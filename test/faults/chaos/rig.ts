@@ -14,6 +14,7 @@ export const OPERATORS = ["o0", "o1"];
 const KAFKA = {
   brokers: 3,
   proxied: "SASL",
+  partitionable: true,
   properties: {
     "default.replication.factor": "3",
     "min.insync.replicas": "2",
@@ -56,6 +57,7 @@ export class Rig {
     this.load?.reconnect();
     await this.world.stop();
     this.proxy.stop();
+    this.world.ownKafka?.quorum.stop();
   }
 
   async launch(name: string): Promise<MillraceProcess> {
