@@ -9,5 +9,5 @@ export const MAX_EVENTS_PER_BATCH = 10_000;
 export const MAX_FRAME_BYTES = MIB;
 export const MAX_TOPICS_PER_REQUEST = 10_000;
 
-/** For each listener: the requests that are being received or are waiting for Kafka. */
+/** For each listener: one tenant's requests that are being received or are waiting for Kafka. */
 export const BUFFER_BYTES = 32 * MIB;

@@ -1,6 +1,7 @@
 import { retry } from "../runtime/backoff.ts";
 import type { ByteWriter } from "../runtime/bytes.ts";
 import type { RecordContent } from "../runtime/record.ts";
+import { RECORDS } from "./batch-layout.ts";
 import { Batch, TARGET_BATCH_BYTES } from "./batch-writer.ts";
 import type { TopicPartition } from "./cluster.ts";
 import { hasCode, KafkaError } from "./errors.ts";
@@ -12,6 +13,9 @@ const FIRST_CAPACITY_BYTES = 4096;
 const RETRY_MS = 2000;
 /** However Kafka fails, a batch has its answer by then. */
 export const APPEND_DEADLINE_MS = 10_000;
+
+/** Under a tiny `max.message.bytes` each record is a batch, which costs far more memory and time than its bytes. */
+const MAX_BACKLOG_BATCHES = 4096;
 
 export interface Destination {
   kafkaName: string;
@@ -54,6 +58,12 @@ export class Appender {
     this.#leaders = leaders;
   }
 
+  /** Whether the topic should be given nothing more for now. Any partition may have a batch under way and one filling. */
+  isBacklogged({ id }: Destination): boolean {
+    const queues = this.#queues.get(id) ?? [];
+    return queues.reduce((sum, { length }) => sum + Math.max(0, length - 2), 0) > MAX_BACKLOG_BATCHES;
+  }
+
   /** Resolves once Kafka has acknowledged every record. After a failure, any of them may have been written. */
   append(
     topic: Destination,
@@ -62,6 +72,7 @@ export class Appender {
     maxMessageBytes: number,
   ): Promise<unknown> {
     const maxBytes = Math.min(maxMessageBytes, TARGET_BATCH_BYTES);
+    const capacity = Math.max(RECORDS, Math.min(maxBytes, FIRST_CAPACITY_BYTES));
     const queues = this.#queues.get(topic.id) ?? [];
     this.#queues.set(topic.id, queues);
     const used = new Set<Promise<undefined>>();
@@ -70,11 +81,7 @@ export class Appender {
       const queue = (queues[partition] ??= []);
       let pending = queue.at(-1);
       if (!pending?.add(record, maxBytes)) {
-        pending = new Pending(
-          topic.id,
-          { topic: topic.kafkaName, partition },
-          this.#rooms.take(FIRST_CAPACITY_BYTES),
-        );
+        pending = new Pending(topic.id, { topic: topic.kafkaName, partition }, this.#rooms.take(capacity));
         pending.add(record, maxBytes);
         this.#enqueue(queue, pending);
       }

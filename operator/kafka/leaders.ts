@@ -1,8 +1,11 @@
+import { setImmediate, setTimeout } from "node:timers/promises";
 import { apiVersionsV1 } from "@platformatic/kafka";
 import { coalesce } from "../runtime/coalesce.ts";
 import type { Batch } from "./batch-writer.ts";
 import { noLeader, type Broker, type Cluster } from "./cluster.ts";
+import type { Lane } from "./connections.ts";
 import { checked, errorIn, KafkaError } from "./errors.ts";
+import { LanePool } from "./lane-pool.ts";
 import { produceById, produceByName } from "./produce.ts";
 
 /** A batch for one topic, and for no other that has taken its name. */
@@ -13,12 +16,29 @@ export interface Parcel {
   seal(): Buffer;
 }
 
-type Deliver = (parcel: Parcel) => Promise<KafkaError | undefined>;
+/** How many topics may have a request under way to one broker. */
+const LANES_PER_BROKER = 64;
 
-/** Takes batches to their leaders, outside any transaction. Those that wait for one broker share a request. */
+interface Route {
+  broker: Broker;
+  lanes: LanePool;
+  takesIds?: boolean;
+  /** By topic id: the batches that wait for the topic's request under way. */
+  waiting: Map<string, Delivery[]>;
+}
+
+interface Delivery extends PromiseWithResolvers<undefined> {
+  parcel: Parcel;
+}
+
+/**
+ * Takes batches to their leaders, outside any transaction. Those of one topic that wait for one broker share a
+ * request. Topics share neither a request nor a busy connection: a broker answers when the slowest partition is
+ * replicated, and reads nothing more from the connection until then.
+ */
 export class Leaders {
   readonly #cluster: Cluster;
-  readonly #byBroker = new Map<string, Deliver>();
+  readonly #routes = new Map<string, Route>();
   readonly #describe = coalesce((names: string[]) => this.#cluster.describe(names));
 
   constructor(cluster: Cluster) {
@@ -32,8 +52,12 @@ export class Leaders {
       await this.confirm(batch.topic, topicId);
     const leader = this.#cluster.leaderOf(batch);
     if (leader === undefined) throw noLeader(batch);
-    const error = await this.#routeTo(leader)(parcel);
-    if (error !== undefined) throw error;
+    const [route, delivery] = [this.#routeTo(leader), { parcel, ...Promise.withResolvers<undefined>() }];
+    const waiting = route.waiting.get(topicId) ?? [];
+    waiting.push(delivery);
+    if (!route.waiting.has(topicId)) void this.#drain(route, topicId, waiting);
+    route.waiting.set(topicId, waiting);
+    await delivery.promise;
   }
 
   /** Looks a topic up afresh, and throws unless it is the one with this id. */
@@ -44,54 +68,69 @@ export class Leaders {
       throw new KafkaError("INCONSISTENT_TOPIC_ID", `Another topic has taken the name ${topic}.`, { topic });
   }
 
-  #routeTo(broker: Broker): Deliver {
+  #routeTo(broker: Broker): Route {
     const key = `${broker.host}:${broker.port}`;
-    const known = this.#byBroker.get(key);
-    if (known !== undefined) return known;
-    let takesIds: boolean | undefined;
-    const deliver = coalesce(async (parcels: Parcel[]) => {
+    const route = this.#routes.get(key) ?? {
+      broker,
+      lanes: new LanePool(LANES_PER_BROKER),
+      waiting: new Map(),
+    };
+    this.#routes.set(key, route);
+    return route;
+  }
+
+  async #drain(route: Route, topicId: string, waiting: Delivery[]): Promise<void> {
+    await setImmediate();
+    while (waiting.length > 0) {
+      const lane = await route.lanes.take();
+      const deliveries = waiting.splice(0);
       try {
-        takesIds ??= await this.#takesIds(broker);
-        return await (takesIds ? this.#send(broker, parcels, true) : this.#sendByName(broker, parcels));
+        // The lane is kept through a quota's pause, so that it falls on this topic and not on the next.
+        const pauseMs = await this.#send(route, lane, deliveries);
+        if (pauseMs > 0) await setTimeout(pauseMs, undefined, { ref: false });
       } catch (error) {
         // The broker may come back as another version.
-        takesIds = undefined;
-        throw error;
+        route.takesIds = undefined;
+        for (const { reject } of deliveries) reject(error);
       }
-    });
-    this.#byBroker.set(key, deliver);
-    return deliver;
+      route.lanes.giveBack(lane);
+    }
+    route.waiting.delete(topicId);
   }
 
-  async #takesIds(broker: Broker): Promise<boolean> {
-    const reply = await this.#cluster.connections.call(broker, "produce", apiVersionsV1.api, "", "");
+  /** Settles the deliveries, which are of one topic, and returns the pause that the broker asks for. */
+  async #send(route: Route, lane: Lane, deliveries: Delivery[]): Promise<number> {
+    const [{ parcel }] = deliveries as [Delivery];
+    const [{ connections }, name] = [this.#cluster, parcel.batch.topic];
+    const byId = (route.takesIds ??= await this.#takesIds(route.broker, lane));
+    // An older broker knows only names, so the id is checked just before each request.
+    if (!byId) await this.confirm(name, parcel.topicId);
+    const topic = byId ? parcel.topicId : name;
+    const sealed = deliveries.map(({ parcel }) => ({
+      topic,
+      partition: parcel.batch.partition,
+      bytes: parcel.seal(),
+    }));
+    const receipts = await connections.call(
+      route.broker,
+      lane,
+      byId ? produceById : produceByName,
+      null,
+      sealed,
+    );
+    const byPartition = new Map(receipts.map((it) => [it.partition, it]));
+    for (const { parcel, resolve, reject } of deliveries) {
+      const error = errorIn(byPartition.get(parcel.batch.partition), name);
+      if (error === undefined) resolve(undefined);
+      else reject(error);
+    }
+    return receipts.throttleTimeMs > 0 ? Math.min(receipts.throttleTimeMs, connections.throttledMs(lane)) : 0;
+  }
+
+  async #takesIds(broker: Broker, lane: Lane): Promise<boolean> {
+    const reply = await this.#cluster.connections.call(broker, lane, apiVersionsV1.api, "", "");
     return checked(reply).apiKeys.some(
       ({ apiKey, maxVersion }) => apiKey === produceById.key && maxVersion >= produceById.version,
-    );
-  }
-
-  /** An older broker knows only names, so the ids are checked just before each request. */
-  async #sendByName(broker: Broker, parcels: Parcel[]): Promise<(KafkaError | undefined)[]> {
-    const checks = await Promise.allSettled(parcels.map((it) => this.confirm(it.batch.topic, it.topicId)));
-    const confirmed = parcels.filter((_, index) => checks[index]?.status === "fulfilled");
-    const errors = confirmed.length === 0 ? [] : await this.#send(broker, confirmed, false);
-    return checks.map((check) =>
-      check.status === "rejected" ? (check.reason as KafkaError) : errors.shift(),
-    );
-  }
-
-  async #send(broker: Broker, parcels: Parcel[], byId: boolean): Promise<(KafkaError | undefined)[]> {
-    const topicOf = ({ topicId, batch }: Parcel): string => (byId ? topicId : batch.topic);
-    const sealed = parcels.map((it) => ({
-      topic: topicOf(it),
-      partition: it.batch.partition,
-      bytes: it.seal(),
-    }));
-    const api = byId ? produceById : produceByName;
-    const receipts = await this.#cluster.connections.call(broker, "produce", api, null, sealed);
-    const byPartition = new Map(receipts.map((it) => [`${it.topic} ${it.partition}`, it]));
-    return parcels.map((it) =>
-      errorIn(byPartition.get(`${topicOf(it)} ${it.batch.partition}`), it.batch.topic),
     );
   }
 }

@@ -5,7 +5,9 @@ import kafkajs from "kafkajs";
 import { expect, onTestFinished, test } from "vitest";
 import { REASONS } from "../../operator/api/reasons.ts";
 import { addresses } from "../../operator/cli/flag-values.ts";
+import { Appender } from "../../operator/kafka/appender.ts";
 import { Cluster } from "../../operator/kafka/cluster.ts";
+import { Leaders } from "../../operator/kafka/leaders.ts";
 import { requireOffsets } from "../../operator/kafka/offsets.ts";
 import { Outbox } from "../../operator/kafka/outbox.ts";
 import { Transactors } from "../../operator/kafka/transactors.ts";
@@ -67,6 +69,32 @@ test("Kafka's own tool moves a derived topic to another broker while it is being
     await filling.finally(() => producer.disconnect());
   }
   expect(await world.kafka.values(topic, sent)).toEqual(numbers(0, sent));
+});
+
+test("a topic that waits for a frozen replica holds up no other topic's appends to the same leader", async () => {
+  const cluster = new Cluster({ bootstrap: addresses(world.kafka.bootstrap), clientId: "test" });
+  onTestFinished(() => cluster.connections.close());
+  const appender = new Appender(new Leaders(cluster));
+  const appendingTo = async (kafkaName, replicas) => {
+    await world.kafka.createTopic(kafkaName, { replicaAssignment: [{ partition: 0, replicas }] });
+    const { id } = await eventually(async () => {
+      await requireOffsets(cluster, [{ topic: kafkaName, partition: 0 }], "start");
+      return cluster.known(kafkaName);
+    });
+    return () => appender.append({ kafkaName, id }, [jsonRecord("k", {}, Date.now())], () => 0, 1000);
+  };
+  const [stuck, free] = [await appendingTo("stuck", [0, 1]), await appendingTo("free", [0])];
+
+  world.ownKafka.brokers[1].signal("SIGSTOP");
+  let isWaiting = true;
+  const waiting = stuck().finally(() => (isWaiting = false));
+  try {
+    for (let round = 0; round < 3; round++) await free();
+    expect(isWaiting).toBe(true);
+  } finally {
+    world.ownKafka.brokers[1].signal("SIGCONT");
+  }
+  await waiting;
 });
 
 test("with a broker down the rest goes on, foreign ACLs and quotas stay, and nothing is ever Stalled", async () => {

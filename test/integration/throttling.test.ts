@@ -2,10 +2,13 @@
 import { randomUUID } from "node:crypto";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { addresses } from "../../operator/cli/flag-values.ts";
+import { Appender } from "../../operator/kafka/appender.ts";
 import { BatchReader } from "../../operator/kafka/batch-reader.ts";
 import { Cluster, type TopicMetadata } from "../../operator/kafka/cluster.ts";
 import { fetchFrom, type Fetched } from "../../operator/kafka/fetch.ts";
+import { Leaders } from "../../operator/kafka/leaders.ts";
 import { proveEnd } from "../../operator/kafka/log-end.ts";
+import { jsonRecord } from "../../operator/runtime/record.ts";
 import { KafkaClients } from "../support/kafka-clients.ts";
 import { setQuotas } from "../support/quotas.ts";
 
@@ -51,6 +54,27 @@ test("a pause that is longer than a request's timeout is not taken for a dead br
   expect(cluster.connections.lastBrokenAt).toBe(-Infinity);
   await vi.advanceTimersByTimeAsync(1000);
   expect(await next).toContain("silent for 15 s");
+});
+
+test("the pause that one topic's appends have earned holds back that topic, and not the next", async () => {
+  const { cluster, log } = await limitedTo({ producer_byte_rate: 1000 });
+  await kafka.createTopic(`${log.topic}-next`);
+  await cluster.describe([log.topic, `${log.topic}-next`]);
+  const appender = new Appender(new Leaders(cluster));
+  const append = (kafkaName, key) =>
+    appender.append(
+      { kafkaName, id: cluster.known(kafkaName).id },
+      [jsonRecord(key, {}, Date.now())],
+      () => 0,
+      1e6,
+    );
+  await append(log.topic, "x".repeat(200_000));
+  append(log.topic, "held back").catch(() => undefined);
+  await append(`${log.topic}-next`, "free");
+  expect([await kafka.endOffsets(log.topic), await kafka.endOffsets(`${log.topic}-next`)]).toEqual([
+    [1],
+    [1],
+  ]);
 });
 
 test("the quota on a broker's time holds back requests of any kind", async () => {

@@ -3,6 +3,7 @@ import * as fc from "fast-check";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { SETTINGS, settingsOf, variableOf } from "../../operator/cli/settings.ts";
 import { Decisions } from "../../operator/gateway/auth/decisions.ts";
+import { Budget, Share } from "../../operator/gateway/budget.ts";
 import { gatewaySettings } from "../../operator/gateway/settings.ts";
 import { decodeMetadataRequest } from "../../operator/kafka/metadata-wire.ts";
 import { MalformedFrame } from "../../operator/kafka/wire.ts";
@@ -64,8 +65,64 @@ describe("decisions", () => {
     for (let n = 0; n <= 10_000; n++) await decisions.get(`bad ${n}`, no);
     expect([await decisions.get("good", no), await decisions.get("bad 0", yes)]).toEqual([true, true]);
     for (let n = 0; n < 256; n++) void decisions.get(`slow ${n}`, () => new Promise(() => undefined));
-    await expect(decisions.get("one more", yes)).rejects.toThrow("Too many");
+    const ask = vi.fn(yes);
+    const oneMore = decisions.get("one more", ask).catch((error) => error.message);
+    await vi.advanceTimersByTimeAsync(10_000);
+    expect([await oneMore, ask.mock.calls]).toEqual([expect.stringContaining("Too many"), []]);
   });
+
+  /** With every turn taken. `asked` has the questions that have been put since, which are answered at once. */
+  function crowded() {
+    const [decisions, asked, first] = [new Decisions(), [], Promise.withResolvers()];
+    for (let n = 0; n < 256; n++)
+      void decisions.get(`slow ${n}`, () => (n === 0 ? first.promise : new Promise(() => undefined)));
+    const get = (question, party, line, isGone?) =>
+      decisions.get(question, async () => asked.push(question), { party, line, isGone });
+    return { asked, get, freeOne: () => first.resolve(false) };
+  }
+
+  test("wait for turns that go round the addresses, and round each one's connections", async () => {
+    const { asked, get, freeOne } = crowded();
+    const waiting = ["a1x", "a1y", "a1z", "a2x", "a2y", "b1x", "b1y"].map((it) => get(it, it[0], it[1]));
+    freeOne();
+    await Promise.all(waiting);
+    expect(asked).toEqual(["a1x", "b1x", "a2x", "b1y", "a1y", "a2y", "a1z"]);
+  });
+
+  test("are not asked for on behalf of a client that has gone, nor twice for those who waited", async () => {
+    const { asked, get, freeOne } = crowded();
+    const waiting = [
+      get("gone", "a", 1, () => true),
+      get("q", "a", 2, () => true),
+      get("q", "a", 3),
+      get("q", "a", 4),
+    ];
+    freeOne();
+    const outcomes = (await Promise.allSettled(waiting)).map(({ status }) => status);
+    expect([outcomes, asked]).toEqual([["rejected", "rejected", "fulfilled", "fulfilled"], ["q"]]);
+  });
+
+  test("let one connection hold only so many places", async () => {
+    const { get, freeOne } = crowded();
+    const waiting = Array.from({ length: 64 }, (_, n) => get(`q${n}`, "a", 1));
+    await expect(get("one more", "a", 1)).rejects.toThrow("Too many");
+    waiting.push(get("another", "a", 2));
+    freeOne();
+    expect((await Promise.all(waiting)).length).toBe(65);
+  });
+});
+
+test("each tenant that fills its part of the buffer leaves as much for the others, and gives all of it back", () => {
+  const budget = new Budget(32 * 1024);
+  const fill = (tenant) => {
+    const share = new Share(budget);
+    share.chargeTo(tenant);
+    for (let kib = 0; ; kib++) if (!share.take(1024)) return { share, kib };
+  };
+  const filled = ["a", "a", "b", "c"].map(fill);
+  expect(filled.map(({ kib }) => kib)).toEqual([32, 0, 16, 8]);
+  for (const { share } of filled) share.release();
+  expect([budget.used, fill("c").kib]).toEqual([0, 32]);
 });
 
 describe("settings", () => {

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import type { Socket } from "node:net";
 import { GROUP, NAMESPACE } from "../../api/kinds.ts";
 import type { Action, Reviews, User } from "../../kube/reviews.ts";
 import { digest } from "../../runtime/json.ts";
@@ -18,15 +19,17 @@ export class Callers {
     this.#reviews = reviews;
   }
 
-  async identify(authorization = ""): Promise<Caller> {
-    const token = BEARER.exec(authorization)?.[1];
+  async identify(authorization: string | undefined, socket: Socket): Promise<Caller> {
+    const token = BEARER.exec(authorization ?? "")?.[1];
     if (token === undefined)
       throw new Refusal(401, "There is no token; send a Kubernetes one, as Authorization: Bearer <token>.");
-    // The cache holds no token.
-    const caller = await this.#holders.get(hash("sha256", token, "base64"), async () => {
+    const review = async (): Promise<Caller | undefined> => {
       const user = await this.#reviews.holderOf(token);
       return user && new Caller(user, this.#reviews, this.#rights);
-    });
+    };
+    const asker = { party: socket.remoteAddress, line: socket, isGone: () => socket.destroyed };
+    // The cache holds no token.
+    const caller = await this.#holders.get(hash("sha256", token, "base64"), review, asker);
     if (caller !== undefined) return caller;
     throw new Refusal(401, "The token is unknown, expired, or for another audience; get a new one.");
   }
@@ -49,7 +52,8 @@ export class Caller {
   may(action: Action): boolean | Promise<boolean> {
     const { verb, subresource = "", kubernetesNamespace = "", name = "" } = action;
     const question = `${verb}/${subresource}/${kubernetesNamespace}/${name}/${this.#identity}`;
-    return this.#rights.get(question, () => this.#reviews.allows(this.#user, action));
+    const asker = { party: this.#user.username, line: name };
+    return this.#rights.get(question, () => this.#reviews.allows(this.#user, action), asker);
   }
 
   /** One answer for each action. Most callers have a right over many Namespaces at once, so that is asked first. */

@@ -1,5 +1,6 @@
 import { KubeError } from "../../kube/client.ts";
 import { within } from "../deadline.ts";
+import { Turns, type Asker } from "./turns.ts";
 
 const FRESH_MS = 60_000;
 /** How long a decision stands in for the API server while that is down. */
@@ -11,6 +12,7 @@ const PAUSE_MS = 10_000;
 const MAX_KEPT = 10_000;
 /** A flood of made-up tokens must not become a flood on the API server. */
 const MAX_UNDER_WAY = 256;
+const ANYONE: Asker = { party: undefined, line: undefined };
 
 interface Decision<Answer> {
   answer: Answer;
@@ -24,29 +26,44 @@ export class Decisions<Answer> {
   readonly #grants = new Map<string, Decision<Answer>>();
   readonly #refusals = new Map<string, Decision<Answer>>();
   readonly #underWay = new Map<string, Promise<Answer>>();
+  readonly #turns = new Turns(MAX_UNDER_WAY);
 
   /** A falsy answer is a refusal. */
-  get(question: string, ask: () => Promise<Answer>): Answer | Promise<Answer> {
+  get(question: string, ask: () => Promise<Answer>, asker = ANYONE): Answer | Promise<Answer> {
     const now = performance.now();
     const known = this.#grants.get(question) ?? this.#refusals.get(question);
-    if (known === undefined || now - known.decidedAt >= STALE_MS) return this.#ask(question, ask);
+    if (known === undefined || now - known.decidedAt >= STALE_MS) return this.#ask(question, ask, asker);
     if (now < known.askAgainAt) return known.answer;
     const silence = (): Error => new KubeError(0, "The API server does not answer");
-    return within(PATIENCE_MS, this.#ask(question, ask), silence).catch((error: unknown) => {
+    return within(PATIENCE_MS, this.#ask(question, ask, asker), silence).catch((error: unknown) => {
       if (!(error instanceof KubeError && error.isOutage)) throw error;
       known.askAgainAt = performance.now() + PAUSE_MS;
       return known.answer;
     });
   }
 
-  #ask(question: string, ask: () => Promise<Answer>): Promise<Answer> {
+  #ask(question: string, ask: () => Promise<Answer>, asker: Asker): Promise<Answer> {
     const shared = this.#underWay.get(question);
     if (shared !== undefined) return shared;
-    if (this.#underWay.size >= MAX_UNDER_WAY)
-      return Promise.reject(new KubeError(0, "Too many reviews are under way"));
+    if (this.#turns.tryTake()) return this.#start(question, ask);
+    return this.#turns.wait(asker).then(() => {
+      // Another request may have put the question meanwhile.
+      const known = this.#grants.get(question) ?? this.#refusals.get(question);
+      const isFresh = known !== undefined && performance.now() - known.decidedAt < FRESH_MS;
+      if (!isFresh && !this.#underWay.has(question)) return this.#start(question, ask);
+      this.#turns.release();
+      return this.#underWay.get(question) ?? (known as Decision<Answer>).answer;
+    });
+  }
+
+  /** Uses up the turn that has been taken for it. */
+  #start(question: string, ask: () => Promise<Answer>): Promise<Answer> {
     const asking = ask()
       .then((answer) => this.#keep(question, answer))
-      .finally(() => this.#underWay.delete(question));
+      .finally(() => {
+        this.#underWay.delete(question);
+        this.#turns.release();
+      });
     this.#underWay.set(question, asking);
     return asking;
   }

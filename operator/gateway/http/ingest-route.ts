@@ -49,6 +49,7 @@ export function ingestRoute(deps: RouteDeps): Route {
     async handle(call) {
       const { message, share } = call;
       const topic = await destinationOf(deps, call);
+      share.chargeTo(topic.namespace);
       const mode = modeOf(message.headers);
       const sent = await readBody(message, share, MAX_BODY_BYTES);
       const text = structuredForm(mode, message.headers, sent);

@@ -125,7 +125,7 @@ export class HttpServer {
     const { raw: message, query } = request;
     const share = new Share(budget);
     try {
-      const caller = await callers.identify(message.headers.authorization);
+      const caller = await callers.identify(message.headers.authorization, message.socket);
       const { status, body } = await route.handle({ caller, query, message, share });
       metrics.requests.inc({ route: route.url, status });
       void reply.code(status).send(body);

@@ -11,6 +11,7 @@ import { LIMIT_CONFIGS, limitsOf } from "../../stream/admission.ts";
 import { partitionForKey } from "../../stream/murmur2.ts";
 import { inKafkaTime } from "../deadline.ts";
 import type { CatalogTopic } from "../directory.ts";
+import { unavailable } from "../http/refusal.ts";
 import type { Admission } from "./read-events.ts";
 
 const LIMITS_MAX_AGE_MS = 10_000;
@@ -46,6 +47,10 @@ export class EventSink {
   /** Resolves, with their number, once Kafka has acknowledged the records that `read` returns. */
   async write(topic: CatalogTopic, read: (admission: Admission) => RecordContent[]): Promise<number> {
     const limits = await this.limitsOf(topic);
+    if (this.#appender.isBacklogged(topic))
+      throw unavailable(
+        `Too many batches are waiting for ${topic.kafkaName}, whose max.message.bytes may be too low`,
+      );
     const records = read({ limits, now: this.#clock() });
     const [{ partitions }, count] = [topic, records.length];
     if (count === 0) return count;
