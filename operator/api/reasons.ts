@@ -67,7 +67,8 @@ export const REASONS = {
   },
   SourceStalled: {
     phase: "waiting",
-    means: "The pipeline that fills a source, or one further upstream, is stopped or makes no progress.",
+    means:
+      "The pipeline that fills a source, or one further upstream, is suspended, Stalled or making no progress.",
     remedy: "Mend or resume the resource that the message names. This one then goes on by itself.",
   },
   WorkerTooOld: {
@@ -88,7 +89,8 @@ export const REASONS = {
   },
   InvalidConfig: {
     phase: "stalled",
-    means: "Fields contradict each other, or Kafka refused a topic's settings.",
+    means:
+      "Fields contradict each other, or Kafka refused a topic's settings, or would refuse transactions under them.",
     remedy: "Correct the field. A refusal by Kafka is quoted in the broker's own words.",
   },
   NamespaceConflict: {

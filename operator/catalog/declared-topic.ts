@@ -1,6 +1,8 @@
 import type { OwnedTopic } from "../api/fields.ts";
 import type { ResourceRef } from "../api/kinds.ts";
 import { MAX_CONFIG_BYTES } from "../api/limits.ts";
+import { refusesTransactions } from "../api/marker-config.ts";
+import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { toTopicConfig, type TopicConfig } from "../api/topic-config.ts";
 import type { TopicEntry, TopicRef } from "../ledger/entries.ts";
@@ -18,6 +20,14 @@ export interface DeclaredTopic extends TopicRef {
   config: TopicConfig | Problem;
   shareWith: string[];
   adopt: boolean;
+}
+
+export const isWrittenByWorkers = ({ role, name }: Pick<TopicEntry, "role" | "name">): boolean =>
+  role === "derived" || name === DEAD_LETTERS;
+
+/** Why workers could not write to the topic with these configs, if they write to it at all. */
+export function whyUnwritable(topic: DeclaredTopic, config: TopicConfig): string | undefined {
+  return isWrittenByWorkers(topic) ? refusesTransactions(topic.kafkaName, config) : undefined;
 }
 
 type Settings = Pick<DeclaredTopic, "partitions" | "replicationFactor" | "config" | "shareWith" | "adopt">;

@@ -119,13 +119,26 @@ function resolveSink(ledger: LedgerState, ref: TopicRef): Plan["output"] | Probl
   const topic = ledger.topic(ref);
   if (topic?.state === "recreated") return foreignNow(topic);
   const limits: TopicLimits | undefined = topic?.limits;
-  if (!isLive(ledger, topic) || limits === undefined) {
-    return new Problem(
-      "Pending",
-      `Waiting for the topic ${describeTopic(ref)}; its Namespace's status says more.`,
-    );
-  }
+  if (!isLive(ledger, topic) || limits === undefined) return missingSink(ledger, ref);
+  if (topic.unwritable !== undefined) return new Problem("InvalidConfig", topic.unwritable);
   return { kafkaName: topic.kafkaName, id: topic.id, partitions: topic.partitions, limits };
+}
+
+/** A pipeline whose Namespace was refused its dead letters needs a person as much as that Namespace does. */
+function missingSink(ledger: LedgerState, ref: TopicRef): Problem {
+  const kubernetesNamespace = ledger.namespace(ref.namespace)?.kubernetesNamespace ?? "";
+  const owner = describeRef({ kind: "Namespace", kubernetesNamespace, name: ref.namespace });
+  const { reason, message = "" } =
+    ledger
+      .table("refusal")
+      .get(owner)
+      ?.topics.find(({ name }) => name === ref.name) ?? {};
+  return reason === "InvalidConfig" || reason === "QuotaExceeded"
+    ? new Problem(reason, `${owner} cannot make ${ref.name}: ${message}`)
+    : new Problem(
+        "Pending",
+        `Waiting for the topic ${describeTopic(ref)}; its Namespace's status says more.`,
+      );
 }
 
 /** Every reconcile and every catalog asks again, and comparing costs far less than hashing. */

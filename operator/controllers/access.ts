@@ -27,7 +27,8 @@ export class Access {
   #observedAt = -Infinity;
   #topicAcls: { literal: Map<string, Acl[]>; prefixed: Acl[] } = { literal: new Map(), prefixed: [] };
   #settled: { ledger: LedgerState; revision: number } | undefined;
-  #failure: { error: KafkaError; namespaces: Set<string> } | undefined;
+  /** By Namespace. */
+  #failures = new Map<string, KafkaError>();
 
   constructor(deps: AccessDeps) {
     this.#deps = deps;
@@ -41,7 +42,8 @@ export class Access {
   async settle(session: LedgerSession, namespace: string, forced: boolean): Promise<void> {
     if (forced) this.#observedAt = -Infinity;
     await this.#settleAll(session);
-    if (this.#failure?.namespaces.has(namespace)) throw this.#failure.error;
+    const failure = this.#failures.get(namespace);
+    if (failure !== undefined) throw failure;
   }
 
   /** Lets workers and gateways in before they hear of a topic. A failure is for the resources to report. */
@@ -124,7 +126,7 @@ export class Access {
   }
 
   async #converge(session: LedgerSession): Promise<void> {
-    this.#failure = undefined;
+    this.#failures = new Map();
     if (!this.enforced) return;
     const desired = desiredAcls(session.state, this.#deps);
     // One that is there already and is not in the ledger is someone else's. It is used, and never recorded.
@@ -145,11 +147,12 @@ export class Access {
         this.#observedAt = -Infinity;
         throw error;
       }
-      this.#failure = {
-        error,
-        namespaces: new Set([...missing.values(), ...withdrawn.values()].flatMap((acl) => acl.namespaces)),
-      };
+      for (const acl of [...missing.values(), ...withdrawn.values()]) this.#blame(acl.namespaces, error);
     }
+  }
+
+  #blame(namespaces: string[], error: KafkaError): void {
+    for (const namespace of namespaces) this.#failures.set(namespace, error);
   }
 
   async #apply(
@@ -160,16 +163,33 @@ export class Access {
     const { cluster } = this.#deps;
     // Recorded before they are made and forgotten after they are deleted, so that a crash orphans none.
     await session.commit(Array.from(missing, ([key, value]): Change => ({ table: "acl", key, value })));
-    await deleteAcls(cluster, [...withdrawn.values()]);
-    await session.commit(Array.from(withdrawn.keys(), (key) => remove("acl", key)));
-    await createAcls(cluster, [...missing.values()]);
+    const deleted = this.#accepted(withdrawn, await deleteAcls(cluster, [...withdrawn.values()]), (it) => it);
+    await session.commit(deleted.map((key) => remove("acl", key)));
+    // A reader's principal that Kafka refuses is no fault of the Namespace that shares with it.
+    const made = this.#accepted(missing, await createAcls(cluster, [...missing.values()]), (it) =>
+      it.slice(0, 1),
+    );
 
     // The controller answers before the brokers have the change, and Ready should mean that it is in force.
     for (let check = 0; check < VISIBILITY_CHECKS; check++) {
       await sleep(20 * check);
       await this.#observe();
-      if (missing.keys().every((key) => this.#has(key)) && !withdrawn.keys().some((key) => this.#has(key)))
-        return;
+      if (made.every((key) => this.#has(key)) && !deleted.some((key) => this.#has(key))) return;
     }
+  }
+
+  /** The keys of those that Kafka took. Each refusal goes to the Namespaces that `concerned` picks of its ACL's. */
+  #accepted(
+    asked: Map<string, AclEntry>,
+    refusals: (KafkaError | undefined)[],
+    concerned: (namespaces: string[]) => string[],
+  ): string[] {
+    return [...asked].flatMap(([key, { namespaces }], index) => {
+      const refusal = refusals[index];
+      if (refusal === undefined) return [key];
+      if (refusal.isPassing) throw refusal;
+      this.#blame(concerned(namespaces), refusal);
+      return [];
+    });
   }
 }

@@ -2,7 +2,7 @@
 import { describeRef, sameRef } from "../api/kinds.ts";
 import { MAX_TOPIC_NAME_LENGTH } from "../api/limits.ts";
 import { Problem } from "../api/reasons.ts";
-import type { DeclaredTopic } from "../catalog/declared-topic.ts";
+import { whyUnwritable, type DeclaredTopic } from "../catalog/declared-topic.ts";
 import { mayReach, type Installation } from "../catalog/installation.ts";
 import { describeTopic } from "../catalog/resolver.ts";
 import { topicKey, type TopicEntry } from "../ledger/entries.ts";
@@ -85,6 +85,11 @@ const retainedFromAnother: Check = ({ topic, ledger }) => {
   );
 };
 
+const configBreaksTransactions: Check = ({ topic }) => {
+  const why = topic.config instanceof Problem ? undefined : whyUnwritable(topic, topic.config);
+  return why === undefined ? undefined : new Problem("InvalidConfig", why);
+};
+
 const checks = [
   nameIsInvalid,
   reachesInternalTopic,
@@ -92,6 +97,7 @@ const checks = [
   declaredByAnother,
   reachesForeignTopic,
   retainedFromAnother,
+  configBreaksTransactions,
 ];
 
 export function refusalOfClaim(claim: Claim): Problem | undefined {

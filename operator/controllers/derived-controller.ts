@@ -11,6 +11,7 @@ import type { Controller, Report, Request } from "../reconcile/controller.ts";
 import { derive } from "./derive.ts";
 import { recordRefusals } from "./refusals.ts";
 import type { Services } from "./services.ts";
+import { stalledSourceOf } from "./stalled-sources.ts";
 import { subject } from "./subjects.ts";
 
 /** Workers that cannot get the catalog must not hold up a deletion that destroys nothing. */
@@ -124,17 +125,27 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     const stored = owned(session.state.pipeline(declared.output), ref);
     if (stored !== undefined) dependOn(subject.progress(stored.kafkaName), subject.fleet);
     const outcome =
-      problem ?? (stored ? await this.#progress(session, stored) : new Problem("Pending", "Starting."));
+      problem ??
+      (stored ? await this.#progress(session, stored, dependOn) : new Problem("Pending", "Starting."));
     if (topic?.id === undefined) return { outcome, fields: {} };
     const { kafkaName, id, partitions } = topic;
     const fields = { topic: { kafkaName, id, partitions }, ...(stored && (await figures.of(stored))) };
     return { outcome, fields, protection: access.protectionOf(kafkaName) };
   }
 
-  async #progress({ state }: LedgerSession, stored: PipelineEntry): Promise<Outcome> {
+  async #progress(
+    { state }: LedgerSession,
+    stored: PipelineEntry,
+    dependOn: Request<Declared>["dependOn"],
+  ): Promise<Outcome> {
     const { fleet } = this.#services;
     const listed = resolvePipeline(state, stored);
-    if (listed.plan !== undefined) return fleet.progressOf(listed, listed.plan);
+    if (listed.plan !== undefined) {
+      const own = await fleet.progressOf(listed, listed.plan);
+      return own instanceof Problem
+        ? own
+        : ((await stalledSourceOf(this.#services, state, stored, dependOn)) ?? own);
+    }
     const obstacle = planOf(state, stored);
     // A suspended pipeline waits for nothing, but a person should still hear of what would stop it.
     const matters = ({ reason }: Problem): boolean =>

@@ -1,5 +1,6 @@
 /** The ACLs that follow from the ledger. Pure. */
-import { DEAD_LETTERS, EVENTS } from "../api/namespace.ts";
+import { EVENTS } from "../api/namespace.ts";
+import { isWrittenByWorkers } from "../catalog/declared-topic.ts";
 import { admits } from "../catalog/installation.ts";
 import { isLive } from "../catalog/resolver.ts";
 import { describeAcl } from "../kafka/acls.ts";
@@ -21,9 +22,6 @@ type Target = Pick<AclEntry, "resource" | "name" | "prefixed">;
 /** Prefixes can nest, so a topic's ACL is always literal. */
 const onTopic = (name: string): Target => ({ resource: "Topic", name, prefixed: false });
 const onPrefix = (resource: Target["resource"], name: string): Target => ({ resource, name, prefixed: true });
-
-const isWrittenByWorkers = ({ role, name }: TopicEntry): boolean =>
-  role === "derived" || name === DEAD_LETTERS;
 
 /** A writer reads the topic's configs, to learn what Kafka would refuse. */
 const WRITER_RIGHTS: AclEntry["operation"][] = ["Write", "DescribeConfigs"];

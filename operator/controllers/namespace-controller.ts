@@ -223,10 +223,7 @@ function summarize(found: (Problem | undefined)[]): Problem | undefined {
   const problems = found.filter((it) => it !== undefined).sort((a, b) => needsPerson(b) - needsPerson(a));
   if (problems[0] === undefined) return undefined;
   const retries = problems.flatMap(({ retryAfterMs }) => retryAfterMs ?? []);
-  const message = abridge(
-    problems.map((it) => it.message),
-    " ",
-  );
+  const message = abridge([...new Set(problems.map((it) => it.message))], " ");
   return new Problem(problems[0].reason, message, retries.length > 0 ? Math.min(...retries) : undefined);
 }
 

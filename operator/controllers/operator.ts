@@ -140,7 +140,7 @@ export class Operator {
     const lostRuns = new LostRuns(cluster, names, signal);
     const ownPrincipals = [principal, workerPrincipal].filter((it) => it !== undefined);
     return {
-      ...{ installation, ledger, fleet, topics, stateTopics },
+      ...{ installation, ledger, fleet, topics, stateTopics, findResource },
       pipelines: new Pipelines({ admin, names, fleet, topics, stateTopics, lostRuns, findResource, clock }),
       figures: new Figures({ cluster, ledger, fleet, log, wake }),
       access: new Access({

@@ -7,6 +7,7 @@ import type { Fleet } from "./fleet.ts";
 import type { Pipelines } from "./pipelines.ts";
 import type { StateTopics } from "./state-topics.ts";
 import type { Topics } from "./topics.ts";
+import type { FindResource } from "./upstream.ts";
 
 /** What the controllers share for one term of leadership. */
 export interface Services {
@@ -18,6 +19,7 @@ export interface Services {
   access: Access;
   fleet: Fleet;
   figures: Figures;
+  findResource: FindResource;
   /** The derived resources whose `spec.namespace` is this. */
   membersOf: (namespace: string) => ResourceRef[];
 }

@@ -17,7 +17,7 @@ import { CONFIGS, defaultReplicas, ensureInternalTopic } from "../ledger/interna
 import type { Ledger } from "../ledger/ledger.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { digest } from "../runtime/json.ts";
-import type { Log } from "../runtime/log.ts";
+import { describeError, type Log } from "../runtime/log.ts";
 import { supervise } from "../runtime/supervise.ts";
 import { sleep } from "../runtime/time.ts";
 import { refusedByKafka } from "./explain.ts";
@@ -118,7 +118,7 @@ export class StateTopics {
   }
 
   async #trim(): Promise<void> {
-    const { admin, ledger, fleet } = this.#deps;
+    const { admin, ledger, fleet, log } = this.#deps;
     const { state } = await ledger.open();
     const checkpoints = await fleet.checkpoints();
     const targets = [...state.table("pipeline").values()].flatMap(({ run }) =>
@@ -132,11 +132,18 @@ export class StateTopics {
     const moved = targets.filter(({ key, offset }) => offset > (this.#trimmed.get(key) ?? 0));
     if (moved.length === 0) return;
     await admin.cluster.describe(moved.map(({ topic }) => topic));
-    // One that is offline or gone must not keep the others from being trimmed.
+    // One that is offline, gone or refused must not keep the others from being trimmed.
     const ready = new Set(
       moved.filter((it) => admin.cluster.known(it.topic)?.id === it.id && admin.cluster.leaderOf(it)),
     );
-    if (ready.size > 0) await deleteRecords(admin.cluster, [...ready]);
+    const trim = (partitions: typeof moved): Promise<void> => deleteRecords(admin.cluster, partitions);
+    const failure = ready.size > 0 ? await trim([...ready]).catch((error: unknown) => error) : undefined;
+    for (const [topic, partitions] of failure ? Map.groupBy(ready, (it) => it.topic) : []) {
+      await trim(partitions).catch((error: unknown) => {
+        log.warn({ topic, error: describeError(error) }, "Cannot trim a shuffle; trying again later");
+        for (const it of partitions) ready.delete(it);
+      });
+    }
     this.#trimmed = new Map(
       targets.map((it) => [it.key, ready.has(it) ? it.offset : (this.#trimmed.get(it.key) ?? 0)]),
     );

@@ -9,6 +9,8 @@ export const subject = {
   ledger: "ledger",
   namespace: (name: string): string => `namespace ${name}`,
   topic: (ref: TopicRef): string => `topic ${topicKey(ref)}`,
+  /** The pipeline that fills a topic. */
+  pipeline: (ref: TopicRef): string => `pipeline ${topicKey(ref)}`,
   /** Who holds a Kafka name. */
   claim: (kafkaName: string): string => `claim ${collisionKey(kafkaName)}`,
   /** Whether a Namespace has any derived topic. */
@@ -33,6 +35,10 @@ export function subjectsOf(change: Change, before: LedgerState): string[] {
         ...(isNew ? [subject.derivedTopics(it.namespace)] : []),
       ]);
     }
+    case "pipeline":
+      return [change.value ?? before.table("pipeline").get(change.key)]
+        .filter((it) => !!it)
+        .map(subject.pipeline);
     case "refusal":
       return [before.table("refusal").get(change.key), change.value]
         .flatMap((it) => it?.topics ?? [])

@@ -1,7 +1,8 @@
 /** Brings a topic that exists, and is ours, into line with its spec. */
+import { MARKER_CONFIGS } from "../api/marker-config.ts";
 import { Problem } from "../api/reasons.ts";
 import { sameConfigValue, type TopicConfig } from "../api/topic-config.ts";
-import type { DeclaredTopic } from "../catalog/declared-topic.ts";
+import { whyUnwritable, type DeclaredTopic } from "../catalog/declared-topic.ts";
 import type { TopicMetadata } from "../kafka/cluster.ts";
 import { KafkaError } from "../kafka/errors.ts";
 import type { Configs, TopicAdmin } from "../kafka/topic-admin.ts";
@@ -52,17 +53,25 @@ function configChanges(
   return Object.fromEntries<string | null>([...drifted, ...dropped.map((name) => [name, null] as const)]);
 }
 
-async function repairConfigs({ admin, topic: { kafkaName: name }, config, entry }: Drift): Promise<Repair> {
+async function repairConfigs({ admin, topic, config, entry }: Drift): Promise<Repair> {
+  const name = topic.kafkaName;
   const configNames = Object.keys(config).sort();
-  const query = { name, keys: [...new Set([...LIMIT_CONFIGS, ...configNames, ...entry.configNames])] };
+  const query = {
+    name,
+    keys: [...new Set([...LIMIT_CONFIGS, ...MARKER_CONFIGS, ...configNames, ...entry.configNames])],
+  };
   const configs = await admin.configs(query);
   if (configs instanceof KafkaError) return { problem: refusedByKafka(name, configs) };
   const changes = configChanges(config, entry.configNames, configs);
-  if (Object.keys(changes).length === 0) return { configNames, limits: limitsOf(configs.effective) };
+  const found = { limits: limitsOf(configs.effective), unwritable: whyUnwritable(topic, configs.effective) };
+  if (Object.keys(changes).length === 0) {
+    const problem =
+      found.unwritable === undefined ? undefined : new Problem("InvalidConfig", found.unwritable);
+    return { ...found, configNames, problem };
+  }
 
   const refusal = await admin.alterConfigs({ name, changes });
-  if (refusal !== undefined)
-    return { limits: limitsOf(configs.effective), problem: refusedByKafka(name, refusal) };
+  if (refusal !== undefined) return { ...found, problem: refusedByKafka(name, refusal) };
   // The limits that follow are read on the next pass, since only the broker knows the defaults.
   return {
     configNames: [...new Set([...configNames, ...entry.configNames])].sort(),

@@ -1,7 +1,8 @@
 import { describeRef, sameRef } from "../api/kinds.ts";
+import { MARKER_CONFIGS } from "../api/marker-config.ts";
 import { Problem } from "../api/reasons.ts";
 import type { TopicConfig } from "../api/topic-config.ts";
-import type { DeclaredTopic } from "../catalog/declared-topic.ts";
+import { isWrittenByWorkers, whyUnwritable, type DeclaredTopic } from "../catalog/declared-topic.ts";
 import { mayReach, type Installation } from "../catalog/installation.ts";
 import type { TopicMetadata } from "../kafka/cluster.ts";
 import { hasCode, KafkaError } from "../kafka/errors.ts";
@@ -32,8 +33,9 @@ export class Topics {
   /** Makes Kafka and the ledger match the declaration. Returns what stands in the way, if anything. */
   async ensure(session: LedgerSession, topic: DeclaredTopic): Promise<Problem | undefined> {
     await this.share(session, topic);
+    const refused = topic.config instanceof Problem ? topic.config : this.#refusal(session, topic);
+    if (refused !== undefined) await this.#inspect(session, topic);
     if (topic.config instanceof Problem) return topic.config;
-    const refused = this.#refusal(session, topic);
     if (refused !== undefined) return this.#withdraw(session, topic, refused);
 
     const observed = await this.#admin.describe(topic.kafkaName);
@@ -87,6 +89,20 @@ export class Topics {
   /** Another resource may claim the name during any await, so this is asked again just before each claim. */
   #refusal({ state }: LedgerSession, topic: DeclaredTopic): Problem | undefined {
     return refusalOfClaim({ topic, ledger: state, installation: this.#installation });
+  }
+
+  /** Workers go on writing while a spec is refused, and an earlier release may have applied the very config at fault. */
+  async #inspect(session: LedgerSession, topic: DeclaredTopic): Promise<void> {
+    const recorded = session.state.topic(topic);
+    if (
+      recorded?.state !== "active" ||
+      !sameRef(recorded.owner, topic.owner) ||
+      !isWrittenByWorkers(recorded)
+    )
+      return;
+    const configs = await this.#admin.configs({ name: recorded.kafkaName, keys: MARKER_CONFIGS });
+    if (configs instanceof KafkaError || session.state.topic(topic) !== recorded) return;
+    await session.commit([putTopic({ ...recorded, unwritable: whyUnwritable(topic, configs.effective) })]);
   }
 
   /** An external topic that may no longer be reached stops being a source. */
@@ -147,11 +163,12 @@ export class Topics {
         : refusedByKafka(name, created);
     }
     await this.#admin.awaitVisible(name);
-    const limits = limitsOf({ ...created.configs.effective, ...config });
+    const effective = { ...created.configs.effective, ...config };
+    const [limits, unwritable] = [limitsOf(effective), whyUnwritable(topic, effective)];
     await session.commit([
-      putTopic({ ...claim, state: "active", id: created.id, replicationFactor, limits }),
+      putTopic({ ...claim, state: "active", id: created.id, replicationFactor, limits, unwritable }),
     ]);
-    return undefined;
+    return unwritable === undefined ? undefined : new Problem("InvalidConfig", unwritable);
   }
 
   /**

@@ -7,7 +7,7 @@ import {
 } from "@platformatic/kafka";
 import { ResourcePatternTypes, ResourceTypes, type Acl as WireAcl } from "@platformatic/kafka";
 import type { Cluster } from "./cluster.ts";
-import { checked, errorIn } from "./errors.ts";
+import { checked, errorIn, type KafkaError } from "./errors.ts";
 
 const RESOURCES = {
   Topic: ResourceTypes.TOPIC,
@@ -63,27 +63,33 @@ export async function listAcls(cluster: Cluster): Promise<Acl[] | "no authorizer
   );
 }
 
-export async function createAcls(cluster: Cluster, acls: Acl[]): Promise<void> {
-  for (let at = 0; at < acls.length; at += BATCH) {
-    const { results } = await cluster.callAny(
-      "admin",
-      createAclsV3.api,
-      acls.slice(at, at + BATCH).map(toWire),
-    );
-    results.forEach((result) => checked(result));
-  }
+/** Returns Kafka's refusal of each, if any. */
+export function createAcls(cluster: Cluster, acls: Acl[]): Promise<(KafkaError | undefined)[]> {
+  return inBatches(acls, async (batch) => {
+    const { results } = await cluster.callAny("admin", createAclsV3.api, batch);
+    return batch.map((_, index) => errorIn(results[index]));
+  });
 }
 
-/** Deletes exactly these ACLs. Each filter names every field, so it can match no other. */
-export async function deleteAcls(cluster: Cluster, acls: Acl[]): Promise<void> {
-  for (let at = 0; at < acls.length; at += BATCH) {
-    const { filterResults } = await cluster.callAny(
-      "admin",
-      deleteAclsV3.api,
-      acls.slice(at, at + BATCH).map(toWire),
-    );
-    filterResults.forEach((result) => checked(result).matchingAcls.forEach((match) => checked(match)));
-  }
+/** Deletes exactly these ACLs, and returns each one's refusal. Each filter names every field, so it can match no other. */
+export function deleteAcls(cluster: Cluster, acls: Acl[]): Promise<(KafkaError | undefined)[]> {
+  return inBatches(acls, async (batch) => {
+    const { filterResults } = await cluster.callAny("admin", deleteAclsV3.api, batch);
+    return batch.map((_, index) => {
+      const result = filterResults[index];
+      return errorIn(result) ?? result?.matchingAcls.map((match) => errorIn(match)).find(Boolean);
+    });
+  });
+}
+
+async function inBatches<Result>(
+  acls: Acl[],
+  send: (batch: WireAcl[]) => Promise<Result[]>,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  for (let at = 0; at < acls.length; at += BATCH)
+    results.push(...(await send(acls.slice(at, at + BATCH).map(toWire))));
+  return results;
 }
 
 function toWire({ resource, name, prefixed, principal, host, operation }: Acl): WireAcl {

@@ -5,9 +5,9 @@ import { retry } from "../runtime/backoff.ts";
 import { coalesce } from "../runtime/coalesce.ts";
 import type { Cluster, TopicMetadata } from "./cluster.ts";
 import { checked, errorIn, hasCode, KafkaError } from "./errors.ts";
+import { BATCH, sharedRequest } from "./shared-request.ts";
 import { topicIdOf, uuidOf } from "./topic-id.ts";
 
-const BATCH = 100;
 const TIMEOUT_MS = 30_000;
 const TOPIC_RESOURCE = 2;
 const TOPIC_OVERRIDE = 1;
@@ -32,6 +32,13 @@ export interface ConfigChange {
   /** A null removes the override. */
   changes: Record<string, string | null>;
 }
+
+/** The most records that each change adds to the controller's log. */
+const recordsToCreate = ({ partitions, config }: NewTopic): number =>
+  1 + partitions + Object.keys(config).length;
+const recordsToAlter = ({ changes }: ConfigChange): number => Object.keys(changes).length;
+const recordsToGrow = ({ count }: { count: number }): number => count;
+const recordsToDelete = (): number => 1;
 
 /**
  * Administers topics one at a time. Calls made together share a request, and Kafka's refusal of one topic
@@ -84,11 +91,11 @@ export class TopicAdmin {
   );
 
   /** Asks the controller whether it would create the topic. */
-  readonly validate = coalesce((topics: NewTopic[]) => this.#create(topics, true), BATCH);
+  readonly validate = sharedRequest((topics: NewTopic[]) => this.#create(topics, true), recordsToCreate);
 
-  readonly create = coalesce((topics: NewTopic[]) => this.#create(topics, false), BATCH);
+  readonly create = sharedRequest((topics: NewTopic[]) => this.#create(topics, false), recordsToCreate);
 
-  readonly alterConfigs = coalesce(async (topics: ConfigChange[]) => {
+  readonly alterConfigs = sharedRequest(async (topics: ConfigChange[]) => {
     const resources = topics.map(
       ({ name, changes }): incrementalAlterConfigsV1.IncrementalAlterConfigsRequestResource => ({
         resourceType: TOPIC_RESOURCE,
@@ -105,9 +112,9 @@ export class TopicAdmin {
       false,
     );
     return inOrder(topics, responses, (it) => it.resourceName, done);
-  }, BATCH);
+  }, recordsToAlter);
 
-  readonly growPartitions = coalesce(async (topics: { name: string; count: number }[]) => {
+  readonly growPartitions = sharedRequest(async (topics: { name: string; count: number }[]) => {
     const request = topics.map((topic) => ({ ...topic, assignments: null }));
     const { results } = await this.cluster.callOnce(
       "admin",
@@ -117,10 +124,10 @@ export class TopicAdmin {
       false,
     );
     return inOrder(topics, results, (it) => it.name, done);
-  }, BATCH);
+  }, recordsToGrow);
 
   /** Deletes by id, so a topic that has since taken the name is safe. One that is gone already is no error. */
-  readonly delete = coalesce(async (ids: string[]) => {
+  readonly delete = sharedRequest(async (ids: string[]) => {
     const request = [...new Set(ids)].map((id) => ({ name: null, topicId: uuidOf(id) }));
     const { responses } = await this.cluster.callAny("admin", deleteTopicsV6.api, request, TIMEOUT_MS);
     const results = inOrder(
@@ -130,7 +137,7 @@ export class TopicAdmin {
       done,
     );
     return results.map((error) => (hasCode(error, "UNKNOWN_TOPIC_ID") ? undefined : error));
-  }, BATCH);
+  }, recordsToDelete);
 
   async isReassigning(name: string, partitions: number): Promise<boolean> {
     const topics = [{ name, partitionIndexes: Array.from({ length: partitions }, (_, index) => index) }];

@@ -44,6 +44,8 @@ const topicEntry = topicRef.extend({
   configNames: z.array(z.string()),
   shareWith: z.array(z.string()),
   limits: topicLimits.optional(),
+  /** Why workers must not write to it with the configs that it has in Kafka. */
+  unwritable: z.string().optional(),
   /** How often a rebuild has emptied the topic. */
   epoch: z.int(),
 });

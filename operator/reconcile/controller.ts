@@ -1,6 +1,9 @@
-import type { Kind, ResourceRef } from "../api/kinds.ts";
+import { describeRef, type Kind, type ResourceRef } from "../api/kinds.ts";
 import type { Outcome, Problem, Protection } from "../api/reasons.ts";
 import type { StatusFields } from "../api/status.ts";
+
+/** The subject that changes with the reason of this resource's Ready condition, and when the resource comes or goes. */
+export const outcomeSubject = (ref: ResourceRef): string => `outcome ${describeRef(ref)}`;
 
 export interface Request<Declared> {
   ref: ResourceRef;

@@ -1,9 +1,9 @@
-import type { Resource, ResourceRef } from "../api/kinds.ts";
+import { refOf, type Resource, type ResourceRef } from "../api/kinds.ts";
 import { keyOf } from "../kube/informer.ts";
 import { describeError } from "../runtime/log.ts";
 import { together } from "../runtime/supervise.ts";
 import { every } from "../runtime/time.ts";
-import type { Controller } from "./controller.ts";
+import { outcomeSubject, type Controller } from "./controller.ts";
 import { Dependencies } from "./dependencies.ts";
 import { WorkQueue, type Requeue } from "./queue.ts";
 import { Reconciler, type ReconcilerDeps } from "./reconciler.ts";
@@ -50,7 +50,11 @@ export class ReconcileLoop {
     for (const controller of controllers) {
       const onChange = (resource: Resource): void =>
         this.#queue.add(queueKey(resource), isSeen(resource) ? "routine" : "urgent");
-      this.#reconcilers.set(controller.kind.kind, new Reconciler(this.#deps, controller, onChange));
+      const onOutcome = (resource: Resource): void => this.wake(outcomeSubject(refOf(resource)));
+      this.#reconcilers.set(
+        controller.kind.kind,
+        new Reconciler(this.#deps, controller, { onChange, onOutcome }),
+      );
     }
     const informers = Array.from(this.#reconcilers.values(), ({ informer }) => informer);
     // A decision may rest on a resource's absence, so none is made until every kind has been listed.

@@ -30,6 +30,13 @@ export interface ReconcilerDeps {
   mayWrite: () => boolean;
 }
 
+interface Listeners {
+  /** The resource calls for a reconcile. */
+  onChange: (resource: Resource) => void;
+  /** The reason of its Ready condition has changed. */
+  onOutcome: (resource: Resource) => void;
+}
+
 /** Takes the resources of one kind through a reconcile. It is the one writer of their finalizer and status. */
 export class Reconciler {
   readonly informer: Informer<Resource>;
@@ -38,13 +45,16 @@ export class Reconciler {
   readonly #client: Resources;
   readonly #declarations = new Map<string, { version: string; declared: unknown }>();
 
-  constructor(deps: ReconcilerDeps, controller: Controller, onChange: (resource: Resource) => void) {
+  constructor(deps: ReconcilerDeps, controller: Controller, { onChange, onOutcome }: Listeners) {
     this.#deps = deps;
     this.#controller = controller;
     this.#client = new Resources(deps.kube, controller.kind);
     this.informer = new Informer(deps.kube, this.#client, (before, after) => {
       const resource = after ?? before;
-      if (resource !== undefined && !sameJson(intentOf(before), intentOf(after))) onChange(resource);
+      if (resource === undefined) return;
+      if (!sameJson(intentOf(before), intentOf(after))) onChange(resource);
+      if (readyCondition(before?.status)?.reason !== readyCondition(after?.status)?.reason)
+        onOutcome(resource);
     });
   }
 

@@ -43,6 +43,25 @@ describe.concurrent("validate", () => {
     });
   });
 
+  test("a chain of sixty self-joins is checked and drawn by its resources, not by its paths", async ({
+    expect,
+  }) => {
+    const chain = Array.from({ length: 60 }, (_, index) => {
+      const from = index === 0 ? "orders" : `d${index - 1}`;
+      return view(`d${index}`, `SELECT a.k FROM ${from} a JOIN ${from} b ON a.k = b.k`, "join: {after: 1s}");
+    });
+    const cwd = folderWith({ "a.yaml": documents(SHOP, ...chain.reverse()) });
+    expect(await millrace(["validate", "."], { cwd })).toMatchObject({ code: 0 });
+    expect((await millrace(["graph", "."], { cwd })).stdout.trim().split("\n")).toHaveLength(62);
+  });
+
+  test("a config under which no transaction can work is a fault", async ({ expect }) => {
+    const tiny = view("tiny", "SELECT * FROM orders", "topic: {config: {max.message.bytes: 50}}");
+    expect(await faultsIn({ "a.yaml": documents(SHOP, tiny) })).toMatchObject([
+      { reason: "InvalidConfig", message: expect.stringMatching(/max.message.bytes.* om_shop_tiny;/) },
+    ]);
+  });
+
   test("files as people save them give the same resources", async ({ expect }) => {
     const list = `apiVersion: v1
 kind: List
