@@ -4,7 +4,7 @@ import { defineConfig } from "vitest/config";
 const SLOW = [
   "test/{faults,isolation,upgrade}/**/*.test.ts",
   "test/e2e/{argocd,chart,demo,image,install}.test.ts",
-  "test/integration/{availability,brokers,connections,gateway-limits,metadata-listener,recovery}.test.ts",
+  "test/integration/{availability,brokers,connections,gateway-limits,kube-client,metadata-listener,recovery}.test.ts",
 ];
 
 /** `quick` or `slow`. Without it, any file can be picked by its name. */

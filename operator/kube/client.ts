@@ -1,11 +1,22 @@
-import { HttpMethod, KubeConfig, RequestContext, Watch } from "@kubernetes/client-node";
-import { request } from "undici";
+import { HttpMethod, RequestContext, type KubeConfig } from "@kubernetes/client-node";
+import { request, type Dispatcher } from "undici";
 import manifest from "../../package.json" with { type: "json" };
+import { sleep } from "../runtime/time.ts";
+import { kubeconfigFiles } from "./kubeconfig.ts";
+import { PooledConfig } from "./pooled-config.ts";
+import { noteTokenFiles, UnreadableToken } from "./token-file.ts";
 
 const HEADERS = { accept: "application/json", "user-agent": `millrace/${manifest.version}` };
 const REQUEST_TIMEOUT_MS = 15_000;
-/** Connections are made anew this often, so that a rotated client certificate takes effect. */
-const POOL_LIFETIME_MS = 5 * 60_000;
+/** Up to twice this, at random, so that watches which began together are not renewed together. */
+const LEAST_WATCH_SECONDS = 300;
+/** For a request that the API server puts off with `Retry-After`. */
+const MAX_ATTEMPTS = 3;
+const MAX_PAUSE_MS = 60_000;
+
+type Method = keyof typeof HttpMethod;
+type Response = Dispatcher.ResponseData;
+type Body = Response["body"];
 
 /** A refusal by the API server, or a failure to reach it, which has status 0. */
 export class KubeError extends Error {
@@ -23,30 +34,11 @@ export class KubeError extends Error {
 }
 
 const BAD_REQUEST = 400;
+const UNAUTHORIZED = 401;
 export const FORBIDDEN = 403;
 export const NOT_FOUND = 404;
 export const CONFLICT = 409;
 const TOO_MANY_REQUESTS = 429;
-
-/** The library makes a new connection pool, and so a TLS handshake, for each request. */
-class PooledConfig extends KubeConfig {
-  #pool: ReturnType<RequestContext["getDispatcher"]>;
-  #poolExpiresAt = 0;
-
-  /** Requests share one HTTP/2 connection. If it has died silently, each would wait on it in turn. */
-  abandonConnections(): void {
-    this.#poolExpiresAt = 0;
-  }
-
-  override async applySecurityAuthentication(context: RequestContext): Promise<void> {
-    await super.applySecurityAuthentication(context);
-    if (performance.now() > this.#poolExpiresAt) {
-      this.#pool = context.getDispatcher();
-      this.#poolExpiresAt = performance.now() + POOL_LIFETIME_MS;
-    }
-    if (this.#pool !== undefined) context.setDispatcher(this.#pool);
-  }
-}
 
 export interface WatchEvent<Item> {
   type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
@@ -70,8 +62,8 @@ export function pathOf(apiVersion: string, plural: string, namespace?: string, .
 }
 
 /**
- * The connection to the API server. The library finds credentials and watches. Its generated clients are left
- * out: they are two megabytes for every start to compile, and a request needs only a path.
+ * The connection to the API server. The library finds credentials. Its generated clients are left out: they are
+ * two megabytes for every start to compile, and a request needs only a path.
  */
 export class Kube {
   readonly #config = new PooledConfig();
@@ -79,33 +71,84 @@ export class Kube {
 
   /** Without a file, the configuration is found as kubectl finds it, or else in the pod. */
   constructor(kubeconfig?: string | KubeConfig) {
-    if (kubeconfig === undefined) this.#config.loadFromDefault();
-    else if (typeof kubeconfig === "string") this.#config.loadFromFile(kubeconfig);
-    else this.#config.loadFromOptions(kubeconfig);
+    if (typeof kubeconfig === "object") this.#config.loadFromOptions(kubeconfig);
+    else {
+      if (kubeconfig === undefined) this.#config.loadFromDefault();
+      else this.#config.loadFromFile(kubeconfig);
+      for (const file of kubeconfigFiles(kubeconfig)) noteTokenFiles(this.#config, file);
+    }
     const cluster = this.#config.getCurrentCluster();
     if (!cluster) throw new Error("The kubeconfig has no current context with a cluster.");
     this.#server = cluster.server;
   }
 
   /** Every failure is a `KubeError`. */
-  async request<Result>(method: keyof typeof HttpMethod, path: string, call: Call = {}): Promise<Result> {
-    let status: number, text: string;
+  async request<Result>(method: Method, path: string, call: Call = {}): Promise<Result> {
     try {
-      const response = await this.#send(method, path, call);
-      [status, text] = [response.statusCode, await response.body.text()];
-      if (status < 300) return JSON.parse(text) as Result;
+      const body = await this.#open(method, path, call, REQUEST_TIMEOUT_MS);
+      return (await body.json()) as Result;
     } catch (error) {
-      this.#config.abandonConnections();
-      throw translate(error);
+      throw this.#explain(error);
     }
-    throw new KubeError(status, `The API server says: ${messageIn(text) ?? `HTTP ${status}`}`);
   }
 
-  async #send(
-    method: keyof typeof HttpMethod,
+  /** Resolves when the server ends the watch, after some minutes, or on abort. A dead connection fails it. */
+  async watch<Item>(
     path: string,
-    { query, body }: Call,
-  ): ReturnType<typeof request<null>> {
+    query: Record<string, string | undefined>,
+    signal: AbortSignal,
+    onEvent: (event: WatchEvent<Item>) => void,
+  ): Promise<void> {
+    const seconds = Math.round(LEAST_WATCH_SECONDS * (1 + Math.random()));
+    const call = {
+      query: { ...query, watch: "true", allowWatchBookmarks: "true", timeoutSeconds: String(seconds) },
+    };
+    for await (const event of this.#events<Item>(path, call, seconds * 1000 + REQUEST_TIMEOUT_MS, signal))
+      onEvent(event);
+  }
+
+  async *#events<Item>(
+    path: string,
+    call: Call,
+    timeoutMs: number,
+    signal: AbortSignal,
+  ): AsyncGenerator<WatchEvent<Item>> {
+    try {
+      for await (const line of linesOf(await this.#open("GET", path, call, timeoutMs, signal))) {
+        const event = JSON.parse(line) as
+          WatchEvent<Item> | { type: "ERROR"; object: { code: number; message: string } };
+        if (event.type === "ERROR") throw new KubeError(event.object.code, event.object.message);
+        if (signal.aborted) return;
+        yield event;
+      }
+    } catch (error) {
+      if (!signal.aborted) throw this.#explain(error);
+    }
+  }
+
+  /** The body of a successful answer. A request that got a 429 was not carried out, so any may be sent again. */
+  async #open(
+    method: Method,
+    path: string,
+    call: Call,
+    timeoutMs: number,
+    stop?: AbortSignal,
+  ): Promise<Body> {
+    for (let attempt = 1; ; attempt++) {
+      const timeout = AbortSignal.timeout(timeoutMs);
+      const signal = stop === undefined ? timeout : AbortSignal.any([stop, timeout]);
+      const { statusCode: status, headers, body } = await this.#send(method, path, call, signal);
+      if (status < 300) return body;
+      const message = messageIn(await body.text()) ?? `HTTP ${status}`;
+      const pauseMs = status === TOO_MANY_REQUESTS ? pauseIn(headers["retry-after"]) : undefined;
+      // After the last attempt too, since callers try again at a pace of their own.
+      if (pauseMs !== undefined) await sleep(pauseMs, stop);
+      if (pauseMs === undefined || attempt === MAX_ATTEMPTS)
+        throw new KubeError(status, `The API server says: ${message}`);
+    }
+  }
+
+  async #send(method: Method, path: string, { query, body }: Call, signal: AbortSignal): Promise<Response> {
     const context = new RequestContext(this.#server + path, HttpMethod[method]);
     for (const [name, value] of Object.entries(query ?? {})) if (value) context.setQueryParam(name, value);
     await this.#config.applySecurityAuthentication(context);
@@ -115,38 +158,20 @@ export class Kube {
       headers: { ...HEADERS, "content-type": `application/${patch}json`, ...context.getHeaders() },
       body: body && JSON.stringify(body),
       dispatcher: context.getDispatcher(),
-      signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
+      headersTimeout: REQUEST_TIMEOUT_MS,
+      // A watch may be quiet for as long as it lasts.
+      bodyTimeout: 0,
+      signal,
     });
   }
 
-  /** Resolves when the server ends the watch, when it has been silent for 30 s, or on abort. */
-  async watch<Item>(
-    path: string,
-    query: Record<string, string | undefined>,
-    signal: AbortSignal,
-    onEvent: (event: WatchEvent<Item>) => void,
-  ): Promise<void> {
-    const { promise: ended, resolve: end } = Promise.withResolvers<unknown>();
-    const onLine = (type: string, object: unknown): void => {
-      const status = object as { code: number; message: string };
-      if (type === "ERROR") end(new KubeError(status.code, status.message));
-      else onEvent({ type, object } as WatchEvent<Item>);
-    };
-    const stop = (): void => end(undefined);
-    signal.addEventListener("abort", stop);
-    const watching = new Watch(this.#config).watch(
-      path,
-      { ...query, allowWatchBookmarks: true },
-      onLine,
-      end,
-    );
-    watching.catch(end);
-    const failure = await ended;
-    signal.removeEventListener("abort", stop);
-    watching.then((request) => request.abort(), stop);
-    if (!(failure instanceof Error)) return;
+  #explain(error: unknown): KubeError {
+    // A client certificate may have been rotated.
+    if (error instanceof KubeError && error.status === UNAUTHORIZED) this.#config.abandonConnections();
+    if (error instanceof KubeError) return error;
+    if (error instanceof UnreadableToken) return new KubeError(UNAUTHORIZED, error.message);
     this.#config.abandonConnections();
-    if (failure.name !== "TimeoutError") throw translate(failure);
+    return new KubeError(0, "The API server does not answer", error);
   }
 }
 
@@ -157,15 +182,23 @@ export function ignoring(...statuses: number[]): (error: unknown) => undefined {
   };
 }
 
-function translate(error: unknown): KubeError {
-  if (error instanceof KubeError) return error;
+/** Not `readline`, which throws outside any promise when its stream fails after the loop has been left. */
+async function* linesOf(body: AsyncIterable<Buffer>): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  let start = "";
+  for await (const chunk of body) {
+    const lines = decoder.decode(chunk, { stream: true }).split("\n");
+    lines[0] = start + (lines[0] ?? "");
+    start = lines.pop() ?? "";
+    yield* lines;
+  }
+}
 
-  const { statusCode = 0 } = error as { statusCode?: number };
-  return new KubeError(
-    statusCode,
-    statusCode === 0 ? "The API server does not answer" : "The API server refuses",
-    error,
-  );
+/** `Retry-After` is a number of seconds, or a date. */
+function pauseIn(retryAfter: string | string[] | undefined): number | undefined {
+  const text = String(retryAfter);
+  const ms = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now();
+  return Number.isNaN(ms) ? undefined : Math.min(Math.max(ms, 0), MAX_PAUSE_MS);
 }
 
 function messageIn(body: string): string | undefined {

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { KubeConfig } from "@kubernetes/client-node";
+import { noteTokenFiles } from "./token-file.ts";
 
 export interface Chosen {
   config: KubeConfig;
@@ -10,14 +11,19 @@ export interface Chosen {
   server: string;
 }
 
+const listed = (): string[] =>
+  (process.env.KUBECONFIG || join(homedir(), ".kube", "config")).split(delimiter);
+
+/** The given file, or else those of the environment that exist. */
+export const kubeconfigFiles = (kubeconfig: string | undefined): string[] =>
+  kubeconfig === undefined ? listed().filter((file) => existsSync(file)) : [kubeconfig];
+
 /**
  * Chooses a cluster as kubectl does. The library's own way fails on a file of KUBECONFIG that is absent or
  * repeats a name, lets the last file choose the context, and with no file at all tries localhost.
  */
 export function chooseCluster(kubeconfig: string | undefined, context: string | undefined): Chosen {
-  const listed = (process.env.KUBECONFIG || join(homedir(), ".kube", "config")).split(delimiter);
-  const files = kubeconfig === undefined ? listed.filter((file) => existsSync(file)) : [kubeconfig];
-  const parts = files.map(load);
+  const parts = kubeconfigFiles(kubeconfig).map(load);
   const config = new KubeConfig();
   if (parts.length > 0) {
     // A name is looked up from the front, so the first file wins.
@@ -30,7 +36,7 @@ export function chooseCluster(kubeconfig: string | undefined, context: string | 
   } else if (process.env.KUBERNETES_SERVICE_HOST) config.loadFromCluster();
   else
     throw new Error(
-      `There is no kubeconfig at ${listed.join(" or ")}; set KUBECONFIG, or give --kubeconfig.`,
+      `There is no kubeconfig at ${listed().join(" or ")}; set KUBECONFIG, or give --kubeconfig.`,
     );
 
   if (context !== undefined) config.setCurrentContext(context);
@@ -48,6 +54,7 @@ function load(file: string): KubeConfig {
   const config = new KubeConfig();
   try {
     config.loadFromFile(file);
+    noteTokenFiles(config, file);
   } catch (error) {
     // A YAML error goes on to quote the file, which holds secrets.
     const [fault] = (error as Error).message.split("\n");

@@ -1,10 +1,10 @@
 import { API_VERSION, type Kind, type Resource } from "../api/kinds.ts";
 import type { Status } from "../api/status.ts";
-import { CONFLICT, ignoring, NOT_FOUND, pathOf, type Kube } from "./client.ts";
+import { CONFLICT, ignoring, KubeError, NOT_FOUND, pathOf, type Kube } from "./client.ts";
 import type { Collection, Page } from "./informer.ts";
 
 const PAGE_SIZE = 500;
-/** The API server's answer to a JSON Patch whose test fails. */
+/** The API server's answer to a JSON Patch whose test fails, and also to a status that it finds invalid. */
 const UNPROCESSABLE = 422;
 const MAX_EVENT_LENGTH = 1024;
 
@@ -64,9 +64,21 @@ export class Resources implements Collection<Resource> {
       { op: "test", path: "/metadata/uid", value: uid },
       { op: "add", path: "/status", value: status },
     ];
-    return this.#kube
-      .request<Resource>("PATCH", this.#pathOf(namespace, name, "status"), { body })
-      .catch(ignoring(NOT_FOUND, UNPROCESSABLE));
+    try {
+      return await this.#kube.request<Resource>("PATCH", this.#pathOf(namespace, name, "status"), { body });
+    } catch (error) {
+      const code = error instanceof KubeError ? error.status : undefined;
+      if (code === NOT_FOUND || (code === UNPROCESSABLE && (await this.#uidOf(namespace, name)) !== uid))
+        return undefined;
+      throw error;
+    }
+  }
+
+  /** By a list, which the operator has the right to. */
+  async #uidOf(namespace: string, name: string): Promise<string | undefined> {
+    const query = { fieldSelector: `metadata.name=${name}` };
+    const { items } = await this.#kube.request<Page<Resource>>("GET", this.#pathOf(namespace), { query });
+    return items[0]?.metadata.uid;
   }
 
   async addEvent(
