@@ -4,7 +4,13 @@
  */
 import type { DerivedSpec } from "./api/derived.ts";
 import type { ResourceRef } from "./api/kinds.ts";
-import { DEFAULT_NAMESPACE, DETECTED_EVENTS, namespaceSpec, type NamespaceSpec } from "./api/namespace.ts";
+import {
+  DEFAULT_NAMESPACE,
+  DETECTED_EVENTS,
+  EVENTS,
+  namespaceSpec,
+  type NamespaceSpec,
+} from "./api/namespace.ts";
 import { Problem } from "./api/reasons.ts";
 import { declareNamespace, standardPrefix } from "./catalog/declare-namespace.ts";
 import {
@@ -21,8 +27,9 @@ import { nearest } from "./cli/suggest.ts";
 import type { Stage } from "./cli/validate.ts";
 import type { Fault, Path } from "./cli/yaml-file.ts";
 import { foreignTopicRefusal, refusalOfClaim } from "./controllers/claim-checks.ts";
+import { Quotas } from "./controllers/quotas.ts";
 import { cycleThrough } from "./controllers/refusals.ts";
-import { putNamespace, putTopic } from "./ledger/changes.ts";
+import { putNamespace, putPipeline, putTopic } from "./ledger/changes.ts";
 import { topicKey, type TopicRef } from "./ledger/entries.ts";
 import { LedgerState } from "./ledger/state.ts";
 import { loadParser } from "./sql/parse.ts";
@@ -39,18 +46,23 @@ export async function rehearse(manifests: Manifest[], stage: Stage): Promise<Fau
 
 class Rehearsal {
   readonly #stage: Stage;
+  readonly #quotas: Quotas;
   readonly #ledger = new LedgerState("", "");
   readonly #faults: Fault[] = [];
   /** Namespaces, and topics by key, that the manifests declare. If one is not in the ledger, its fault is told already. */
   readonly #declared = new Set<string>();
+  /** The Namespaces that derived resources name. */
+  readonly #joined = new Set<string>();
 
   constructor(stage: Stage) {
     this.#stage = stage;
+    this.#quotas = new Quotas(stage.installation.quotas);
   }
 
   run(manifests: Manifest[]): Fault[] {
     const { installation, defaultNamespace, partial } = this.#stage;
     const tenants = manifests.filter((it): it is Manifest<NamespaceSpec> => !isDerived(it));
+    for (const { spec } of manifests.filter(isDerived)) this.#joined.add(spec.namespace);
     const home = {
       kind: "Namespace",
       kubernetesNamespace: installation.kubernetesNamespace,
@@ -91,7 +103,9 @@ class Rehearsal {
     const { ref, spec } = manifest;
     const declared = declareNamespace(ref, spec, this.#stage.installation);
     const { prefix, topics, deadLetters, detectedEvents, problem } = declared;
-    const refused = this.#refusalOfName(ref, prefix);
+    const refused =
+      this.#refusalOfName(ref, prefix) ??
+      this.#quotas.refusalOf(this.#ledger, { ...ref, key: ref.name, namespaces: 1 });
     this.#declared.add(ref.name);
     if (refused) {
       this.#refuse(manifest, refused, spec.prefix === undefined ? ["metadata", "name"] : ["spec", "prefix"]);
@@ -100,17 +114,24 @@ class Rehearsal {
     const { allowFrom = [], access = [] } = spec;
     this.#ledger.apply(putNamespace({ ...ref, prefix, allowFrom, access, state: "active" }));
 
+    if (declared.forbiddenAccess) this.#refuse(manifest, declared.forbiddenAccess);
+
     const refuse = (fault: Problem | undefined, name: string): void => {
       const index = spec.topics?.findIndex((topic) => topic.name === name) ?? -1;
       if (fault) this.#refuse(manifest, fault, index < 0 ? ["spec", "ingest"] : ["spec", "topics", index]);
     };
-    for (const topic of deadLetters ? [...topics, deadLetters] : topics)
+    // The operator makes dead_letters only for a Namespace with a pipeline.
+    const hasPipeline = detectedEvents !== undefined || this.#joined.has(ref.name);
+    for (const topic of deadLetters && hasPipeline ? [...topics, deadLetters] : topics)
       refuse(this.#claim(topic), topic.name);
     const pipeline = problem ?? (detectedEvents && compilePipeline(detectedEvents));
     if (pipeline instanceof Problem) refuse(pipeline, DETECTED_EVENTS);
     else if (detectedEvents)
       refuse(
-        this.#claimOutput(ref, detectedEvents, outputOf(ref.name, detectedEvents), prefix),
+        this.#claimOutput(ref, detectedEvents, outputOf(ref.name, detectedEvents), prefix, {
+          namespace: ref.name,
+          name: EVENTS,
+        }),
         DETECTED_EVENTS,
       );
   }
@@ -145,7 +166,10 @@ class Rehearsal {
       const prefix = standardPrefix(this.#stage.installation, owner.name);
       this.#ledger.apply(putNamespace({ ...owner, prefix, allowFrom: ["*"], access: [], state: "active" }));
       if (!this.#declared.has(topicKey(topic)))
-        this.#record({ ...topic, kafkaName: prefix + topic.name, owner, role: "declared", shareWith: ["*"] });
+        this.#record(
+          { ...topic, kafkaName: prefix + topic.name, owner, role: "declared", shareWith: ["*"] },
+          1,
+        );
     }
   }
 
@@ -167,7 +191,7 @@ class Rehearsal {
         return;
       }
     }
-    const problem = this.#claimOutput(ref, spec, output, namespace.prefix);
+    const problem = this.#claimOutput(ref, spec, output, namespace.prefix, pipeline.sources[0]);
     if (problem)
       this.#refuse(
         derived,
@@ -203,31 +227,61 @@ class Rehearsal {
     return nearest(describeTopic({ namespace, name }), namesakes) ?? namesakes[0];
   }
 
-  #claimOutput(owner: ResourceRef, spec: DerivedSpec, output: TopicRef, prefix: string): Problem | undefined {
+  #claimOutput(
+    owner: ResourceRef,
+    spec: DerivedSpec,
+    output: TopicRef,
+    prefix: string,
+    source: TopicRef | undefined,
+  ): Problem | undefined {
     const settings = topicSettings(spec.topic, "spec.topic");
-    return this.#claim({
-      ...output,
-      kafkaName: prefix + output.name,
-      owner,
-      role: "derived",
-      initialPartitions: 1,
-      ...settings,
-    });
+    const demand = { ...owner, key: topicKey(output), pipelines: 1 };
+    const refused =
+      this.#quotas.refusalOf(this.#ledger, demand) ??
+      this.#claim({
+        ...output,
+        kafkaName: prefix + output.name,
+        owner,
+        role: "derived",
+        initialPartitions: (source && this.#ledger.topic(source)?.partitions) ?? 1,
+        ...settings,
+      });
+    if (refused !== undefined) return refused;
+    // Only the quota reads this entry.
+    const run = { id: "", rebuild: 0, startFrom: "", sources: [], outputId: "", checkpointsId: "" };
+    const definition = { sql: { query: "" }, onError: spec.onError };
+    this.#ledger.apply(
+      putPipeline({
+        ...output,
+        kafkaName: prefix + output.name,
+        owner,
+        generation: 0,
+        state: "running",
+        definition,
+        run,
+      }),
+    );
+    return undefined;
   }
 
   #claim(topic: DeclaredTopic): Problem | undefined {
     this.#declared.add(topicKey(topic));
     if (topic.config instanceof Problem) return topic.config;
-    const refused = refusalOfClaim({ topic, ledger: this.#ledger, installation: this.#stage.installation });
-    if (refused === undefined) this.#record(topic);
+    const partitions = topic.role === "external" ? 1 : (topic.partitions ?? topic.initialPartitions);
+    const demand = { ...topic.owner, key: topicKey(topic), topics: 1, partitions };
+    const refused =
+      refusalOfClaim({ topic, ledger: this.#ledger, installation: this.#stage.installation }) ??
+      (topic.role !== "external" ? this.#quotas.refusalOf(this.#ledger, demand) : undefined);
+    if (refused === undefined) this.#record(topic, partitions);
     return refused;
   }
 
   #record(
     topic: Omit<DeclaredTopic, "partitions" | "initialPartitions" | "replicationFactor" | "config" | "adopt">,
+    partitions: number,
   ): void {
     this.#ledger.apply(
-      putTopic({ ...topic, id: topic.kafkaName, state: "active", partitions: 1, configNames: [], epoch: 0 }),
+      putTopic({ ...topic, id: topic.kafkaName, state: "active", partitions, configNames: [], epoch: 0 }),
     );
   }
 

@@ -42,6 +42,10 @@ topicPrefix: om_
 defaultNamespace: true
 # Who else may use prefix, external and adopt: [{prefix: pg., kubernetesNamespaces: [shop]}].
 foreignTopics: []
+# What each Kubernetes namespace may hold: {defaults: {topics: 100}, overrides: {shop: {topics: 500}}}.
+quotas: {}
+# Whether a Namespace's access may name User:*, which is everyone.
+allowWildcardPrincipal: true
 logLevel: info
 # Use "::" in an IPv6 cluster.
 listenHost: 0.0.0.0

@@ -101,8 +101,10 @@ export const REASONS = {
   },
   NotAllowed: {
     phase: "stalled",
-    means: "The resource reaches for a Namespace or a topic that its Kubernetes namespace may not use.",
-    remedy: "Add the Kubernetes namespace to the Namespace's `allowFrom`, or to the setting `foreignTopics`.",
+    means:
+      "The resource reaches for a Namespace, a topic or a wildcard principal that its Kubernetes namespace may not use.",
+    remedy:
+      "Add the Kubernetes namespace to the Namespace's `allowFrom`, or to the setting `foreignTopics`. In `access`, name each principal.",
   },
   NotShared: {
     phase: "stalled",

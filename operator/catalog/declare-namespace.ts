@@ -6,7 +6,7 @@ import type { NamespaceSpec, TopicSpec } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { isCompacted } from "../api/topic-config.ts";
 import { topicSettings, type DeclaredTopic } from "./declared-topic.ts";
-import type { Installation } from "./installation.ts";
+import { mayGrant, type Installation } from "./installation.ts";
 
 const DEFAULT_PARTITIONS = 3;
 const BUILT_IN = "is built in; remove external, or rename it";
@@ -28,6 +28,8 @@ export interface DeclaredNamespace {
   detectedEvents: MaterializedTopicSpec | undefined;
   /** A fault that is no one topic's. */
   problem: Problem | undefined;
+  /** An entry of `access` that the platform forbids. It gets no ACL, and holds up nothing else. */
+  forbiddenAccess: Problem | undefined;
 }
 
 /** The prefix of a Namespace that sets none. */
@@ -55,7 +57,17 @@ export function declareNamespace(
     deadLetters: lacks(DEAD_LETTERS) ? declare({ name: DEAD_LETTERS }) : undefined,
     detectedEvents: spec.ingest.enabled ? detectedEvents(owner, spec, detected) : undefined,
     problem,
+    forbiddenAccess: forbiddenIn(spec, installation),
   };
+}
+
+function forbiddenIn({ access = [] }: NamespaceSpec, installation: Installation): Problem | undefined {
+  const index = access.findIndex(({ principal }) => !mayGrant(installation, principal));
+  if (index < 0) return undefined;
+  return new Problem(
+    "NotAllowed",
+    `spec.access[${index}] grants to everyone, which the operator's setting allowWildcardPrincipal forbids; name each principal.`,
+  );
 }
 
 function detectedEvents(

@@ -1,3 +1,5 @@
+import type { QuotaSettings } from "../api/quotas.ts";
+
 /** Lets some Kubernetes namespaces reach the topics under a prefix that Millrace did not make. */
 export interface ForeignTopicRule {
   prefix: string;
@@ -11,11 +13,22 @@ export interface Installation {
   /** Where the operator runs. */
   kubernetesNamespace: string;
   foreignTopics: ForeignTopicRule[];
+  quotas?: QuotaSettings;
+  /** Whether `access` may name `User:*`. True if absent. */
+  allowWildcardPrincipal?: boolean;
 }
 
 /** Whether a list such as `shareWith` or `allowFrom` names this, or everyone. */
 export function admits(list: readonly string[], name: string): boolean {
   return list.includes(name) || list.includes("*");
+}
+
+/** Kafka's own authorizer knows only `User:*`, and others take any type. */
+export function mayGrant(
+  { allowWildcardPrincipal = true }: Pick<Installation, "allowWildcardPrincipal">,
+  principal: string,
+): boolean {
+  return allowWildcardPrincipal || !/^\w+:\*$/.test(principal);
 }
 
 /** Whether resources in this Kubernetes namespace may use `prefix`, `external` or `adopt` on this name. */

@@ -69,3 +69,6 @@ export const readableFile = expecting("a file that can be read", (path) => {
 
 /** Any but the empty list stays text until `createProgram` reads it, so that no role loads a YAML parser in vain. */
 export const foreignTopics = (text: string): [] | string => (text === "[]" ? [] : text);
+
+/** Likewise. */
+export const quotas = (text: string): object | string => (text === "{}" ? {} : text);

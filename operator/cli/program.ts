@@ -30,6 +30,9 @@ export function createProgram(name: string, { runRoles, rehearse }: Wiring): Com
         "foreignTopics",
         (await import("./foreign-topics.ts")).parseForeignTopics(rules),
       );
+    const quotas: unknown = command.getOptionValue("quotas");
+    if (typeof quotas === "string")
+      command.setOptionValue("quotas", (await import("./quotas.ts")).parseQuotas(quotas));
   });
   addTools(program.commandsGroup("Commands:").helpCommand(true), rehearse);
 

@@ -1,4 +1,5 @@
 import { Option } from "commander";
+import type { QuotaSettings } from "../api/quotas.ts";
 import type { ForeignTopicRule, Installation } from "../catalog/installation.ts";
 import { SASL_MECHANISMS, type Address, type KafkaSettings } from "../kafka/settings.ts";
 import { LOG_LEVELS } from "../runtime/log.ts";
@@ -37,6 +38,8 @@ export const SETTINGS: Setting[] = [
   { role: "operator", flag: "--topic-prefix <prefix>", parse: value.topicPrefix, default: "om_", description: "What the Namespaces' own prefixes start with. Do not change it later." },
   { role: "operator", flag: "--default-namespace <true|false>", parse: value.boolean, default: "true", description: "Create the Namespace default at start, if it is absent." },
   { role: "operator", flag: "--foreign-topics <list>", parse: value.foreignTopics, default: "[]", description: "Which other Kubernetes namespaces may use prefix, external and adopt, and on what." },
+  { role: "operator", flag: "--quotas <map>", parse: value.quotas, default: "{}", description: "What each Kubernetes namespace may hold, as YAML or JSON with defaults and overrides." },
+  { role: "operator", flag: "--allow-wildcard-principal <true|false>", parse: value.boolean, default: "true", description: "Whether a Namespace's access may name User:*, which is everyone." },
   { role: "operator", flag: "--worker-principal <principal>", parse: value.principal, description: "The workers' own Kafka principal, whose rights the operator then grants." },
   { role: "operator", flag: "--gateway-principal <principal>", parse: value.principal, description: "The gateway's own Kafka principal, whose rights the operator then grants." },
   { role: "operator", flag: "--resync-interval <duration>", parse: value.durationMs, default: "40s", description: "How often every resource is checked for drift." },
@@ -93,6 +96,8 @@ interface Flags {
   topicPrefix: string;
   defaultNamespace: boolean;
   foreignTopics: ForeignTopicRule[];
+  quotas: QuotaSettings;
+  allowWildcardPrincipal: boolean;
   workerPrincipal?: string;
   gatewayPrincipal?: string;
   resyncInterval: number;
@@ -129,7 +134,8 @@ export function settingsOf(given: Record<string, unknown>): Settings {
 
 export function installationOf(flags: Settings): Installation {
   const { installation: name, topicPrefix, namespace: kubernetesNamespace, foreignTopics } = flags;
-  return { name, topicPrefix, kubernetesNamespace, foreignTopics };
+  const { quotas, allowWildcardPrincipal } = flags;
+  return { name, topicPrefix, kubernetesNamespace, foreignTopics, quotas, allowWildcardPrincipal };
 }
 
 function tlsOf({

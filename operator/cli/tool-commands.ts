@@ -43,7 +43,10 @@ export function addTools(program: Command, rehearse: Rehearse): void {
     .action(async (paths: string[], options: ValidateOptions) =>
       (await import("./validate.ts")).validate(paths, options, rehearse),
     );
-  addSettings(validate, /^--(topic-prefix|default-namespace|foreign-topics) /);
+  addSettings(
+    validate,
+    /^--(topic-prefix|default-namespace|foreign-topics|quotas|allow-wildcard-principal) /,
+  );
 
   tool("preview", "run a MaterializedTopic or Subscription on sample records, offline", ["json"])
     .argument("<file>", "a manifest with one derived resource")

@@ -5,7 +5,7 @@ import { readManifests, type Manifest } from "./manifests.ts";
 import { complain, counted, print, printJson } from "./terminal.ts";
 import { describeFault, type Fault } from "./yaml-file.ts";
 
-export interface ValidateOptions {
+export interface ValidateOptions extends Pick<Installation, "quotas" | "allowWildcardPrincipal"> {
   recursive?: boolean;
   partial?: boolean;
   namespace?: string;
@@ -34,12 +34,21 @@ export async function validate(paths: string[], options: ValidateOptions, rehear
     topicPrefix,
     foreignTopics,
     defaultNamespace,
+    quotas,
+    allowWildcardPrincipal,
     partial = false,
   } = options;
   const { files, notes } = await findManifests(paths, options.recursive ?? false);
   const read = await readManifests(files, options.namespace ?? kubernetesNamespace);
   const { manifests, faults: repeats } = withoutRepeats(read.manifests);
-  const installation = { name: "default", topicPrefix, kubernetesNamespace, foreignTopics };
+  const installation = {
+    name: "default",
+    topicPrefix,
+    kubernetesNamespace,
+    foreignTopics,
+    quotas,
+    allowWildcardPrincipal,
+  };
   const refused = await rehearse(manifests, { installation, defaultNamespace, partial });
 
   // What seems to be missing may be in a resource that could not be read.

@@ -1,4 +1,4 @@
-import type { Protection } from "../api/reasons.ts";
+import type { Problem, Protection } from "../api/reasons.ts";
 import { createAcls, deleteAcls, describeAcl, listAcls, type Acl } from "../kafka/acls.ts";
 import type { Cluster } from "../kafka/cluster.ts";
 import { KafkaError } from "../kafka/errors.ts";
@@ -8,7 +8,10 @@ import type { LedgerSession } from "../ledger/session.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { coalesce } from "../runtime/coalesce.ts";
 import { sleep } from "../runtime/time.ts";
+import { aclsOverQuota } from "./acl-quota.ts";
 import { desiredAcls, type AclPolicy } from "./desired-acls.ts";
+import type { Quotas } from "./quotas.ts";
+import { subject } from "./subjects.ts";
 
 const VISIBILITY_CHECKS = 10;
 
@@ -18,6 +21,8 @@ export interface AccessDeps extends AclPolicy {
   ownPrincipals: string[];
   /** How long a listing of the ACLs is trusted. */
   maxAgeMs: number;
+  quotas: Quotas;
+  wake: (subject: string) => void;
 }
 
 /** Keeps Kafka's ACLs equal to what the ledger calls for, and removes none that Millrace did not make. */
@@ -29,6 +34,7 @@ export class Access {
   #settled: { ledger: LedgerState; revision: number } | undefined;
   /** By Namespace. */
   #failures = new Map<string, KafkaError>();
+  #overQuota = new Map<string, Problem>();
 
   constructor(deps: AccessDeps) {
     this.#deps = deps;
@@ -44,6 +50,11 @@ export class Access {
     await this.#settleAll(session);
     const failure = this.#failures.get(namespace);
     if (failure !== undefined) throw failure;
+  }
+
+  /** As of the last `settle`. */
+  quotaProblemOf(namespace: string): Problem | undefined {
+    return this.#overQuota.get(namespace);
   }
 
   /** Lets workers and gateways in before they hear of a topic. A failure is for the resources to report. */
@@ -130,7 +141,11 @@ export class Access {
     if (!this.enforced) return;
     const desired = desiredAcls(session.state, this.#deps);
     // One that is there already and is not in the ledger is someone else's. It is used, and never recorded.
-    const missing = new Map(desired.entries().filter(([key]) => !this.#has(key)));
+    const isForeign = (key: string): boolean => this.#has(key) && !session.state.table("acl").has(key);
+    const ours = new Map(desired.entries().filter(([key]) => !isForeign(key)));
+    const { keys: refused, problems } = aclsOverQuota(session.state, ours, this.#deps.quotas);
+    this.#noteOverQuota(problems);
+    const missing = new Map(ours.entries().filter(([key]) => !this.#has(key) && !refused.has(key)));
     const withdrawn = new Map(
       session.state
         .table("acl")
@@ -149,6 +164,14 @@ export class Access {
       }
       for (const acl of [...missing.values(), ...withdrawn.values()]) this.#blame(acl.namespaces, error);
     }
+  }
+
+  #noteOverQuota(problems: Map<string, Problem>): void {
+    const before = this.#overQuota;
+    this.#overQuota = problems;
+    for (const namespace of new Set([...before.keys(), ...problems.keys()]))
+      if (before.get(namespace)?.message !== problems.get(namespace)?.message)
+        this.#deps.wake(subject.acls(namespace));
   }
 
   #blame(namespaces: string[], error: KafkaError): void {

@@ -4,8 +4,9 @@ import { Problem } from "../api/reasons.ts";
 import { tombstonesUndecided, type DeclaredPipeline } from "../catalog/declare-pipeline.ts";
 import { topicSettings } from "../catalog/declared-topic.ts";
 import { isLive, resolveNamespace, resolveSource, type LiveTopic } from "../catalog/resolver.ts";
-import type { TopicRef } from "../ledger/entries.ts";
+import { topicKey, type TopicRef } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
+import { isDeclared } from "./quotas.ts";
 import { cycleThrough } from "./refusals.ts";
 import type { Services } from "./services.ts";
 import { subject } from "./subjects.ts";
@@ -21,11 +22,12 @@ export interface Derivation {
 
 /** Makes a derived topic and its pipeline. On a problem the ledger keeps the last good definition, which runs on. */
 export async function derive(
-  { topics, pipelines }: Services,
+  services: Services,
   session: LedgerSession,
-  { owner, generation, spec, output: ref, pipeline }: Derivation,
+  derivation: Derivation,
   dependOn: (...subjects: string[]) => void,
 ): Promise<Problem | undefined> {
+  const { owner, spec, output: ref, pipeline } = derivation;
   const { state } = session;
   const namespace = resolveNamespace(state, spec.namespace, owner.kubernetesNamespace);
   if (namespace instanceof Problem) return namespace;
@@ -38,6 +40,38 @@ export async function derive(
 
   const kafkaName = namespace.prefix + ref.name;
   dependOn(subject.claim(kafkaName));
+  return withinQuotas(services, session, derivation, () =>
+    fill(services, session, derivation, kafkaName, sources),
+  );
+}
+
+/** The room is held from before the topic is made, so that a pipeline which is refused leaves nothing behind. */
+async function withinQuotas(
+  { quotas, fleet }: Services,
+  { state }: LedgerSession,
+  { owner: { kubernetesNamespace }, output, pipeline }: Derivation,
+  step: () => Promise<Problem | undefined>,
+): Promise<Problem | undefined> {
+  const found = state.pipeline(output);
+  const stored = found?.owner.kubernetesNamespace === kubernetesNamespace ? found : undefined;
+  // A rebuild that has begun must be able to finish.
+  const addsState = pipeline.definition.timing && !stored?.definition.timing && !stored?.next?.steps;
+  if (addsState && quotas.limitOf(kubernetesNamespace, "stateBytes") < Infinity) {
+    const refused = quotas.refusalOfState(state, await fleet.checkpoints(), kubernetesNamespace);
+    if (refused !== undefined) return refused;
+  }
+  if (stored !== undefined && isDeclared(state, stored)) return step();
+  return quotas.reserve(state, { kubernetesNamespace, key: topicKey(output), pipelines: 1 }, step);
+}
+
+async function fill(
+  { topics, pipelines }: Services,
+  session: LedgerSession,
+  { owner, generation, spec, output: ref, pipeline }: Derivation,
+  kafkaName: string,
+  sources: LiveTopic[],
+): Promise<Problem | undefined> {
+  const { state } = session;
   const settings = topicSettings(
     { ...spec.topic, config: { ...pipeline.config, ...spec.topic.config } },
     "spec.topic",

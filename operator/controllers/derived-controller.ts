@@ -40,12 +40,13 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
   }
 
   async reconcile(request: Request<Declared>): Promise<Report> {
-    const { ledger, access } = this.#services;
+    const { ledger, access, quotas } = this.#services;
     const { ref, generation, declared, forced, dependOn } = request;
     const { spec, output, pipeline } = declared;
     const sources = pipeline instanceof Problem ? [] : pipeline.sources;
     const topics = [output, ...sources, { ...output, name: DEAD_LETTERS }];
     dependOn(subject.ledger, ...topics.flatMap((it) => [subject.namespace(it.namespace), subject.topic(it)]));
+    if (quotas.countsAnything(ref.kubernetesNamespace)) dependOn(subject.quota(ref.kubernetesNamespace));
     const session = await ledger.open();
 
     await this.#applySwitches(session, request);

@@ -1,7 +1,7 @@
 /** The ACLs that follow from the ledger. Pure. */
 import { EVENTS } from "../api/namespace.ts";
 import { isWrittenByWorkers } from "../catalog/declared-topic.ts";
-import { admits } from "../catalog/installation.ts";
+import { admits, mayGrant } from "../catalog/installation.ts";
 import { isLive } from "../catalog/resolver.ts";
 import { describeAcl } from "../kafka/acls.ts";
 import type { AclEntry, TopicEntry } from "../ledger/entries.ts";
@@ -15,6 +15,7 @@ export interface AclPolicy {
   workerPrincipal: string | undefined;
   /** The same, for the gateway. */
   gatewayPrincipal: string | undefined;
+  allowWildcardPrincipal?: boolean;
 }
 
 type Target = Pick<AclEntry, "resource" | "name" | "prefixed">;
@@ -33,7 +34,7 @@ const gatewayRightsOn = ({ role, name }: TopicEntry): AclEntry["operation"][] =>
 /** By `describeAcl`. Read and Write each imply Describe. */
 export function desiredAcls(
   ledger: LedgerState,
-  { topicPrefix, names, workerPrincipal, gatewayPrincipal }: AclPolicy,
+  { topicPrefix, names, workerPrincipal, gatewayPrincipal, allowWildcardPrincipal }: AclPolicy,
 ): Map<string, AclEntry> {
   const acls = new Map<string, AclEntry>();
   const allow = (
@@ -46,9 +47,12 @@ export function desiredAcls(
     acls.set(describeAcl(acl), acl);
   };
 
-  const tenants = [...ledger.table("namespace").values()].filter(
-    ({ state, access }) => state === "active" && access.length > 0,
-  );
+  const tenants = [...ledger.table("namespace").values()]
+    .filter(({ state, access }) => state === "active" && access.length > 0)
+    .map(({ name, access }) => ({
+      name,
+      access: access.filter(({ principal }) => mayGrant({ allowWildcardPrincipal }, principal)),
+    }));
   for (const { name, access } of tenants) {
     for (const { principal } of access) {
       allow(principal, "Read", onPrefix("Group", `${topicPrefix}${name}.`), name);

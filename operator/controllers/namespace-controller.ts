@@ -33,8 +33,14 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
   }
 
   async reconcile({ ref, declared, forced, dependOn }: Request<DeclaredNamespace>): Promise<Report> {
-    const { ledger, topics, access } = this.#services;
-    dependOn(subject.ledger, subject.namespace(ref.name), subject.derivedTopics(ref.name));
+    const { ledger, topics, access, quotas } = this.#services;
+    dependOn(
+      subject.ledger,
+      subject.namespace(ref.name),
+      subject.derivedTopics(ref.name),
+      subject.acls(ref.name),
+    );
+    if (quotas.countsAnything(ref.kubernetesNamespace)) dependOn(subject.quota(ref.kubernetesNamespace));
     const session = await ledger.open();
     const wanted = wantedTopics(session.state, ref, declared);
     const refused = await this.#claim(session, ref, declared);
@@ -76,7 +82,12 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     await recordRefusals(session, ref, attempts);
     await access.settle(session, ref.name, forced);
 
-    const found = new Set([declared.problem, ...attempts.map(({ problem }) => problem)]);
+    const found = new Set([
+      declared.problem,
+      declared.forbiddenAccess,
+      access.quotaProblemOf(ref.name),
+      ...attempts.map(({ problem }) => problem),
+    ]);
     const outcome = summarize([...found]) ?? this.#ready(declared, listed.length);
     return { outcome, fields: fieldsOf(session.state, declared, listed) };
   }
@@ -127,7 +138,7 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     ref: ResourceRef,
     { spec, prefix }: DeclaredNamespace,
   ): Promise<Problem | undefined> {
-    const { installation } = this.#services;
+    const { installation, quotas } = this.#services;
     const { name, kubernetesNamespace } = ref;
     const entry = session.state.namespace(name);
     const isHome = entry?.kubernetesNamespace === kubernetesNamespace;
@@ -150,6 +161,11 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
         kubernetesNamespace,
       );
     }
+    const isNew = entry === undefined || entry.state === "retained";
+    const refused = isNew
+      ? quotas.refusalOf(session.state, { kubernetesNamespace, key: name, namespaces: 1 })
+      : undefined;
+    if (refused !== undefined) return refused;
     const { allowFrom = [], access = [] } = spec;
     await session.commit([
       putNamespace({ name, prefix, kubernetesNamespace, allowFrom, access, state: "active" }),

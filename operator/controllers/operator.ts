@@ -27,6 +27,7 @@ import { Fleet } from "./fleet.ts";
 import { LostRuns } from "./lost-runs.ts";
 import { NamespaceController } from "./namespace-controller.ts";
 import { Pipelines } from "./pipelines.ts";
+import { Quotas } from "./quotas.ts";
 import type { Services } from "./services.ts";
 import { StateTopics } from "./state-topics.ts";
 import { subject, subjectsOf } from "./subjects.ts";
@@ -128,7 +129,8 @@ export class Operator {
       onOpened: () => wake(subject.ledger),
     });
     const fleet = new Fleet({ cluster, names, ledger, log, wake, signal, progressDeadlineMs });
-    const topics = new Topics(admin, installation);
+    const quotas = new Quotas(installation.quotas);
+    const topics = new Topics(admin, installation, quotas);
     const stateTopics = new StateTopics({
       admin,
       names,
@@ -140,7 +142,7 @@ export class Operator {
     const lostRuns = new LostRuns(cluster, names, signal);
     const ownPrincipals = [principal, workerPrincipal].filter((it) => it !== undefined);
     return {
-      ...{ installation, ledger, fleet, topics, stateTopics, findResource },
+      ...{ installation, ledger, fleet, topics, stateTopics, quotas, findResource },
       pipelines: new Pipelines({ admin, names, fleet, topics, stateTopics, lostRuns, findResource, clock }),
       figures: new Figures({ cluster, ledger, fleet, log, wake }),
       access: new Access({
@@ -149,7 +151,10 @@ export class Operator {
         topicPrefix: installation.topicPrefix,
         workerPrincipal,
         gatewayPrincipal: this.#settings.gatewayPrincipal,
+        allowWildcardPrincipal: installation.allowWildcardPrincipal,
         ownPrincipals,
+        quotas,
+        wake,
         maxAgeMs: resyncIntervalMs / 4,
       }),
       membersOf: (namespace) =>

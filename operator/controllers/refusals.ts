@@ -7,7 +7,7 @@ import type { LedgerSession } from "../ledger/session.ts";
 import type { LedgerState } from "../ledger/state.ts";
 
 /** These keep a Namespace's entry well within one message and one shard. Its status has the whole text. */
-const MAX_MESSAGE_LENGTH = 200;
+const MAX_MESSAGE_LENGTH = 300;
 const MAX_LISTED = 250;
 
 export interface Attempt extends TopicRef {

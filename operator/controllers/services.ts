@@ -5,6 +5,7 @@ import type { Access } from "./access.ts";
 import type { Figures } from "./figures.ts";
 import type { Fleet } from "./fleet.ts";
 import type { Pipelines } from "./pipelines.ts";
+import type { Quotas } from "./quotas.ts";
 import type { StateTopics } from "./state-topics.ts";
 import type { Topics } from "./topics.ts";
 import type { FindResource } from "./upstream.ts";
@@ -17,6 +18,7 @@ export interface Services {
   stateTopics: StateTopics;
   pipelines: Pipelines;
   access: Access;
+  quotas: Quotas;
   fleet: Fleet;
   figures: Figures;
   findResource: FindResource;

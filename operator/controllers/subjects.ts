@@ -17,11 +17,28 @@ export const subject = {
   derivedTopics: (namespace: string): string => `derived ${namespace}`,
   /** What workers report of a pipeline. */
   progress: (pipeline: string): string => `progress ${pipeline}`,
+  /** Whether a Namespace's ACLs fit the quota. */
+  acls: (namespace: string): string => `acls ${namespace}`,
+  /** Room that was made under a Kubernetes namespace's quotas. */
+  quota: (kubernetesNamespace: string): string => `quota ${kubernetesNamespace}`,
   /** Whether there are workers at all. */
   fleet: "fleet",
 };
 
 export function subjectsOf(change: Change, before: LedgerState): string[] {
+  return [...entrySubjectsOf(change, before), ...roomMadeBy(change, before)];
+}
+
+function roomMadeBy(change: Change, before: LedgerState): string[] {
+  if (change.table !== "namespace" && change.table !== "topic" && change.table !== "pipeline") return [];
+  const previous = before.table(change.table).get(change.key);
+  // A claim is taken back each time that Kafka refuses its topic, and must not wake its own resource.
+  if (previous === undefined || previous.state === "claimed") return [];
+  const frees = change.value === null || (change.value.state === "retained" && previous.state !== "retained");
+  return frees ? [subject.quota(("owner" in previous ? previous.owner : previous).kubernetesNamespace)] : [];
+}
+
+function entrySubjectsOf(change: Change, before: LedgerState): string[] {
   switch (change.table) {
     case "namespace":
       return [subject.namespace(change.key)];

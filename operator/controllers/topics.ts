@@ -14,7 +14,8 @@ import { sameJson } from "../runtime/json.ts";
 import { limitsOf } from "../stream/admission.ts";
 import { foreignTopicRefusal, refusalOfClaim } from "./claim-checks.ts";
 import { refusedByKafka } from "./explain.ts";
-import { repairDrift } from "./topic-drift.ts";
+import { Quotas, type Demand } from "./quotas.ts";
+import { repairDrift, type Drift } from "./topic-drift.ts";
 
 /** Nothing announces the creation of someone else's topic. */
 const EXTERNAL_POLL_MS = 3000;
@@ -24,10 +25,12 @@ const METADATA_LAG_MS = 200;
 export class Topics {
   readonly #admin: TopicAdmin;
   readonly #installation: Installation;
+  readonly #quotas: Quotas;
 
-  constructor(admin: TopicAdmin, installation: Installation) {
+  constructor(admin: TopicAdmin, installation: Installation, quotas = new Quotas()) {
     this.#admin = admin;
     this.#installation = installation;
+    this.#quotas = quotas;
   }
 
   /** Makes Kafka and the ledger match the declaration. Returns what stands in the way, if anything. */
@@ -44,9 +47,32 @@ export class Topics {
 
     const entry = await this.#take(session, topic, observed);
     if (entry instanceof Problem) return entry;
-    const repaired = await repairDrift({ admin: this.#admin, topic, config: topic.config, observed, entry });
-    await session.commit([putTopic(repaired.entry)]);
-    return repaired.problem;
+    return this.#repair(session, { admin: this.#admin, topic, config: topic.config, observed, entry });
+  }
+
+  /** Partitions that the quota has no room for hold up nothing else. */
+  async #repair(session: LedgerSession, drift: Drift): Promise<Problem | undefined> {
+    const { topic, entry } = drift;
+    const growTo = async (partitions: number | undefined): Promise<{ problem: Problem | undefined }> => {
+      const repaired = await repairDrift({ ...drift, topic: { ...topic, partitions } });
+      await session.commit([putTopic(repaired.entry)]);
+      return repaired;
+    };
+    const { partitions } = topic;
+    if (partitions === undefined || partitions <= entry.partitions) return (await growTo(partitions)).problem;
+    const demand = await this.#demandFor(session, topic, partitions);
+    const result = await this.#quotas.reserve(session.state, demand, () => growTo(partitions));
+    if (!(result instanceof Problem)) return result.problem;
+    return (await growTo(undefined)).problem ?? result;
+  }
+
+  async #demandFor({ state }: LedgerSession, topic: DeclaredTopic, partitions: number): Promise<Demand> {
+    const { kubernetesNamespace } = topic.owner;
+    const demand = { kubernetesNamespace, key: topicKey(topic), topics: 1, partitions };
+    const exists = async ({ kafkaName, id }: TopicEntry): Promise<boolean> =>
+      (await this.#admin.describe(kafkaName))?.id === id;
+    await this.#quotas.discountDeleted(state, demand, exists);
+    return demand;
   }
 
   /** Applies `shareWith` alone. Whatever else is wrong with a spec, withdrawing access must not wait for it. */
@@ -143,7 +169,11 @@ export class Topics {
       replicationFactor,
       config,
     };
-    const refused = (await this.#askFirst(session, topic, request)) ?? this.#refusal(session, topic);
+    const demand = await this.#demandFor(session, topic, request.partitions);
+    const refused =
+      (await this.#askFirst(session, topic, request)) ??
+      this.#refusal(session, topic) ??
+      this.#quotas.refusalOf(session.state, demand);
     if (refused !== undefined) return refused;
 
     const before = session.state.topic(topic);
@@ -195,13 +225,21 @@ export class Topics {
     topic: DeclaredTopic,
     observed: TopicMetadata,
   ): Promise<TopicEntry | Problem> {
+    const { kafkaName, owner, adopt } = topic;
+    const known = session.state.topic(topic);
+    const isCounted =
+      known?.id === observed.id &&
+      known.role !== "external" &&
+      known.owner.kubernetesNamespace === owner.kubernetesNamespace;
+    const demand = isCounted ? undefined : await this.#demandFor(session, topic, observed.partitions.length);
     const refused = this.#refusal(session, topic);
     if (refused !== undefined) return refused;
-    const { kafkaName, owner, adopt } = topic;
     const found = session.state.topic(topic);
     const recorded = found?.role === "external" ? undefined : found;
     const isOurs = recorded !== undefined && (recorded.id === undefined || recorded.id === observed.id);
     if (isOurs || (adopt && mayReach(this.#installation, owner.kubernetesNamespace, kafkaName))) {
+      const overQuota = demand && this.#quotas.refusalOf(session.state, demand);
+      if (overQuota !== undefined) return overQuota;
       const entry = entryFor(topic, recorded, observed);
       await session.commit([putTopic(entry)]);
       return entry;

@@ -1,6 +1,7 @@
 /** The chart's values. Every object is strict, so that a misspelt value is an error rather than a default. */
 import { z } from "zod";
 import { DNS_LABEL, TOPIC_CHARACTERS } from "../../operator/api/fields.ts";
+import { quotaSettings } from "../../operator/api/quotas.ts";
 import { SASL_MECHANISMS } from "../../operator/kafka/settings.ts";
 import { LOG_LEVELS } from "../../operator/runtime/log.ts";
 
@@ -53,6 +54,8 @@ const values = object({
   topicPrefix: text.regex(TOPIC_CHARACTERS),
   defaultNamespace: flag,
   foreignTopics: z.array(object({ prefix: text, kubernetesNamespaces: z.array(label.or(z.literal("*"))) })),
+  quotas: quotaSettings.optional(),
+  allowWildcardPrincipal: flag.optional(),
   logLevel: z.enum(LOG_LEVELS),
   listenHost: text.regex(/^[0-9a-fA-F:.]+$/),
   operator: replicated,

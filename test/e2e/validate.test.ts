@@ -1,7 +1,7 @@
 /** The commands that read manifests. cli.test.ts checks that validate agrees with the operator. */
 import { readFileSync } from "node:fs";
 import { describe, test } from "vitest";
-import { folderWith, millrace } from "../support/command-line.ts";
+import { folderWith, inShell, millrace } from "../support/command-line.ts";
 
 const HEAD = "apiVersion: millrace.dev/v1alpha1";
 const SHOP = `${HEAD}
@@ -59,6 +59,35 @@ describe.concurrent("validate", () => {
     const tiny = view("tiny", "SELECT * FROM orders", "topic: {config: {max.message.bytes: 50}}");
     expect(await faultsIn({ "a.yaml": documents(SHOP, tiny) })).toMatchObject([
       { reason: "InvalidConfig", message: expect.stringMatching(/max.message.bytes.* om_shop_tiny;/) },
+    ]);
+  });
+
+  test("the command in the page on quotas gives what the page shows", async ({ expect }) => {
+    const page = readFileSync("docs/quotas.md", "utf8");
+    const [, command, shown] = /```sh\nmillrace (validate [^`]*)```\s+```\n([^`]*)```/.exec(page);
+    expect(await inShell(`"$@" ${command}`, [])).toMatchObject({ code: 1, stderr: shown });
+  });
+
+  test.for([
+    ["namespaces", 1],
+    ["topics", 4],
+    ["partitions", 10],
+    ["pipelines", 1],
+  ] as const)("the quota of %s admits exactly %i", async ([name, needed], { expect }) => {
+    const files = { "a.yaml": documents(SHOP, view("a", "SELECT * FROM orders")) };
+    const faultsAt = (limit) =>
+      faultsIn(files, "-nteam", `--quotas={overrides: {team: {${name}: ${limit}}}}`);
+    expect(await Promise.all([needed, needed - 1].map(faultsAt))).toMatchObject([
+      [],
+      [{ reason: "QuotaExceeded", message: expect.stringContaining(`quota of ${name}`) }],
+    ]);
+  });
+
+  test("a grant to everyone is a fault where the platform forbids it", async ({ expect }) => {
+    const files = { "a.yaml": `${SHOP}  access: [{principal: "User:*", role: Read}]\n` };
+    expect(await faultsIn(files)).toEqual([]);
+    expect(await faultsIn(files, "--allow-wildcard-principal=false")).toMatchObject([
+      { reason: "NotAllowed", line: 7 },
     ]);
   });
 

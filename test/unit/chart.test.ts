@@ -15,6 +15,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import manifest from "../../package.json" with { type: "json" };
+import { parseQuotas } from "../../operator/cli/quotas.ts";
 import { SETTINGS, variableOf } from "../../operator/cli/settings.ts";
 import { attempt, ROOT, run, tool } from "../stack/tools.ts";
 import {
@@ -76,7 +77,12 @@ test.for([
 
 test("every variable is a setting of its role, with a value that the setting takes", async () => {
   const foreignTopics = [{ prefix: "pg.", kubernetesNamespaces: ["*"] }];
+  const quotas = {
+    defaults: { topics: 0, stateBytes: 1e10 },
+    overrides: { shop: { topics: "Unlimited", stateBytes: "1.5Gi" } },
+  };
   const manifests = await render({
+    ...{ quotas, allowWildcardPrincipal: false },
     ...{ topicPrefix: "", defaultNamespace: false, listenHost: "::", foreignTopics },
     kafka: {
       bootstrap: "a:1,b:2",
@@ -111,6 +117,8 @@ test("every variable is a setting of its role, with a value that the setting tak
     KAFKA_TOKEN_FILE: "/etc/millrace/kafka-login/token",
   });
   expect(parse(envOf(manifests, "operator").FOREIGN_TOPICS)).toEqual(foreignTopics);
+  expect(parseQuotas(envOf(manifests, "operator").QUOTAS)).toEqual(quotas);
+  expect(envOf(manifests, "operator").ALLOW_WILDCARD_PRINCIPAL).toBe("false");
   expect(envOf(manifests, "gateway")).toMatchObject({
     ...{ METADATA_ADDRESS: "[::]:9092", METADATA_UPSTREAM: "c:3", TOKEN_AUDIENCE: "millrace" },
     ...{ HTTP_KEY_FILE: expect.any(String), METADATA_CERT_FILE: expect.any(String) },

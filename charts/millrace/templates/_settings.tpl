@@ -91,6 +91,8 @@ Only the keys that are needed are mounted, and never by subPath, which would not
 {{- if has "operator" $workload.roles -}}
   {{- $_ := set $settings "default-namespace" (toString $values.defaultNamespace) -}}
   {{- with $values.foreignTopics }}{{ $_ := set $settings "foreign-topics" (toJson .) }}{{ end -}}
+  {{- with $values.quotas }}{{ $_ := set $settings "quotas" (toJson .) }}{{ end -}}
+  {{- if eq (toString $values.allowWildcardPrincipal) "false" }}{{ $_ := set $settings "allow-wildcard-principal" "false" }}{{ end -}}
   {{- range concat (list "worker") (ternary (list "gateway") list $values.gateway.enabled) -}}
     {{- $_ := set $settings (print . "-principal") (include "millrace.login" (list $ .) | fromJson).principal -}}
   {{- end -}}
