@@ -1,5 +1,6 @@
 /** Splits a file of sample records. Values are never parsed and printed again, so they stay exact. */
 import { ByteWriter } from "../runtime/bytes.ts";
+import { budget } from "../sql/budget.ts";
 import { JsonScanner } from "../sql/json/scanner.ts";
 import { copyCompact, itemsOf } from "../sql/json/text.ts";
 import { CLOSE_ARRAY, CLOSE_OBJECT, OPEN_ARRAY } from "../sql/json/tokens.ts";
@@ -25,14 +26,15 @@ export function compactJson(bytes: Buffer): string | undefined {
   const json = validJson(bytes);
   if (json === undefined) return undefined;
   const out = new ByteWriter(json.length);
-  copyCompact(out, json);
+  budget.waived(() => copyCompact(out, json));
   return out.view().toString();
 }
 
 /** The records of JSON Lines, of one JSON document or array, or of indented documents as jq prints them. */
 export function entriesOf(path: string, file: Buffer): Iterator<Entry> {
   const whole = validJson(file);
-  if (whole !== undefined) return numbered(file, whole[0] === OPEN_ARRAY ? itemsOf(whole) : [whole]);
+  if (whole !== undefined)
+    return numbered(file, whole[0] === OPEN_ARRAY ? budget.waived(() => itemsOf(whole)) : [whole]);
   // Read by the line, a broken array would lose all but its last item, and not say why.
   const first = linesOf(file).find(({ text }) => /^\s*[[{]/.test(text.toString("latin1", 0, 80)));
   const isSpread = /^\s*(\{\s*|\[\s*|\[\s*\{\s*|\[\s*\{.*\}\s*,\s*(\]\s*)?)$/.test(

@@ -7,6 +7,7 @@ import {
   type RecordCursor,
   type SourceRecord,
 } from "../runtime/record.ts";
+import { budget } from "../sql/budget.ts";
 import { membersOf } from "../sql/json/text.ts";
 import { compactJson, entriesOf, validJson, type Entry } from "./json-entries.ts";
 import { nearest } from "./suggest.ts";
@@ -74,7 +75,8 @@ export class FileRecords implements RecordCursor {
       this.#refuse("give one value, or null for a tombstone");
     if (valueText !== undefined) record.value.wrap(Buffer.from(valueText));
     else if (valueBase64 !== undefined) record.value.wrap(Buffer.from(valueBase64, "base64"));
-    else record.value.wrap(value === null ? null : (membersOf(json).get("value") ?? null));
+    else
+      record.value.wrap(value === null ? null : (budget.waived(() => membersOf(json)).get("value") ?? null));
     record.key.wrap(key);
     record.headers.wrap(encodeHeaders(headers).view());
     record.timestamp = time;

@@ -16,7 +16,9 @@ export function including({ name, label }: Aggregate, kept: Value, value: NonNul
   try {
     return combine(name, kept, value);
   } catch (error) {
-    throw error instanceof EvaluationError ? new EvaluationError(`${label}: ${error.message}`) : error;
+    throw error instanceof EvaluationError
+      ? new EvaluationError(`${label}: ${error.message}`, error.reason)
+      : error;
   }
 }
 

@@ -61,7 +61,12 @@ export class Analyzer {
     } catch (error) {
       const unplaced =
         error instanceof EvaluationError || (error instanceof QueryError && error.location === undefined);
-      throw unplaced ? new QueryError(error.message, locationOf(node)) : error;
+      if (!unplaced) throw error;
+      const isCostly = error instanceof EvaluationError && error.reason === "TooCostly";
+      const message = isCostly
+        ? `to compute the constants and patterns up to here, ${error.message}; write the values out, or use fewer`
+        : error.message;
+      throw new QueryError(message, locationOf(node));
     }
   }
 

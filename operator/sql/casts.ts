@@ -5,7 +5,8 @@ import { parseTextArray } from "./json/array-literal.ts";
 import { decodeValue } from "./json/decode.ts";
 import { toText } from "./json/encode.ts";
 import { JsonScanner } from "./json/scanner.ts";
-import { parseNumber, toDecimal } from "./numbers.ts";
+import { spendOnCharacters, spendOnEncoding, trim } from "./letters.ts";
+import { parseNumber, spendOnDigits, toDecimal } from "./numbers.ts";
 import { convertTime, parseTime } from "./time/calendar.ts";
 import { Interval } from "./time/interval.ts";
 import { parseInterval } from "./time/parse-interval.ts";
@@ -91,10 +92,11 @@ function toNumeric([precision, scale = 0]: readonly number[]): Cast["apply"] {
     throw new QueryError(`write numeric(precision, scale) with 0 <= scale <= precision <= ${MAX_DIGITS}`);
   }
   return (value) => {
-    const number = typeof value === "string" ? parseNumber(value.trim()) : value;
+    const number = typeof value === "string" ? parseNumber(trim(value)) : value;
     if (!isNumeric(number)) throw cannotCast(value, "numeric");
     if (precision === undefined) return number;
     const rounded = toDecimal(number).rounded(scale);
+    spendOnDigits(rounded);
     if (rounded.wholeDigits <= precision - scale) return rounded;
     throw new EvaluationError(`the number does not fit numeric(${precision}, ${scale})`);
   };
@@ -104,7 +106,7 @@ function toInteger(name: string, bits: number): Cast["apply"] {
   return (value): Numeric => {
     let number: Value = value;
     if (typeof value === "boolean") number = Number(value);
-    else if (typeof value === "string" && WHOLE_NUMBER.test(value.trim())) number = parseNumber(value.trim());
+    else if (typeof value === "string" && WHOLE_NUMBER.test(trim(value))) number = parseNumber(trim(value));
     if (!isNumeric(number)) throw cannotCast(value, name);
     const { units } = toDecimal(number).rounded(0);
     if (BigInt.asIntN(bits, units) !== units) throw new EvaluationError(`the number does not fit ${name}`);
@@ -113,14 +115,18 @@ function toInteger(name: string, bits: number): Cast["apply"] {
 }
 
 function toVarchar(length: number | undefined): Cast["apply"] {
-  return (value) => Array.from(toText(value)).slice(0, length).join("");
+  return (value) => {
+    const text = toText(value);
+    spendOnCharacters(text);
+    return Array.from(text).slice(0, length).join("");
+  };
 }
 
 function toBoolean(value: NonNullable<Value>): boolean {
   if (typeof value === "boolean") return value;
   if (typeof value === "number") return value !== 0;
-  if (typeof value === "string" && TRUE.test(value.trim())) return true;
-  if (typeof value === "string" && FALSE.test(value.trim())) return false;
+  if (typeof value === "string" && TRUE.test(trim(value))) return true;
+  if (typeof value === "string" && FALSE.test(trim(value))) return false;
   throw cannotCast(value, "boolean");
 }
 
@@ -145,7 +151,7 @@ function toCountOf([field = 0, precision]: readonly number[]): Cast["apply"] {
   const remedy = "write the units inside the quotes, as in interval '1 day 2 hours'";
   if (unit === undefined || precision !== undefined) throw new QueryError(remedy);
   return (value) => {
-    if (typeof value === "string" && WHOLE_NUMBER.test(value.trim())) return toInterval(`${value} ${unit}`);
+    if (typeof value === "string" && WHOLE_NUMBER.test(trim(value))) return toInterval(`${value} ${unit}`);
     throw new EvaluationError(remedy);
   };
 }
@@ -167,6 +173,7 @@ const scanner = new JsonScanner();
 /** Parses text as JSON. Anything else is JSON already. */
 export function toJson(value: NonNullable<Value>): Value {
   if (typeof value !== "string") return value;
+  spendOnEncoding(value, 2);
   const json = Buffer.from(value);
   const fault = scanner.scan(json, 0, json.length);
   if (fault !== undefined) throw new EvaluationError(`the text is not JSON: ${fault}`);

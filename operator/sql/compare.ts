@@ -1,3 +1,4 @@
+import { budget } from "./budget.ts";
 import { EvaluationError } from "./errors.ts";
 import { decodeValue } from "./json/decode.ts";
 import { itemsOf, membersOf } from "./json/text.ts";
@@ -63,6 +64,7 @@ function orderOf(a: Value, b: Value): number | undefined {
 function compareText(a: string, b: string): number {
   let at = 0;
   while (at < a.length && a.charCodeAt(at) === b.charCodeAt(at)) at++;
+  budget.spendWork(at * 2);
   return (a.codePointAt(at) ?? -1) - (b.codePointAt(at) ?? -1);
 }
 
@@ -72,6 +74,7 @@ function sameJson(a: Value, b: Value): boolean {
   const partsOf = ({ json, isArray }: Composite): Map<string | number, Buffer> =>
     isArray ? new Map(itemsOf(json).entries()) : membersOf(json);
   const [left, right] = [partsOf(a), partsOf(b)];
+  budget.spendWork(200 + (a.isArray ? (left.size + right.size) * 100 : 0));
   return (
     left.size === right.size &&
     left.entries().every(([name, json]) => {

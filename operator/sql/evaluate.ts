@@ -1,12 +1,14 @@
 /** Compiles expressions into closures. No code is generated, so a query's text can only ever be data. */
 import { decodeHeaders } from "../runtime/record.ts";
 import { MAX_INSTANT_MS } from "../runtime/time.ts";
+import { budget } from "./budget.ts";
 import { compare } from "./compare.ts";
 import { EvaluationError } from "./errors.ts";
 import type { Expression } from "./expression.ts";
 import { compareInPlace } from "./in-place.ts";
 import { asBoolean } from "./operators.ts";
 import { decodeText, type Frame, type Row } from "./row.ts";
+import { lengthOf } from "./size.ts";
 import { Instant, type Value } from "./value.ts";
 
 export type Evaluator = () => Value;
@@ -17,26 +19,57 @@ type Of<Kind extends Expression["kind"]> = Expression & { kind: Kind };
 /** A failure that already says where in the query it happened. */
 class LabelledError extends EvaluationError {}
 
-/** Names the innermost expression that failed. */
+/** Units of work. An error is dear for its stack trace. */
+const COST = { branch: 10, call: 40, operand: 15, field: 15, header: 60, failure: 12_000, rethrow: 1000 };
+
+/** Names the innermost expression that failed. What a failed expression held is let go. */
 function labelled<Result>(label: string, evaluate: () => Result): () => Result {
   return () => {
+    const held = budget.bytes;
     try {
       return evaluate();
     } catch (error) {
+      budget.bytes = held;
+      budget.noteWork(COST.rethrow);
       const bare = error instanceof EvaluationError && !(error instanceof LabelledError);
-      throw bare && error.reason !== "InvalidJson" ? new LabelledError(`${label}: ${error.message}`) : error;
+      if (!bare || error.reason === "InvalidJson") throw error;
+      budget.noteWork(COST.failure);
+      throw new LabelledError(`${label}: ${error.message}`, error.reason);
     }
   };
 }
 
+/** A result takes the place of its operands, which were made since the budget held `before`. */
+function holding(result: Value, before = budget.bytes): Value {
+  budget.bytes = before;
+  const length = lengthOf(result);
+  if (length > 0) {
+    budget.holdBytes(length);
+    // The least that the function which takes it will do.
+    budget.noteWork(length >> 5);
+  }
+  return result;
+}
+
+/** BETWEEN, IN, CASE and NULLIF repeat their operand. Compiled anew each time, a short query would fill the memory. */
+const compiled = new WeakMap<Frame, Map<Expression, Evaluator>>();
+
+/** A result counts against the budget's bytes until the caller lets it go, or the record ends. */
+export function compileExpression(expression: Expression, frame: Frame): Evaluator {
+  const known = compiled.get(frame) ?? new Map<Expression, Evaluator>();
+  compiled.set(frame, known);
+  const evaluate = known.get(expression) ?? compileAnew(expression, frame);
+  known.set(expression, evaluate);
+  return evaluate;
+}
+
 export function compileCondition(expression: Expression, frame: Frame): Condition {
-  if (expression.kind === "and" || expression.kind === "or") return logical(expression, frame);
-  if (expression.kind === "compare") return comparison(expression, frame);
   const evaluate = compileExpression(expression, frame);
+  if (["and", "or", "compare"].includes(expression.kind)) return evaluate as Condition;
   return labelled(expression.label, () => asBoolean(evaluate()));
 }
 
-export function compileExpression(expression: Expression, frame: Frame): Evaluator {
+function compileAnew(expression: Expression, frame: Frame): Evaluator {
   const { label } = expression;
   switch (expression.kind) {
     case "literal":
@@ -44,11 +77,11 @@ export function compileExpression(expression: Expression, frame: Frame): Evaluat
     case "field": {
       const document = frame.row(expression.input)[expression.part];
       const slot = document.scanner.want(expression.path);
-      return labelled(label, () => document.read(slot));
+      return labelled(label, () => (budget.spendWork(COST.field), holding(document.read(slot))));
     }
     case "text": {
       const span = frame.row(expression.input).record[expression.part];
-      return labelled(label, () => decodeText(span.view()));
+      return labelled(label, () => holding(decodeText(span.view())));
     }
     case "absent": {
       const span = frame.row(expression.input).record[expression.part];
@@ -60,34 +93,63 @@ export function compileExpression(expression: Expression, frame: Frame): Evaluat
       const { record } = frame.row(expression.input);
       const wanted = Buffer.from(expression.name);
       return labelled(label, () => {
-        const header = decodeHeaders(record.headers).findLast(([name]) => name.equals(wanted));
-        return decodeText(header?.[1] ?? null);
+        const headers = decodeHeaders(record.headers);
+        budget.spendWork((2 * headers.length + 1) * COST.header);
+        return holding(decodeText(headers.findLast(([name]) => name.equals(wanted))?.[1] ?? null));
       });
     }
     case "coordinate":
       return labelled(label, coordinate(expression.name, frame.row(expression.input)));
     case "and":
     case "or":
+      return logical(expression, frame);
     case "compare":
-      return compileCondition(expression, frame);
+      return comparison(expression, frame);
     case "case":
       return cases(expression.operands, frame);
     case "coalesce": {
       const operands = compileAll(expression.operands, frame);
-      return () => operands.reduce<Value>((found, operand) => found ?? operand(), null);
+      return () => {
+        budget.noteWork(operands.length);
+        return operands.reduce<Value>((found, operand) => found ?? operand(), null);
+      };
     }
-    case "strict": {
-      const operands = compileAll(expression.operands, frame);
-      return labelled(label, () => {
-        const values = operands.map((operand) => operand());
-        return values.every((value) => value !== null) ? expression.apply(...values) : null;
-      });
-    }
-    case "total": {
-      const operands = compileAll(expression.operands, frame);
-      return labelled(label, () => expression.apply(...operands.map((operand) => operand())));
-    }
+    case "strict":
+    case "total":
+      return labelled(label, call(expression, frame));
   }
+}
+
+/** The usual calls, of one operand or two, make no list. */
+function call(expression: Of<"strict"> | Of<"total">, frame: Frame): Evaluator {
+  const apply = expression.apply as (...values: Value[]) => Value;
+  const seesNull = expression.kind === "total";
+  const operands = compileAll(expression.operands, frame);
+  const cost = COST.call + operands.length * COST.operand;
+  const [first, second] = operands;
+  if (first !== undefined && operands.length === 1) {
+    return () => {
+      const held = budget.bytes;
+      const a = first();
+      budget.spendWork(cost);
+      return holding(seesNull || a !== null ? apply(a) : null, held);
+    };
+  }
+  if (first !== undefined && second !== undefined && operands.length === 2) {
+    return () => {
+      const held = budget.bytes;
+      const a = first();
+      const b = second();
+      budget.spendWork(cost);
+      return holding(seesNull || (a !== null && b !== null) ? apply(a, b) : null, held);
+    };
+  }
+  return () => {
+    const held = budget.bytes;
+    const values = operands.map((operand) => operand());
+    budget.spendWork(cost);
+    return holding(seesNull || !values.includes(null) ? apply(...values) : null, held);
+  };
 }
 
 function compileAll(expressions: Expression[], frame: Frame): Evaluator[] {
@@ -108,14 +170,20 @@ function comparison(expression: Of<"compare">, frame: Frame): Condition {
   const { operator, operands, label } = expression;
   const [left, right] = [compileExpression(operands[0], frame), compileExpression(operands[1], frame)];
   const general = labelled(label, () => {
+    const held = budget.bytes;
     const a = left();
     const b = right();
+    budget.bytes = held;
+    budget.spendWork(COST.operand);
     return a === null || b === null ? null : compare(operator, a, b);
   });
   return compareInPlace(operator, operands, frame, general) ?? general;
 }
 
-/** An operand's failure counts only if no other operand decides the result, whatever their order. */
+/**
+ * An operand's failure counts only if no other operand decides the result, whatever their order. That holds for a
+ * spent budget too: a record that a guard would rule out must be dropped alike where no guard is asked.
+ */
 function logical({ kind, operands }: Of<"and" | "or" | "coalesce">, frame: Frame): Condition {
   const conditions = operands.map((operand) => compileCondition(operand, frame));
   const deciding = kind === "or";
@@ -123,6 +191,7 @@ function logical({ kind, operands }: Of<"and" | "or" | "coalesce">, frame: Frame
     let result: boolean | null = !deciding;
     let failure: EvaluationError | undefined;
     for (const condition of conditions) {
+      budget.noteWork(COST.branch);
       try {
         const value = condition();
         if (value === deciding) return deciding;
@@ -144,5 +213,5 @@ function cases(operands: Expression[], frame: Frame): Evaluator {
     const when = second === undefined ? () => true : compileCondition(first, frame);
     branches.push({ when, then: compileExpression(second ?? first, frame) });
   }
-  return () => branches.find(({ when }) => when() === true)?.then() ?? null;
+  return () => branches.find(({ when }) => (budget.noteWork(COST.branch), when() === true))?.then() ?? null;
 }

@@ -3,7 +3,7 @@ import type { FuncCall, Node, ResTarget } from "libpg-query";
 import { Analyzer } from "./analyzer.ts";
 import { QueryError } from "./errors.ts";
 import type { Expression } from "./expression.ts";
-import { expect, expression, literal } from "./operators.ts";
+import { expect, expression, literal, strict } from "./operators.ts";
 import { AGGREGATES, type Aggregate, type Grouping } from "./query.ts";
 import type { Scope } from "./scope.ts";
 import { signatureOf } from "./signature.ts";
@@ -15,6 +15,9 @@ const BOUNDS = ["window_start", "window_end"];
 
 const cell = (index: number, type: SqlType, label: string): Expression =>
   expression({ kind: "cell", index }, type, label);
+
+/** All that `count` needs of a value, so that a large one is not held while the other aggregates are read. */
+const presence = (operand: Expression): Expression => strict("boolean", operand.label, [operand], () => true);
 
 export class GroupScope {
   readonly grouping: Grouping = { keys: [], aggregates: [] };
@@ -81,7 +84,11 @@ export class GroupScope {
     const sums = name === "sum" || name === "avg";
     const aggregate: Aggregate = {
       name,
-      argument: sums ? expect("numeric", given) : given,
+      argument: sums
+        ? expect("numeric", given)
+        : name === "count" && !call.agg_distinct
+          ? presence(given)
+          : given,
       distinct: call.agg_distinct === true && name !== "min" && name !== "max",
       filter: call.agg_filter && analyzer.condition(call.agg_filter),
       label: `${name}(${given.label})`,

@@ -1,4 +1,5 @@
 import { sameBytes } from "../runtime/bytes.ts";
+import { budget } from "./budget.ts";
 import { HOLDS, type Comparison } from "./compare.ts";
 import type { Expression } from "./expression.ts";
 import { comparableDouble } from "./json/decode.ts";
@@ -6,6 +7,8 @@ import { CLEAN } from "./json/scanner.ts";
 import { QUOTE } from "./json/tokens.ts";
 import type { Frame } from "./row.ts";
 import { isNumeric } from "./value.ts";
+
+const MAX_UNCHARGED_BYTES = 64;
 
 /**
  * The usual comparison, a field with a literal, made on the record's bytes with no value built. Whatever
@@ -29,11 +32,18 @@ export function compareInPlace(
 
   if (typeof literal.value === "string" && less === greater && literal.value.isWellFormed()) {
     const expected = Buffer.from(literal.value);
-    return () => {
+    const holds = (): boolean | null => {
       if (document.find(slot) !== CLEAN) return general();
       const start = scanner.starts[slot] ?? 0;
       if (span.bytes[start] !== QUOTE) return general();
       return sameBytes(span.bytes, start + 1, (scanner.ends[slot] ?? 0) - 1, expected) === equal;
+    };
+    if (expected.length <= MAX_UNCHARGED_BYTES) return holds;
+    return () => {
+      const result = holds();
+      const length = (scanner.ends[slot] ?? 0) - (scanner.starts[slot] ?? 0) - 2;
+      if (result !== null && length === expected.length) budget.noteWork(length);
+      return result;
     };
   }
 

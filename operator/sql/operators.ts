@@ -1,4 +1,5 @@
 /** Builds checked expressions. A mistake that no record could mend is refused here, before any is read. */
+import { budget } from "./budget.ts";
 import { castTo, type Cast } from "./casts.ts";
 import { compare, mismatch, type Comparison } from "./compare.ts";
 import { EvaluationError, QueryError } from "./errors.ts";
@@ -8,8 +9,9 @@ import { toText } from "./json/encode.ts";
 import { itemsOf, membersOf } from "./json/text.ts";
 import { lower } from "./letters.ts";
 import { compileLike } from "./like.ts";
-import { toDecimal } from "./numbers.ts";
-import { Bytes, Composite, describeType, isNumeric, type SqlType, type Value } from "./value.ts";
+import { printed, trimmed } from "./numbers.ts";
+import { lengthOf } from "./size.ts";
+import { Composite, describeType, isNumeric, type SqlType, type Value } from "./value.ts";
 
 const MAX_LABEL_LENGTH = 80;
 /** A longer constant is built again for each record, so that a short query cannot hold much memory. */
@@ -44,7 +46,7 @@ export function strict(
 ): Expression {
   const values = operands.flatMap((it) => (it.kind === "literal" && it.value !== null ? [it.value] : []));
   const value = values.length < operands.length ? undefined : apply(...values);
-  const folded = value !== undefined && lengthOf(value) <= MAX_FOLDED_LENGTH;
+  const folded = value !== undefined && keeps(value);
   return expression(folded ? { kind: "literal", value } : { kind: "strict", apply, operands }, type, label);
 }
 
@@ -57,14 +59,15 @@ export function total(
 ): Expression {
   const values = operands.flatMap((it) => (it.kind === "literal" ? [it.value] : []));
   const value = values.length < operands.length ? undefined : apply(...values);
-  const folded = value !== undefined && lengthOf(value) <= MAX_FOLDED_LENGTH;
+  const folded = value !== undefined && keeps(value);
   return expression(folded ? { kind: "literal", value } : { kind: "total", apply, operands }, type, label);
 }
 
-function lengthOf(value: Value): number {
-  if (value instanceof Composite) return value.json.length;
-  if (value instanceof Bytes) return value.buffer.length;
-  return typeof value === "string" ? value.length : 0;
+/** Whether a constant is small enough to be kept with the query. */
+function keeps(value: Value): boolean {
+  if (lengthOf(value) > MAX_FOLDED_LENGTH) return false;
+  budget.holdBytes(lengthOf(value));
+  return true;
 }
 
 const family = (type: SqlType): SqlType =>
@@ -188,7 +191,7 @@ export function inList(operand: Expression, items: Expression[]): Expression {
   if (items.length < 5 || operand.kind === "literal" || !(textual || values.every(isNumeric))) {
     return logical("or", comparisons);
   }
-  const keyOf = (value: Value): Value => (isNumeric(value) ? toDecimal(value).trimmed().toString() : value);
+  const keyOf = (value: Value): Value => (isNumeric(value) ? printed(trimmed(value)) : value);
   const set = new Set(values.map(keyOf));
   return strict("boolean", `${operand.label} IN (…)`, [operand], (value) => {
     if (textual ? typeof value !== "string" : !isNumeric(value)) throw mismatch("compare", value, sample);

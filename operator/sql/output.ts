@@ -1,19 +1,40 @@
 /** Compiles what a query writes: its value and its key. Each result is valid until the next call. */
 import { ByteWriter, Span } from "../runtime/bytes.ts";
+import { budget } from "./budget.ts";
 import { EvaluationError } from "./errors.ts";
 import { compileExpression } from "./evaluate.ts";
 import type { Expression } from "./expression.ts";
-import { toKeyText, writeJson } from "./json/encode.ts";
+import { quoted, toKeyText, writeJson } from "./json/encode.ts";
 import { CLEAN, MISSING } from "./json/scanner.ts";
 import { copyCompact, membersOf } from "./json/text.ts";
 import { CLOSE_OBJECT, OPEN_OBJECT, QUOTE } from "./json/tokens.ts";
 import type { Column } from "./query.ts";
 import type { Frame } from "./row.ts";
-import { Composite, describeType } from "./value.ts";
+import { lengthOf } from "./size.ts";
+import { Composite, describeType, type Value } from "./value.ts";
 
 const NULL = Buffer.from("null");
 
 type Writer = (out: ByteWriter) => void;
+
+/** All of a row's values are made before any is written, so that a row too large is refused before it is built. */
+interface Cell {
+  /** Returns about how many bytes `write` will write. */
+  prepare: () => number;
+  write: Writer;
+}
+
+/** The computed values of the row at hand. They are let go with it, even if it is refused. */
+const prepared = { values: [] as Value[], count: 0 };
+
+/** Units of work. */
+const COST = { column: 20, member: 150, copiedByte: 0.25 };
+
+function reserve(out: ByteWriter, length: number): void {
+  budget.holdBytes(length);
+  budget.spendWork(length * COST.copiedByte);
+  out.reserve(length);
+}
 
 const always = (span: Span) => (): Span => span;
 
@@ -25,7 +46,11 @@ export function compileProjection(columns: Column[] | undefined, frame: Frame): 
   const out = new ByteWriter();
   return () => {
     out.reset();
-    write(out);
+    try {
+      write(out);
+    } finally {
+      while (prepared.count > 0) prepared.values[--prepared.count] = null;
+    }
     return span.set(out.bytes, 0, out.length);
   };
 }
@@ -33,12 +58,20 @@ export function compileProjection(columns: Column[] | undefined, frame: Frame): 
 function writeNamed(columns: { name: string; expression: Expression }[], frame: Frame): Writer {
   const parts = columns.map(({ name, expression }, index) => ({
     prefix: Buffer.from(`${index === 0 ? "{" : ","}${JSON.stringify(name)}:`),
-    write: writeValue(expression, frame),
+    ...compileCell(expression, frame),
   }));
+  const namesLength = parts.reduce((sum, { prefix }) => sum + prefix.length, 0);
+  const cost = Math.ceil(parts.length * COST.column + namesLength * COST.copiedByte);
   return (out) => {
+    budget.spendWork(cost);
+    let length = namesLength;
+    for (const { prepare } of parts) length += prepare();
+    reserve(out, length);
     for (const { prefix, write } of parts) {
       out.copy(prefix);
       write(out);
+      // Escapes make a value up to six times as long.
+      if (out.length > length) budget.requireBytes(2 * (out.length - length));
     }
     out.byte(CLOSE_OBJECT);
   };
@@ -47,25 +80,31 @@ function writeNamed(columns: { name: string; expression: Expression }[], frame: 
 /** A named column replaces a member of the same name that `*` brings, and stands in its place. */
 function writeWithSpreads(columns: Column[], frame: Frame): Writer {
   const names = new Set(columns.flatMap((column) => ("name" in column ? [column.name] : [])));
-  const steps = columns.map((column): ((members: Map<string, Writer>) => void) => {
+  const steps = columns.map((column): ((members: Map<string, Cell>) => void) => {
     if ("name" in column) {
-      const write = writeValue(column.expression, frame);
-      return (members) => members.set(column.name, write);
+      const cell = compileCell(column.expression, frame);
+      return (members) => members.set(column.name, cell);
     }
     const read = compileObject(column.spread, frame);
     return (members) => {
       for (const [name, json] of read()) {
-        if (!(names.has(name) && members.has(name))) members.set(name, (out) => copyCompact(out, json));
+        if (!(names.has(name) && members.has(name)))
+          members.set(name, { prepare: () => json.length, write: (out) => copyCompact(out, json) });
       }
     };
   });
   return (out) => {
-    const members = new Map<string, Writer>();
+    const members = new Map<string, Cell>();
     for (const step of steps) step(members);
+    budget.spendWork(members.size * COST.member);
+    let length = 0;
+    for (const [name, { prepare }] of members) length += name.length + prepare();
+    reserve(out, length);
     out.byte(OPEN_OBJECT);
-    for (const [name, write] of members) {
-      out.text(`${out.length > 1 ? "," : ""}${JSON.stringify(name)}:`);
+    for (const [name, { write }] of members) {
+      out.text(`${out.length > 1 ? "," : ""}${quoted(name)}:`);
       write(out);
+      if (out.length > length) budget.requireBytes(2 * (out.length - length));
     }
     out.byte(CLOSE_OBJECT);
   };
@@ -84,19 +123,34 @@ function compileObject(expression: Expression, frame: Frame): () => Map<string, 
 }
 
 /** A field that is only copied is never decoded, so it keeps its exact text. */
-function writeValue(expression: Expression, frame: Frame): Writer {
+function compileCell(expression: Expression, frame: Frame): Cell {
   if (expression.kind !== "field") {
     const evaluate = compileExpression(expression, frame);
-    return (out) => writeJson(out, evaluate());
+    let place = 0;
+    return {
+      prepare: () => {
+        const value = evaluate();
+        place = prepared.count++;
+        prepared.values[place] = value;
+        return lengthOf(value);
+      },
+      write: (out) => writeJson(out, prepared.values[place] ?? null),
+    };
   }
   const document = frame.row(expression.input)[expression.part];
   const { scanner, span } = document;
   const slot = scanner.want(expression.path);
-  return (out) => {
-    const found = document.find(slot);
-    if (found === MISSING) out.copy(NULL);
-    else if (found === CLEAN) out.copy(span.bytes, scanner.starts[slot], scanner.ends[slot]);
-    else copyCompact(out, span.bytes, scanner.starts[slot], scanner.ends[slot]);
+  let found = MISSING;
+  return {
+    prepare: () => {
+      found = document.find(slot);
+      return found === MISSING ? 0 : (scanner.ends[slot] ?? 0) - (scanner.starts[slot] ?? 0);
+    },
+    write: (out) => {
+      if (found === MISSING) out.copy(NULL);
+      else if (found === CLEAN) out.copy(span.bytes, scanner.starts[slot], scanner.ends[slot]);
+      else copyCompact(out, span.bytes, scanner.starts[slot], scanner.ends[slot]);
+    },
   };
 }
 

@@ -1,5 +1,6 @@
 import type { Node, SelectStmt } from "libpg-query";
 import { Analyzer } from "./analyzer.ts";
+import { budget } from "./budget.ts";
 import { QueryError } from "./errors.ts";
 import type { Expression } from "./expression.ts";
 import { From } from "./from.ts";
@@ -33,6 +34,8 @@ class FieldError extends Error {}
 
 /** Parses and checks a query. `windowed` says whether its spec has a window. `loadParser` must have finished. */
 export function parseQuery(text: QueryText, windowed = false): Parsed {
+  // Constants are computed here, and that may cost as much as one record.
+  budget.renew();
   try {
     const draft = "query" in text ? parseStatement(text.query, windowed) : parseParts(text);
     const { query, rows, groups } = draft;

@@ -1,7 +1,8 @@
 /** Roots and powers of exact numbers, to the scale that PostgreSQL's `numeric` gives them. */
 import { abs, Decimal, MAX_DIGITS, roundedQuotient, ten } from "../runtime/decimal.ts";
+import { budget } from "./budget.ts";
 import { EvaluationError } from "./errors.ts";
-import { tooManyDigits, withinLimit } from "./numbers.ts";
+import { spendOnDigits, tooManyDigits, trimmed, withinLimit } from "./numbers.ts";
 
 const SIGNIFICANT_DIGITS = 16;
 const GUARD_DIGITS = 20;
@@ -12,13 +13,15 @@ const ONE = new Decimal(1n);
 
 export function squareRoot(value: Decimal): Decimal {
   if (value.units < 0n) throw new EvaluationError("a negative number has no square root");
+  spendOnDigits(value, 9);
   const scale = scaleFor(value.weight * 2 + 1, value);
   const square = value.units * ten(2 * (scale + 1) - value.scale);
   return new Decimal(wholeRoot(square), scale + 1).rounded(scale);
 }
 
 export function power(base: Decimal, exponent: Decimal): Decimal {
-  const { units: count, scale: fractionDigits } = exponent.trimmed();
+  const { units: count, scale: fractionDigits } = trimmed(exponent);
+  spendOnDigits(base, 5);
   const whole = fractionDigits === 0;
   if (base.units === 0n) {
     if (count < 0n) throw new EvaluationError("zero has no negative power");
@@ -28,8 +31,11 @@ export function power(base: Decimal, exponent: Decimal): Decimal {
   }
   if (base.units < 0n && !whole) throw new EvaluationError("a negative number has no fractional power");
   const digits = Math.max(base.scale, base.wholeDigits + base.scale);
-  if (whole && digits * Number(abs(count)) <= MAX_EXACT_DIGITS)
+  const exactDigits = digits * Number(abs(count));
+  if (whole && exactDigits <= MAX_EXACT_DIGITS) {
+    budget.spendWork(exactDigits * 5);
     return withinLimit(wholePower(base, exponent, count));
+  }
   const magnitude = powerByLogarithm(new Decimal(abs(base.units), base.scale), exponent);
   return withinLimit(base.units < 0n && count % 2n !== 0n ? magnitude.negated() : magnitude);
 }
@@ -86,11 +92,21 @@ function logarithm(value: Decimal, one: bigint): bigint {
   return logarithmNearOne(reduced, one) + doublings * logarithmNearOne(2n * one, one);
 }
 
+/** The units of work for one term of a series in fixed point. */
+function costOfTerm(one: bigint): number {
+  const words = one.toString(16).length / 16;
+  return 200 + words * (25 + 1.3 * words);
+}
+
 function logarithmNearOne(value: bigint, one: bigint): bigint {
   const ratio = ((value - one) * one) / (value + one);
   const square = (ratio * ratio) / one;
   let sum = 0n;
-  for (let term = ratio, odd = 1n; term !== 0n; term = (term * square) / one, odd += 2n) sum += term / odd;
+  const cost = costOfTerm(one);
+  for (let term = ratio, odd = 1n; term !== 0n; term = (term * square) / one, odd += 2n) {
+    budget.spendWork(cost);
+    sum += term / odd;
+  }
   return 2n * sum;
 }
 
@@ -98,7 +114,11 @@ function exponential(value: bigint, one: bigint): bigint {
   const ln2 = logarithmNearOne(2n * one, one);
   const rest = value % ln2;
   let sum = 0n;
-  for (let term = one, index = 1n; term !== 0n; term = (term * rest) / (one * index++)) sum += term;
+  const cost = costOfTerm(one);
+  for (let term = one, index = 1n; term !== 0n; term = (term * rest) / (one * index++)) {
+    budget.spendWork(cost);
+    sum += term;
+  }
   return sum << (value / ln2);
 }
 

@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Span } from "../runtime/bytes.ts";
 import { SourceRecord } from "../runtime/record.ts";
+import { budget } from "./budget.ts";
 import { EvaluationError } from "./errors.ts";
 import type { Part } from "./expression.ts";
 import { decodeValue } from "./json/decode.ts";
@@ -22,6 +23,10 @@ export class Document {
 
   reset(): void {
     this.#scanned = false;
+  }
+
+  get isScanned(): boolean {
+    return this.#scanned;
   }
 
   /** What the scanner found in a slot. Throws if the text is not JSON. */
@@ -83,6 +88,9 @@ export class Frame {
 
 export function decodeText(bytes: Buffer | null): string | null {
   if (bytes === null) return null;
+  budget.spendWork(100 + bytes.length / 8);
   if (!isUtf8(bytes)) throw new EvaluationError("the bytes are not UTF-8 text");
-  return bytes.toString();
+  const text = bytes.toString();
+  if (text.length < bytes.length) budget.spendWork(bytes.length);
+  return text;
 }

@@ -1,6 +1,7 @@
 /** The bytes under which rows meet. Equal values give the same id, however they were spelt. Stored keys depend on them. */
 import { hash } from "node:crypto";
 import { ByteWriter, Span } from "../runtime/bytes.ts";
+import { budget } from "../sql/budget.ts";
 import { compileExpression } from "../sql/evaluate.ts";
 import type { Expression } from "../sql/expression.ts";
 import { identityOf } from "../sql/json/canonical.ts";
@@ -59,8 +60,10 @@ function compileTerms(terms: Expression[], frame: Frame, quotesText: boolean): (
   }));
   return () => {
     let nulls = 0;
-    out.length = 0;
+    out.reset();
     for (const { copy, evaluate } of parts) {
+      const start = out.length;
+      const held = budget.bytes;
       if (!copy()) {
         const value = evaluate();
         if (value === null) nulls++;
@@ -69,6 +72,11 @@ function compileTerms(terms: Expression[], frame: Frame, quotesText: boolean): (
         );
       }
       out.byte(COMMA);
+      budget.bytes = held;
+      if (out.length <= MAX_ID_BYTES) continue;
+      // A long id is hashed, and its buffer grows by doubling.
+      budget.spendWork(out.length - start);
+      budget.requireBytes(2 * out.length);
     }
     return nulls;
   };

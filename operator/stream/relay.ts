@@ -1,5 +1,6 @@
 import type { TopicLimits } from "../ledger/entries.ts";
 import { RecordContent } from "../runtime/record.ts";
+import { budget } from "../sql/budget.ts";
 import { EvaluationError } from "../sql/errors.ts";
 import { refusalOf, type Fault } from "./admission.ts";
 import type { Task } from "./task.ts";
@@ -30,11 +31,15 @@ export class Relay {
 
   /** Returns the fault that keeps the row back, if any. */
   pass(task: Task): Fault | undefined {
-    if (this.#expand === undefined) return this.#passOne(task);
+    return this.#expand === undefined ? this.#passOne(task) : this.#passAll(task, this.#expand);
+  }
+
+  #passAll(task: Task, expand: Expansion): Fault | undefined {
     const fault = this.check(task);
     if (fault !== undefined) return fault;
     let rows = 0;
-    this.#expand(() => ++rows > 0 && this.#passOne(task) === undefined);
+    // The check has paid for this. A refusal now would leave some of the record's rows behind.
+    budget.waived(() => expand(() => ++rows > 0 && this.#passOne(task) === undefined));
     if (rows === 0) task.counters.dropped++;
     return undefined;
   }
@@ -55,8 +60,9 @@ export class Relay {
       return fault === undefined;
     };
     try {
-      if (this.#expand === undefined) checkOne();
-      else this.#expand(checkOne);
+      const expand = this.#expand;
+      if (expand === undefined) checkOne();
+      else budget.halved(() => expand(checkOne));
       return fault;
     } catch (error) {
       return asFault(error);

@@ -156,11 +156,11 @@ function bind(
   readsLiterals: boolean,
 ): (...values: Values) => Value {
   const { apply, takes } = definition;
-  const literals = operands.map((operand, at) =>
-    operand.kind === "literal" && operand.value !== null && readsLiterals
-      ? parameterAt(definition, at).read(operand.value)
-      : undefined,
-  );
+  const literals = operands.map((operand, at) => {
+    const { read, readLiteral = read } = parameterAt(definition, at);
+    const isRead = operand.kind === "literal" && readsLiterals;
+    return isRead && operand.value !== null ? readLiteral(operand.value) : undefined;
+  });
   definition.check?.(literals, operands);
   const readers = literals.map((value, at) =>
     value === undefined ? parameterAt(definition, at).read : () => value,

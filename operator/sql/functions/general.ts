@@ -5,7 +5,7 @@ import type { Expression } from "../expression.ts";
 import { merge } from "../json/edit.ts";
 import { toText } from "../json/encode.ts";
 import { expression, quotedText, strict, total, unify } from "../operators.ts";
-import { requireRoom } from "../size.ts";
+import { makeRoom, requireRoom } from "../size.ts";
 import { Bytes, Composite, describeType, type Value } from "../value.ts";
 import { define, type Family } from "./definition.ts";
 import { ANY, BYTES, many } from "./parameters.ts";
@@ -74,7 +74,7 @@ function concatenate(operands: Expression[], label: string): Expression {
       BYTES.read(quoted[at] === undefined ? value : (BYTES.parse?.(quoted[at]) ?? value)).buffer;
     return strict("bytea", label, operands, (...values) => {
       const parts = values.map(bytes);
-      requireRoom(parts.reduce((sum, part) => sum + part.length, 0));
+      makeRoom(parts.reduce((sum, part) => sum + part.length, 0));
       return new Bytes(Buffer.concat(parts));
     });
   }

@@ -1,7 +1,9 @@
 import { hash } from "node:crypto";
+import { budget } from "../budget.ts";
 import { formatBase64, parseBase64, parseHex } from "../bytea.ts";
 import { EvaluationError } from "../errors.ts";
 import type { Expression } from "../expression.ts";
+import { spendOnEncoding } from "../letters.ts";
 import { asText, strict } from "../operators.ts";
 import { decodeText } from "../row.ts";
 import { requireRoom } from "../size.ts";
@@ -29,6 +31,13 @@ const UTF8 = textAs((name) => {
   throw new EvaluationError("the encoding is not supported; write 'UTF8'");
 });
 
+/** In hex. */
+function digest(algorithm: "md5" | "sha256", data: string | Buffer): string {
+  budget.spendWork(500 + data.length * (algorithm === "md5" ? 1.5 : 0.6));
+  if (typeof data === "string") spendOnEncoding(data, 0);
+  return hash(algorithm, data);
+}
+
 export const hashes: Family = {
   title: "Hashes and bytes",
   notes: `\`sha256(email)\` gives 64 hex digits, as \`md5(email)\` gives 32. It equals \`encode(sha256(convert_to(email, 'UTF8')), 'hex')\`, which
@@ -44,7 +53,7 @@ A hash hides a value only from those who cannot guess it: anyone can hash a list
       example: ["md5('abc')", '"900150983cd24fb0d6963f7d28e17f72"'],
       takes: [TEXT],
       returns: "text",
-      apply: (text) => hash("md5", text),
+      apply: (text) => digest("md5", text),
     }),
     define({
       names: ["md5"],
@@ -53,7 +62,7 @@ A hash hides a value only from those who cannot guess it: anyone can hash a list
       example: ["left(md5('\\x00'::bytea), 8)", '"93b885ad"'],
       takes: [BYTES],
       returns: "text",
-      apply: ({ buffer }) => hash("md5", buffer),
+      apply: ({ buffer }) => digest("md5", buffer),
     }),
     define({
       names: ["sha256"],
@@ -62,13 +71,13 @@ A hash hides a value only from those who cannot guess it: anyone can hash a list
       example: ["left(sha256('abc'), 16)", '"ba7816bf8f01cfea"', "differs"],
       takes: [TEXT],
       returns: "text",
-      apply: (text) => hash("sha256", text),
+      apply: (text) => digest("sha256", text),
       shortcut: (operands, label) => {
-        const digest = strict("text", label, operands, (value) =>
-          hash("sha256", value instanceof Bytes ? value.buffer : asText(value)),
+        const call = strict("text", label, operands, (value) =>
+          digest("sha256", value instanceof Bytes ? value.buffer : asText(value)),
         );
-        hexDigests.add(digest);
-        return digest;
+        hexDigests.add(call);
+        return call;
       },
     }),
     define({
@@ -78,7 +87,7 @@ A hash hides a value only from those who cannot guess it: anyone can hash a list
       example: ["left(encode(sha256('abc'::bytea), 'hex'), 16)", '"ba7816bf8f01cfea"'],
       takes: [BYTES],
       returns: "bytea",
-      apply: ({ buffer }) => new Bytes(hash("sha256", buffer, "buffer")),
+      apply: ({ buffer }) => new Bytes(Buffer.from(digest("sha256", buffer), "hex")),
     }),
     define({
       names: ["encode"],
@@ -88,6 +97,7 @@ A hash hides a value only from those who cannot guess it: anyone can hash a list
       takes: [ENCODABLE, FORMAT],
       returns: "text",
       apply: (bytes, format) => {
+        budget.spendWork(format === "hex" ? bytes.length * 1.5 : 1000 + bytes.length * 7);
         const text = format === "hex" ? bytes.toString("hex") : formatBase64(bytes);
         requireRoom(text.length);
         return text;
@@ -109,7 +119,7 @@ A hash hides a value only from those who cannot guess it: anyone can hash a list
       example: ["convert_to('é', 'UTF8')", '"\\\\xc3a9"'],
       takes: [TEXT, UTF8],
       returns: "bytea",
-      apply: (...[text]) => new Bytes(Buffer.from(text)),
+      apply: (...[text]) => (spendOnEncoding(text, 0.1), new Bytes(Buffer.from(text))),
     }),
     define({
       names: ["convert_from"],

@@ -3,7 +3,7 @@ import type { Expression } from "../expression.ts";
 import { indexIn } from "../json/edit.ts";
 import { toText } from "../json/encode.ts";
 import { contains, keysOf, valueAt } from "../json/search.ts";
-import { itemsOf, membersOf } from "../json/text.ts";
+import { countItems, membersOf } from "../json/text.ts";
 import { expression, literal, member, strict } from "../operators.ts";
 import { Composite, isNumeric, type Value } from "../value.ts";
 import { define, type Family } from "./definition.ts";
@@ -126,7 +126,7 @@ and an object or array as text has no spaces.`,
       example: ["jsonb_array_length('[1,[2,3]]')", "2"],
       takes: [ARRAY],
       returns: "integer",
-      apply: ({ json }) => itemsOf(json).length,
+      apply: ({ json }) => countItems(json),
     }),
     define({
       names: ["jsonb_typeof"],
@@ -177,7 +177,7 @@ function typeOfField([field]: Expression[], label: string): Expression | undefin
   const whenNull = strict("text", label, [{ ...field, path: field.path.slice(0, -1) }], (parent) => {
     if (!(parent instanceof Composite) || parent.isArray !== (typeof step === "number")) return null;
     const present =
-      typeof step === "number" ? step < itemsOf(parent.json).length : membersOf(parent.json).has(step);
+      typeof step === "number" ? step < countItems(parent.json) : membersOf(parent.json).has(step);
     return present ? "null" : null;
   });
   return expression(

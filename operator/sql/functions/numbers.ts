@@ -1,4 +1,5 @@
 import { Decimal, MAX_DIGITS } from "../../runtime/decimal.ts";
+import { budget } from "../budget.ts";
 import { mismatch } from "../compare.ts";
 import type { EvaluationError } from "../errors.ts";
 import type { Expression } from "../expression.ts";
@@ -12,7 +13,7 @@ import {
   remainder,
   subtract,
 } from "../numbers.ts";
-import { toDecimal, tooManyDigits, withinLimit } from "../numbers.ts";
+import { toDecimal, tooManyDigits, trimmed, withinLimit } from "../numbers.ts";
 import { strict } from "../operators.ts";
 import { power, squareRoot } from "../powers.ts";
 import type { Numeric, SqlType, Value } from "../value.ts";
@@ -173,7 +174,7 @@ trailing zeros.`,
       takes: [NUMBER, NUMBER],
       returns: "numeric",
       apply: (a, b) => power(toDecimal(a), toDecimal(b)),
-      shortcut: onIntegers("numeric", (a, b) => narrowed(power(toDecimal(a), toDecimal(b)).trimmed())),
+      shortcut: onIntegers("numeric", (a, b) => narrowed(trimmed(power(toDecimal(a), toDecimal(b))))),
     }),
     define({
       names: ["sqrt"],
@@ -183,7 +184,7 @@ trailing zeros.`,
       takes: [NUMBER],
       returns: "numeric",
       apply: (value) => squareRoot(toDecimal(value)),
-      shortcut: onIntegers("numeric", (value) => narrowed(squareRoot(toDecimal(value)).trimmed())),
+      shortcut: onIntegers("numeric", (value) => narrowed(trimmed(squareRoot(toDecimal(value))))),
     }),
     define({
       names: ["trim_scale"],
@@ -192,7 +193,7 @@ trailing zeros.`,
       example: ["trim_scale(7.0 / 2)", "3.5"],
       takes: [NUMBER],
       returns: "numeric",
-      apply: (value) => narrowed(toDecimal(value).trimmed()),
+      apply: (value) => narrowed(trimmed(value)),
     }),
   ],
 };
@@ -214,5 +215,6 @@ function result(value: Decimal): Numeric {
 /** Checked first, since a power of ten this large would take long to build. */
 function scaleOf(places = 0): number {
   if (places > MAX_DIGITS) throw tooManyDigits();
+  budget.spendWork(Math.min(Math.abs(places), MAX_DIGITS) * 3);
   return Math.max(places, -MAX_DIGITS - 1);
 }

@@ -1,4 +1,5 @@
 /** What an argument may be: before any record is seen, and then as a value. */
+import { rememberLast } from "../budget.ts";
 import { castTo, toInstant, toJson } from "../casts.ts";
 import { EvaluationError } from "../errors.ts";
 import type { Expression } from "../expression.ts";
@@ -6,7 +7,7 @@ import { parseTextArray } from "../json/array-literal.ts";
 import { decodeValue } from "../json/decode.ts";
 import { toText } from "../json/encode.ts";
 import { itemsOf } from "../json/text.ts";
-import { narrowed, toDecimal } from "../numbers.ts";
+import { narrowed, trimmed } from "../numbers.ts";
 import { asText } from "../operators.ts";
 import { Interval } from "../time/interval.ts";
 import { Bytes, Composite, describeType, Instant, isNumeric, type SqlType, type Value } from "../value.ts";
@@ -20,6 +21,8 @@ export interface Parameter<Read = unknown> {
   /** Chooses among definitions, when the operands' types did not. */
   accepts: (value: Present) => boolean;
   read: (value: Present) => Read;
+  /** For a literal, which is read once, with the query. Without this, `read` does it. */
+  readLiteral?: (value: Present) => unknown;
   /** What a quoted literal means here. Without this it is text. */
   parse?: (text: string) => Value;
   optional?: true;
@@ -77,15 +80,8 @@ export const TEXT: Parameter<string> = {
 
 /** Text that has a meaning of its own. A literal is read once, with the query; of a field the last is kept. */
 export function textAs<Read>(read: (text: string) => Read): Parameter<Read> {
-  let last: { text: string; meaning: Read } | undefined;
-  return {
-    ...TEXT,
-    read: (value) => {
-      const text = asText(value);
-      if (last?.text !== text) last = { text, meaning: read(text) };
-      return last.meaning;
-    },
-  };
+  const readAgain = rememberLast(read);
+  return { ...TEXT, read: (value) => readAgain(asText(value)), readLiteral: (value) => read(asText(value)) };
 }
 
 export const NUMBER = parameter("a number", "numeric", typed("integer", "numeric"), isNumeric);
@@ -95,7 +91,7 @@ export const INTEGER: Parameter<number> = {
   type: "a whole number",
   read: (value) => {
     const given = NUMBER.read(value);
-    const number = typeof given === "number" ? given : narrowed(toDecimal(given).trimmed());
+    const number = typeof given === "number" ? given : narrowed(trimmed(given));
     if (typeof number === "number" && Math.abs(number) < 2 ** 31) return number;
     throw new EvaluationError("the number is not whole, or does not fit integer");
   },

@@ -191,7 +191,7 @@ function compiles(flagsAt = Infinity, ignored = ""): (values: unknown[], operand
   return (values, operands) => {
     const flags = flagsAt < operands.length ? values[flagsAt] : "";
     if (values[1] instanceof Pattern && typeof flags === "string")
-      values[1].compile(flags.replaceAll(ignored, ""));
+      values[1].precompile(flags.replaceAll(ignored, ""));
   };
 }
 
@@ -204,7 +204,7 @@ function fixedSimilar(
     if (text === undefined || source?.kind !== "literal" || escape.kind !== "literal") return undefined;
     if (typeof source.value !== "string" || typeof escape.value !== "string") return undefined;
     const pattern = similarPattern(source.value, escape.value);
-    pattern.compile("");
+    pattern.precompile("");
     return strict(type, label, [text], (value) => apply(asText(value), pattern));
   };
 }

@@ -1,8 +1,18 @@
+import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
+import { find, split } from "../find.ts";
 import { toText } from "../json/encode.ts";
-import { countCharacters, lower, sliceCharacters, upper } from "../letters.ts";
+import {
+  countCharacters,
+  lower,
+  replaceInSteps,
+  sliceCharacters,
+  spendOnCharacters,
+  spendOnEncoding,
+  upper,
+} from "../letters.ts";
 import { asText, total } from "../operators.ts";
-import { joinWithinLimit, requireRoom } from "../size.ts";
+import { joinWithinLimit, makeRoom } from "../size.ts";
 import type { Value } from "../value.ts";
 import { define, type Family } from "./definition.ts";
 import { ANY, INTEGER, many, optional, TEXT } from "./parameters.ts";
@@ -29,7 +39,7 @@ export const text: Family = {
       example: ["octet_length('café')", "5"],
       takes: [TEXT],
       returns: "integer",
-      apply: (text) => Buffer.byteLength(text),
+      apply: (text) => (spendOnEncoding(text, 0), Buffer.byteLength(text)),
     }),
     define({
       names: ["lower"],
@@ -56,7 +66,8 @@ export const text: Family = {
       example: ["initcap('jean-LUC')", '"Jean-Luc"'],
       takes: [TEXT],
       returns: "text",
-      apply: (text) => text.replace(WORD, (_, first: string, rest: string) => upper(first) + lower(rest)),
+      apply: (text) =>
+        replaceInSteps(text, WORD, (_, first = "", rest = "") => upper(first) + lower(rest), 1.5, 250),
     }),
     define({
       names: ["btrim"],
@@ -124,7 +135,7 @@ export const text: Family = {
       takes: [TEXT, TEXT],
       returns: "integer",
       apply: (text, part) => {
-        const at = text.indexOf(part);
+        const at = find(text, part);
         return at < 0 ? 0 : countCharacters(text.slice(0, at)) + 1;
       },
     }),
@@ -135,7 +146,10 @@ export const text: Family = {
       example: ["starts_with('millrace', 'mill')", "true"],
       takes: [TEXT, TEXT],
       returns: "boolean",
-      apply: (text, prefix) => text.startsWith(prefix),
+      apply: (text, prefix) => (
+        budget.spendWork(Math.min(text.length, prefix.length) / 4),
+        text.startsWith(prefix)
+      ),
     }),
     define({
       names: ["replace"],
@@ -144,7 +158,7 @@ export const text: Family = {
       example: ["replace('a-b-c', '-', '+')", '"a+b+c"'],
       takes: [TEXT, TEXT, TEXT],
       returns: "text",
-      apply: (text, from, to) => (from === "" ? text : joinWithinLimit(text.split(from), to)),
+      apply: (text, from, to) => (from === "" ? text : joinWithinLimit(split(text, from), to)),
     }),
     define({
       names: ["translate"],
@@ -164,7 +178,7 @@ export const text: Family = {
       returns: "text",
       apply: (text, delimiter, place) => {
         if (place === 0) throw new EvaluationError("parts count from 1, or from -1 at the end");
-        return (delimiter === "" ? [text] : text.split(delimiter)).at(place > 0 ? place - 1 : place) ?? "";
+        return (delimiter === "" ? [text] : split(text, delimiter)).at(place > 0 ? place - 1 : place) ?? "";
       },
     }),
     define({
@@ -212,7 +226,7 @@ export const text: Family = {
       takes: [TEXT, INTEGER],
       returns: "text",
       apply: (text, count) => {
-        requireRoom(text.length * count);
+        makeRoom(text.length * count);
         return text.repeat(Math.max(0, count));
       },
     }),
@@ -223,33 +237,43 @@ export const text: Family = {
       example: ["reverse('abc')", '"cba"'],
       takes: [TEXT],
       returns: "text",
-      apply: (text) => Array.from(text).reverse().join(""),
+      apply: (text) => (spendOnCharacters(text, 25), Array.from(text).reverse().join("")),
     }),
   ],
 };
 
+function setOf(characters: string): Set<string> {
+  budget.spendWork(100 + characters.length * 15);
+  return new Set(characters);
+}
+
 function trimStart(text: string, characters = " "): string {
-  const unwanted = new Set(characters);
+  const unwanted = setOf(characters);
   let start = 0;
   for (const character of text) {
     if (!unwanted.has(character)) break;
+    budget.spendWork(15);
     start += character.length;
   }
   return text.slice(start);
 }
 
 function trimEnd(text: string, characters = " "): string {
-  const unwanted = new Set(characters);
+  const unwanted = setOf(characters);
   let end = text.length;
   while (end > 0) {
     const width = (text.codePointAt(end - 2) ?? 0) > 0xffff ? 2 : 1;
     if (!unwanted.has(text.slice(end - width, end))) break;
+    budget.spendWork(15);
     end -= width;
   }
   return text.slice(0, end);
 }
 
 function translate(text: string, from: string, to: string): string {
+  spendOnCharacters(text, 60);
+  spendOnCharacters(from, 50);
+  spendOnCharacters(to);
   const targets = Array.from(to);
   // Reversed, so that of a repeated character the first wins.
   const mapping = new Map(Array.from(from, (it, at): [string, string] => [it, targets[at] ?? ""]).reverse());
@@ -270,6 +294,6 @@ function padding(text: string, length: number, fill = " "): string {
   if (missing <= 0 || fill === "") return "";
   const width = countCharacters(fill);
   const [times, rest] = [Math.floor(missing / width), sliceCharacters(fill, 0, missing % width)];
-  requireRoom(text.length + times * fill.length + rest.length);
+  makeRoom(text.length + times * fill.length + rest.length);
   return fill.repeat(times) + rest;
 }

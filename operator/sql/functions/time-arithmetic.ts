@@ -1,4 +1,5 @@
 import { EvaluationError } from "../errors.ts";
+import { printed } from "../numbers.ts";
 import { addInterval, difference, timeAt } from "../time/calendar.ts";
 import { DAY_MS, HOUR_MS, Interval, MINUTE_MS, SECOND_MS } from "../time/interval.ts";
 import type { Instant, Numeric } from "../value.ts";
@@ -7,7 +8,7 @@ import { DATE, INTEGER, INTERVAL, NUMBER, optional, TIME } from "./parameters.ts
 
 const COUNT = optional(INTEGER);
 
-const approximate = (value: Numeric): number => Number(value.toString());
+const approximate = (value: Numeric): number => Number(printed(value));
 const times = (interval: Interval, factor: Numeric): Interval =>
   interval.scaled((part) => part * approximate(factor));
 const addDays = (date: Instant, days: number): Instant => timeAt(date.ms + days * DAY_MS, "date");

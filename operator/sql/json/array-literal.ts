@@ -1,3 +1,4 @@
+import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
 import { Composite } from "../value.ts";
 
@@ -10,6 +11,7 @@ export function parseTextArray(text: string): Composite {
   if (text.length > MAX_TEXT_ARRAY_LENGTH) {
     throw new EvaluationError(`the text[] is longer than the limit of ${MAX_TEXT_ARRAY_LENGTH} characters`);
   }
+  budget.spendWork(300 + text.length * 2);
   const invalid = (): EvaluationError =>
     new EvaluationError("the text is not a valid text[]; write '{a,b}' or ARRAY['a', 'b']");
   const trimmed = text.trim();
@@ -18,6 +20,7 @@ export function parseTextArray(text: string): Composite {
   const items: (string | null)[] = [];
   ITEM.lastIndex = 0;
   for (let more = inside !== ""; more;) {
+    budget.spendWork(130);
     const match = ITEM.exec(inside);
     if (match === null) throw invalid();
     const [, quoted, bare = "", separator] = match;

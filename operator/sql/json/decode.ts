@@ -1,5 +1,6 @@
 /** From valid JSON text to SQL values. */
 import { Decimal } from "../../runtime/decimal.ts";
+import { budget } from "../budget.ts";
 import { parseNumber, toDecimal } from "../numbers.ts";
 import { Composite, type Numeric, type Value } from "../value.ts";
 import { decodeString } from "./text.ts";
@@ -9,6 +10,11 @@ import { MINUS, OPEN_ARRAY, OPEN_OBJECT, POINT, QUOTE, ZERO } from "./tokens.ts"
 export const DOUBLE_DIGITS = 15;
 
 const POWERS_OF_TEN = Float64Array.from({ length: DOUBLE_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
+
+/** Units of work. */
+const COST = { view: 40, string: 100, byte: 0.08, largeByte: 0.25, otherByte: 0.4, shrunkByte: 2.5 };
+/** V8 maps fresh memory for each string from this size on. */
+const LARGE_BYTES = 128 * 1024;
 
 /** A number that its record spells in another way than it prints, such as `1e2`. */
 export class SpeltNumber extends Decimal {
@@ -23,9 +29,10 @@ export class SpeltNumber extends Decimal {
 export function decodeValue(bytes: Buffer, start = 0, end = bytes.length): Value {
   switch (bytes[start]) {
     case QUOTE:
-      return decodeString(bytes, start, end);
+      return decodeText(bytes, start, end);
     case OPEN_OBJECT:
     case OPEN_ARRAY:
+      budget.spendWork(COST.view);
       return new Composite(bytes.subarray(start, end));
     case 0x74:
       return true;
@@ -36,6 +43,16 @@ export function decodeValue(bytes: Buffer, start = 0, end = bytes.length): Value
     default:
       return decodeShortNumber(bytes, start, end) ?? decodeNumber(bytes.toString("latin1", start, end));
   }
+}
+
+function decodeText(bytes: Buffer, start: number, end: number): string {
+  const length = end - start - 2;
+  budget.spendWork(COST.string + length * (length < LARGE_BYTES ? COST.byte : COST.largeByte));
+  const text = decodeString(bytes, start, end);
+  // Only ASCII without escapes is a plain copy. The more that the text has shrunk, the further it was from that.
+  if (text.length < length)
+    budget.spendWork(length * COST.otherByte + (length - text.length) * COST.shrunkByte);
+  return text;
 }
 
 /** The usual number, read with no string made. */

@@ -1,11 +1,12 @@
 /** Builds and changes objects and arrays. What is only carried over keeps its text and its order. */
 import { ByteWriter } from "../../runtime/bytes.ts";
+import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
 import { requireRoom } from "../size.ts";
 import { Composite, type Value } from "../value.ts";
-import { decodeString, depthOf, itemsOf, membersOf } from "./text.ts";
-import { SpeltNumber } from "./decode.ts";
-import { writeJson } from "./encode.ts";
+import { depthOf, itemsOf, membersOf } from "./text.ts";
+import { decodeValue, SpeltNumber } from "./decode.ts";
+import { quoted, writeJson } from "./encode.ts";
 import { MAX_JSON_DEPTH } from "./scanner.ts";
 import { CLOSE_ARRAY, CLOSE_OBJECT, COMMA, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from "./tokens.ts";
 
@@ -14,7 +15,7 @@ const LETTER_N = 0x6e;
 export const isNested = (json: Buffer): boolean => json[0] === OPEN_OBJECT || json[0] === OPEN_ARRAY;
 
 export const stringIn = (json: Buffer): string | undefined =>
-  json[0] === QUOTE ? decodeString(json, 0, json.length) : undefined;
+  json[0] === QUOTE ? (decodeValue(json) as string) : undefined;
 
 export function jsonOf(value: Value): Buffer {
   if (value instanceof Composite) return value.json;
@@ -37,8 +38,9 @@ export function objectFrom(members: Iterable<[string, Buffer]>): Composite {
   const out = new ByteWriter();
   out.byte(OPEN_OBJECT);
   for (const [name, json] of members) {
-    out.text(`${out.length > 1 ? "," : ""}${JSON.stringify(name)}:`);
+    out.text(`${out.length > 1 ? "," : ""}${quoted(name)}:`);
     requireRoom(out.length + json.length + 1);
+    budget.spendWork(80 + json.length / 4);
     out.copy(json);
   }
   out.byte(CLOSE_OBJECT);
@@ -51,6 +53,7 @@ export function arrayFrom(items: Iterable<Buffer>): Composite {
   for (const json of items) {
     if (out.length > 1) out.byte(COMMA);
     requireRoom(out.length + json.length + 1);
+    budget.spendWork(15 + json.length / 4);
     out.copy(json);
   }
   out.byte(CLOSE_ARRAY);
@@ -79,7 +82,10 @@ export function withoutKeys({ json, isArray }: Composite, keys: readonly (string
 }
 
 /** A path's step as an array's index, or NaN. */
-export const indexIn = (step: string): number => (/^\s*[+-]?\d+$/.test(step) ? Number(step) : NaN);
+export const indexIn = (step: string): number => {
+  budget.spendWork(20 + step.length / 2);
+  return /^\s*[+-]?\d+$/.test(step) ? Number(step) : NaN;
+};
 
 export function withoutPath(container: Composite, path: readonly (string | null)[]): Composite {
   const [step, ...rest] = path.slice(0, MAX_JSON_DEPTH + 1);

@@ -1,9 +1,11 @@
 /** Looks inside objects and arrays, by the rules of PostgreSQL's `jsonb`. */
+import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
-import { toDecimal } from "../numbers.ts";
+import { printed, trimmed } from "../numbers.ts";
 import { Composite, isNumeric, type Value } from "../value.ts";
 import { decodeValue } from "./decode.ts";
 import { indexIn, isNested, jsonOf, stringIn } from "./edit.ts";
+import { quoted } from "./encode.ts";
 import { itemsOf, membersOf } from "./text.ts";
 import { OPEN_ARRAY, OPEN_OBJECT } from "./tokens.ts";
 
@@ -31,10 +33,11 @@ export function keysOf(value: NonNullable<Value>): { has(key: string): boolean }
 }
 
 export function contains(whole: NonNullable<Value>, part: NonNullable<Value>): boolean {
-  let budget = MAX_CONTAINMENT_BYTES;
+  let left = MAX_CONTAINMENT_BYTES;
   const holds = (outer: Buffer, inner: Buffer): boolean => {
-    budget -= outer.length + inner.length + STEP_BYTES;
-    if (budget < 0) throw new EvaluationError("the two values are too large to search one for the other");
+    left -= outer.length + inner.length + STEP_BYTES;
+    budget.spendWork(60);
+    if (left < 0) throw new EvaluationError("the two values are too large to search one for the other");
     if (!isNested(outer) && !isNested(inner)) return scalarKey(outer) === scalarKey(inner);
     if (outer[0] !== inner[0]) return false;
     if (outer[0] === OPEN_OBJECT) {
@@ -62,5 +65,9 @@ export function contains(whole: NonNullable<Value>, part: NonNullable<Value>): b
 /** The same for equal scalars, however they are spelt. */
 function scalarKey(json: Buffer): string {
   const value = decodeValue(json);
-  return isNumeric(value) ? toDecimal(value).trimmed().toString() : JSON.stringify(value);
+  return isNumeric(value)
+    ? printed(trimmed(value))
+    : typeof value === "string"
+      ? quoted(value)
+      : JSON.stringify(value);
 }

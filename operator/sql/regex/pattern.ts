@@ -1,6 +1,8 @@
 import { RE2JS, RE2JSException, type Matcher } from "re2js";
+import { budget, rememberLast } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
-import { requireRoom } from "../size.ts";
+import { makeRoom, requireRoom } from "../size.ts";
+import { MeteredRegex } from "./meter.ts";
 import { invalidPattern, translate } from "./translate.ts";
 
 export const MAX_PATTERN_LENGTH = 1000;
@@ -10,10 +12,22 @@ export const MAX_SEARCHED_CHARACTERS = 2 ** 23;
 
 const UNBOUNDED = /^([*+]|\{\d+,\})/;
 const LAZY = /^([*+?]|\{.*\})\?$/;
+const RANGE = /\\x\{(\w+)\}-\\x\{(\w+)\}/g;
+/** The characters that have another case. */
+const FOLDED = { first: 0x41, last: 0x1e943 };
+/** Units of work. */
+const COST = {
+  compile: 10_000,
+  character: 1000,
+  instruction: 500,
+  unicodeClass: 100_000,
+  folded: 50,
+  part: 35,
+};
 
 interface Program {
   flags: string;
-  regex: RE2JS;
+  regex: MeteredRegex;
   /** Whether a search can read far beyond the match that it finds. */
   readsAhead: boolean;
 }
@@ -21,7 +35,9 @@ interface Program {
 /** A regular expression of PostgreSQL's, run in linear time. */
 export class Pattern {
   readonly #source: string;
-  #program: Program | undefined = undefined;
+  readonly #compile = rememberLast((flags) => compile(this.#source, flags));
+  /** Compiled with the query, so no record pays for it. */
+  #fixed: Program | undefined = undefined;
 
   constructor(source: string) {
     if (source.length > MAX_PATTERN_LENGTH) {
@@ -32,19 +48,22 @@ export class Pattern {
     this.#source = source;
   }
 
-  /** Throws if the pattern cannot run with these flags. */
-  compile(flags: string): Program {
-    if (this.#program?.flags !== flags) this.#program = compile(this.#source, flags);
-    return this.#program;
+  /** Call with the query. Throws if the pattern cannot run with these flags. */
+  precompile(flags: string): void {
+    this.#fixed = compile(this.#source, flags);
+  }
+
+  #program(flags: string): Program {
+    return this.#fixed?.flags === flags ? this.#fixed : this.#compile(flags);
   }
 
   test(text: string, flags = ""): boolean {
-    return this.compile(flags).regex.test(text);
+    return this.#program(flags).regex.test(text);
   }
 
   /** The matches from the index `start` on. Each is valid until the next. */
   *matches(text: string, flags = "", start = 0): Generator<Matcher, undefined> {
-    const { regex, readsAhead } = this.compile(flags);
+    const { regex, readsAhead } = this.#program(flags);
     const matcher = regex.matcher(text);
     let searched = 0;
     for (let found = matcher.find(start); found; found = matcher.find()) {
@@ -58,7 +77,9 @@ export class Pattern {
 }
 
 function compile(source: string, flags: string): Program {
+  budget.spendWork(COST.compile + (source.length + flags.length) * COST.character);
   const { tokens, options } = translate(source, flags);
+  budget.spendWork(tokens.reduce((sum, token) => sum + costOfClasses(token, options.ignoreCase), 0));
   const mode =
     (options.ignoreCase ? RE2JS.CASE_INSENSITIVE : 0) |
     (options.dotStops ? 0 : RE2JS.DOTALL) |
@@ -72,6 +93,7 @@ function compile(source: string, flags: string): Program {
     // RE2's message quotes the pattern, which may come from a record.
     throw error instanceof RE2JSException ? invalidPattern() : error;
   }
+  budget.spendWork(regex.programSize() * COST.instruction);
   if (regex.programSize() > MAX_PROGRAM_SIZE) {
     throw new EvaluationError(
       `the regular expression has more than the limit of ${MAX_PROGRAM_SIZE} steps; lower its counts`,
@@ -80,19 +102,32 @@ function compile(source: string, flags: string): Program {
   const readsAhead = tokens.some(
     (token, at) => UNBOUNDED.test(token) && (at < tokens.length - 1 || tokens[at - 1] === ")"),
   );
-  return { flags, regex, readsAhead };
+  return { flags, regex: new MeteredRegex(regex), readsAhead };
+}
+
+/** RE2 copies a Unicode class range by range, and to ignore case it folds a range character by character. */
+function costOfClasses(token: string, ignoreCase: boolean): number {
+  let cost = (token.split("\\p").length - 1) * COST.unicodeClass;
+  for (const [, from = "", to = ""] of ignoreCase ? token.matchAll(RANGE) : []) {
+    const [low, high] = [parseInt(from, 16), parseInt(to, 16)];
+    const isWhole = low <= FOLDED.first && high >= FOLDED.last;
+    if (!isWhole) cost += Math.max(0, Math.min(high, FOLDED.last) - low) * COST.folded;
+  }
+  return cost;
 }
 
 /** Replaces each of the matches. In the replacement `\1` to `\9` are groups, `\&` the match, and `\\` a backslash. */
 export function replaceMatches(text: string, matches: Iterable<Matcher>, replacement: string): string {
   // Plain text and the letters of escapes, in turn.
   const parts = replacement.split(/\\([1-9&\\])/);
+  budget.spendWork(parts.length * COST.part + replacement.length / 2);
   let result = "";
   let copied = 0;
   let steps = 0;
   for (const match of matches) {
     // Groups may be empty, so the result's length alone would not bound the work.
     requireRoom((steps += parts.length));
+    budget.spendWork(parts.length * COST.part);
     result += text.slice(copied, match.start());
     for (const [index, part] of parts.entries()) {
       result +=
@@ -101,7 +136,7 @@ export function replaceMatches(text: string, matches: Iterable<Matcher>, replace
     }
     copied = match.end();
   }
-  requireRoom(result.length + text.length - copied);
+  makeRoom(result.length + text.length - copied);
   return result + text.slice(copied);
 }
 

@@ -1,5 +1,6 @@
 /** Arithmetic on the Gregorian calendar, in UTC. */
 import { MAX_INSTANT_MS, parseInstant } from "../../runtime/time.ts";
+import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
 import { Instant, type TimeKind } from "../value.ts";
 import { DAY_MS, Interval } from "./interval.ts";
@@ -16,6 +17,7 @@ export function timeAt(ms: number, kind: TimeKind): Instant {
 
 /** Midnight of a day. `month` counts from 0, and may run over. Date.UTC would read the year 26 as 1926. */
 export function midnightOf(year: number, month: number, day: number): number {
+  budget.spendWork(120);
   return new Date(0).setUTCFullYear(year, month, day);
 }
 
@@ -26,6 +28,7 @@ export function floorTo(ms: number, step: number, origin = 0): number {
 
 /** As in PostgreSQL, a type with no zone takes the clock as written, and ignores an offset. */
 export function parseTime(given: string, kind: TimeKind): Instant | undefined {
+  budget.spendWork(1600 + given.length / 2);
   const text = given.trim();
   const ms = parseInstant(text);
   if (ms === undefined) {

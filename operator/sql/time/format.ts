@@ -1,9 +1,11 @@
+import { budget } from "../budget.ts";
 import type { Instant } from "../value.ts";
 import { padded } from "./interval.ts";
 import { DAYS, isFraction, MONTHS, NUMBERS, type Code, type Template } from "./template.ts";
 
 /** `to_char`. */
 export function formatTime(time: Instant, template: Template): string {
+  budget.spendWork(100 + template.length * 50);
   const date = new Date(time.ms);
   let text = "";
   for (const part of template)

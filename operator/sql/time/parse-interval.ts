@@ -1,3 +1,4 @@
+import { budget } from "../budget.ts";
 import { HOUR_MS, Interval, MINUTE_MS, SECOND_MS } from "./interval.ts";
 import { unitNamed, UNITS, type Unit } from "./units.ts";
 
@@ -15,6 +16,7 @@ const ZERO = new Interval(0, 0, 0);
 /** Reads `1 day 2 hours`, `1 day 02:00:00`, `3 days ago` or ISO 8601's `P1DT2H`. */
 export function parseInterval(text: string): Interval | undefined {
   if (text.length > MAX_LENGTH) return undefined;
+  budget.spendWork(800 + text.length * 60);
   const counts: (string | undefined)[] | undefined = ISO_8601.exec(text)?.slice(1);
   if (counts !== undefined) {
     return ISO_UNITS.reduce((sum, unit, at) => sum.plus(intervalOf(Number(counts[at] ?? 0), unit)), ZERO);

@@ -1,4 +1,5 @@
 /** Reads a time by a template, for `to_timestamp` and `to_date`. */
+import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
 import { midnightOf } from "./calendar.ts";
 import { HOUR_MS, MINUTE_MS, SECOND_MS } from "./interval.ts";
@@ -57,6 +58,7 @@ export function requireReadable(template: Template): Template {
 
 /** The clock as written, and its offset from UTC. Text may end early, and may go on after the template. */
 export function readTime(text: string, template: Template): { localMs: number; offsetMs: number } {
+  budget.spendWork(500 + Math.min(template.length, text.length) * 100);
   const found = new Reader(text).read(template);
   const {
     year = 0,
@@ -148,6 +150,7 @@ class Reader {
   #skip(token: RegExp): RegExpExecArray | null {
     token.lastIndex = this.#at;
     const match = token.exec(this.#text);
+    budget.spendWork(match?.[0].length ?? 0);
     this.#at += match?.[0].length ?? 0;
     return match;
   }

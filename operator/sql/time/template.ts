@@ -1,4 +1,5 @@
 /** The templates of `to_char`, `to_timestamp` and `to_date`. */
+import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
 import { dayOfYear, isoWeek } from "./calendar.ts";
 
@@ -84,6 +85,7 @@ export function parseTemplate(text: string): Template {
   if (text.length > MAX_TEMPLATE_LENGTH) {
     throw new EvaluationError(`the template is longer than the limit of ${MAX_TEMPLATE_LENGTH} characters`);
   }
+  budget.spendWork(500 + text.length * 100);
   return Array.from(text.matchAll(TOKEN), ([, prefix = "", typed, ordinal, quoted, quote, other = ""]) => {
     if (typed === undefined)
       return { text: quoted?.replace(/\\(.)/gs, "$1") ?? quote ?? other, quoted: quoted !== undefined };

@@ -1,3 +1,4 @@
+import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
 import { floorTo, truncate } from "./calendar.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from "./interval.ts";
@@ -5,12 +6,16 @@ import { UNITS, type Unit } from "./units.ts";
 
 const OFFSET = /GMT(?:([+-])(\d+):(\d+)(?::(\d+))?)?$/;
 const MAX_REMEMBERED_DAYS = 1024;
+/** Units of work. */
+const LOOK_UP_COST = 1500;
 
 /** An IANA time zone, by the rules that Node carries. */
 export class Zone {
   readonly #format: Intl.DateTimeFormat;
   /** Asking Intl takes microseconds, and records come many to a day. */
   readonly #offsetsAtMidnight = new Map<number, number>();
+  readonly #paidDays: number[] = [];
+  #payer = -1;
 
   constructor(name: string) {
     this.#format = new Intl.DateTimeFormat("en-US", { timeZone: name, timeZoneName: "longOffset" });
@@ -36,10 +41,23 @@ export class Zone {
   #offsetAt(ms: number): number {
     const midnight = floorTo(ms, DAY_MS);
     const offset = this.#offsetAtMidnight(midnight);
-    return offset === this.#offsetAtMidnight(midnight + DAY_MS) ? offset : this.#lookUp(ms);
+    return offset === this.#offsetAtMidnight(midnight + DAY_MS)
+      ? offset
+      : (budget.spendWork(LOOK_UP_COST), this.#lookUp(ms));
+  }
+
+  /** A record pays once for each day, whether an earlier record has asked for it or not. */
+  #payFor(midnight: number): void {
+    if (this.#payer !== budget.record || this.#paidDays.length >= MAX_REMEMBERED_DAYS)
+      this.#paidDays.length = 0;
+    this.#payer = budget.record;
+    if (this.#paidDays.includes(midnight)) return;
+    budget.spendWork(LOOK_UP_COST);
+    this.#paidDays.push(midnight);
   }
 
   #offsetAtMidnight(ms: number): number {
+    this.#payFor(ms);
     let offset = this.#offsetsAtMidnight.get(ms);
     if (offset === undefined) {
       if (this.#offsetsAtMidnight.size >= MAX_REMEMBERED_DAYS) this.#offsetsAtMidnight.clear();
@@ -60,6 +78,7 @@ const zones = new Map<string, Zone>();
 
 /** PostgreSQL reads `CET` as a fixed offset and `+02` as west of Greenwich. Intl does neither, so both are refused. */
 export function zoneNamed(given: string): Zone {
+  budget.spendWork(given.length);
   const name = given.toLowerCase();
   const zone =
     zones.get(name) ?? (name.includes("/") || name === "utc" || name === "gmt" ? load(name) : undefined);

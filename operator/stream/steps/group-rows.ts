@@ -55,10 +55,8 @@ export class GroupRows {
     }
     if (fault !== undefined) {
       // No one record is at fault, so the dead letter is the group itself, at the place of its last record.
-      const letter = Object.assign(placeholder(cell.partition, cell.offset), {
-        key: ownKey(),
-        value: this.#cellsAsJson(),
-      });
+      const content = budget.waived(() => ({ key: ownKey(), value: this.#cellsAsJson() }));
+      const letter = Object.assign(placeholder(cell.partition, cell.offset), content);
       task.reject(fault, 0, letter);
     }
     cell.unsent = false;
