@@ -166,6 +166,11 @@ export const REASONS = {
     means: "The resource would take its Kubernetes namespace past a quota that the platform has set.",
     remedy: "Remove or shrink what the message names, or have the operator's setting `quotas` raised.",
   },
+  LedgerUnreadable: {
+    phase: "stalled",
+    means: "An entry that the resource needs in Millrace's ledger is damaged. It is left as it is.",
+    remedy: "Write the entry again or remove it, as the operations page shows, and restart the operator.",
+  },
   KafkaDenied: {
     phase: "stalled",
     means: "Kafka refused Millrace's login, or a right that it needs.",

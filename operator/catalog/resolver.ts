@@ -5,6 +5,7 @@ import { Problem } from "../api/reasons.ts";
 import { LOST_RUN } from "../ledger/entries.ts";
 import type { NamespaceEntry, PipelineEntry, TopicEntry, TopicLimits, TopicRef } from "../ledger/entries.ts";
 import type { LedgerState } from "../ledger/state.ts";
+import { unreadableNamespace, unreadableTopic } from "../ledger/unreadable.ts";
 import { digest, sameJson } from "../runtime/json.ts";
 import type { CatalogPipeline, Plan } from "./catalog.ts";
 import { admits } from "./installation.ts";
@@ -36,6 +37,8 @@ export function resolveNamespace(
   name: string,
   kubernetesNamespace: string,
 ): NamespaceEntry | Problem {
+  const unreadable = unreadableNamespace(ledger, name);
+  if (unreadable !== undefined) return unreadable;
   const namespace = ledger.namespace(name);
   if (namespace?.state !== "active") {
     return new Problem(
@@ -57,7 +60,10 @@ export function resolveSource(ledger: LedgerState, ref: TopicRef, reader: string
   const name = describeTopic(ref);
   if (topic?.state === "recreated") return foreignNow(topic);
   if (!isLive(ledger, topic)) {
-    return new Problem("SourceNotFound", `There is no topic ${name} yet; declare it, or correct the name.`);
+    return (
+      unreadableTopic(ledger, ref) ??
+      new Problem("SourceNotFound", `There is no topic ${name} yet; declare it, or correct the name.`)
+    );
   }
   if (topic.namespace === reader || admits(topic.shareWith, reader)) return topic;
   return new Problem(

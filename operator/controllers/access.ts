@@ -141,11 +141,13 @@ export class Access {
     if (!this.enforced) return;
     const desired = desiredAcls(session.state, this.#deps);
     // One that is there already and is not in the ledger is someone else's. It is used, and never recorded.
-    const isForeign = (key: string): boolean => this.#has(key) && !session.state.table("acl").has(key);
+    // One whose entry cannot be read was ours. Its key says all, so it is recorded again, or it could never be withdrawn.
+    const isSettled = (key: string): boolean => this.#has(key) && !session.state.unreadable.has(`acl/${key}`);
+    const isForeign = (key: string): boolean => isSettled(key) && !session.state.table("acl").has(key);
     const ours = new Map(desired.entries().filter(([key]) => !isForeign(key)));
     const { keys: refused, problems } = aclsOverQuota(session.state, ours, this.#deps.quotas);
     this.#noteOverQuota(problems);
-    const missing = new Map(ours.entries().filter(([key]) => !this.#has(key) && !refused.has(key)));
+    const missing = new Map(ours.entries().filter(([key]) => !isSettled(key) && !refused.has(key)));
     const withdrawn = new Map(
       session.state
         .table("acl")

@@ -8,6 +8,7 @@ import { describeTopic } from "../catalog/resolver.ts";
 import { topicKey, type TopicEntry } from "../ledger/entries.ts";
 import { isInternalTopic } from "../ledger/internal-names.ts";
 import type { LedgerState } from "../ledger/state.ts";
+import { unreadableHolderOf, unreadableTopic } from "../ledger/unreadable.ts";
 
 interface Claim {
   topic: DeclaredTopic;
@@ -32,6 +33,9 @@ const reachesInternalTopic: Check = ({ topic: { kafkaName } }) =>
         `${kafkaName} is a name of Kafka's own or of Millrace's, which no resource may use; choose another.`,
       )
     : undefined;
+
+const entryIsUnreadable: Check = ({ topic, ledger }) =>
+  unreadableTopic(ledger, topic) ?? unreadableHolderOf(ledger, topic.kafkaName);
 
 const nameIsHeld: Check = ({ topic, ledger }) => {
   const holder = ledger.holderOf(topic.kafkaName);
@@ -93,6 +97,7 @@ const configBreaksTransactions: Check = ({ topic }) => {
 const checks = [
   nameIsInvalid,
   reachesInternalTopic,
+  entryIsUnreadable,
   nameIsHeld,
   declaredByAnother,
   reachesForeignTopic,

@@ -6,6 +6,7 @@ import { topicSettings } from "../catalog/declared-topic.ts";
 import { isLive, resolveNamespace, resolveSource, type LiveTopic } from "../catalog/resolver.ts";
 import { topicKey, type TopicRef } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
+import { unreadablePipeline } from "../ledger/unreadable.ts";
 import { isDeclared } from "./quotas.ts";
 import { cycleThrough } from "./refusals.ts";
 import type { Services } from "./services.ts";
@@ -31,6 +32,8 @@ export async function derive(
   const { state } = session;
   const namespace = resolveNamespace(state, spec.namespace, owner.kubernetesNamespace);
   if (namespace instanceof Problem) return namespace;
+  const unreadable = unreadablePipeline(state, ref);
+  if (unreadable !== undefined) return unreadable;
   const sources: LiveTopic[] = [];
   for (const wanted of pipeline.sources) {
     const source = cycleThrough(state, ref, wanted) ?? resolveSource(state, wanted, spec.namespace);

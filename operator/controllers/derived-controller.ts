@@ -7,6 +7,7 @@ import { admitsResource, planOf, resolvePipeline } from "../catalog/resolver.ts"
 import { putPipeline } from "../ledger/changes.ts";
 import type { PipelineEntry, TopicEntry, TopicRef } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
+import { unreadablePipeline, unreadableTopic } from "../ledger/unreadable.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
 import { derive } from "./derive.ts";
 import { recordRefusals } from "./refusals.ts";
@@ -67,6 +68,9 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     const { ledger, pipelines, access } = this.#services;
     const session = await ledger.open();
     await recordRefusals(session, ref, []);
+    const unreadable =
+      spec.deletionPolicy === "Delete" ? unreadablePipeline(session.state, output) : undefined;
+    if (unreadable !== undefined) return unreadable;
     // A resource that lost its claim owns nothing, whatever its deletionPolicy says.
     const topic = owned(session.state.topic(output), ref);
     let waiting: Problem | undefined;
@@ -74,6 +78,9 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
       waiting = await pipelines.destroy(session, topic);
     } else if (topic !== undefined) {
       waiting = await this.#retain(session, topic, waitedMs);
+    } else if (unreadableTopic(session.state, output)) {
+      // Or mending the topic's entry would start a pipeline that has no resource.
+      waiting = await this.#retire(session, owned(session.state.pipeline(output), ref), waitedMs);
     }
     await access.settle(session, output.namespace, forced);
     return waiting;

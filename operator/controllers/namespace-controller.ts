@@ -10,6 +10,7 @@ import { putNamespace, putPipeline, remove } from "../ledger/changes.ts";
 import type { NamespaceEntry, TopicEntry, TopicRef } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
 import type { LedgerState } from "../ledger/state.ts";
+import { unreadableNamespace, unreadableWithin } from "../ledger/unreadable.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
 import { foreignTopicRefusal } from "./claim-checks.ts";
 import { ensureDetectedEvents } from "./detected-events.ts";
@@ -108,6 +109,9 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     const { ledger, access } = this.#services;
     const session = await ledger.open();
     await recordRefusals(session, ref, []);
+    // Once mended, the entry would grant its ACLs again for a resource that is gone.
+    const unreadable = unreadableNamespace(session.state, ref.name);
+    if (unreadable !== undefined) return unreadable;
     const entry = session.state.namespace(ref.name);
     // A resource that lost its claim owns nothing, whatever its deletionPolicy says.
     if (
@@ -120,7 +124,8 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     const destroys = declared?.spec.deletionPolicy === "Delete";
     await session.commit([putNamespace({ ...entry, state: destroys ? "deleting" : "retained" })]);
     await access.settle(session, ref.name, forced);
-    if (destroys) return this.#inUse(entry) ?? this.#destroy(session, entry);
+    if (destroys)
+      return unreadableWithin(session.state, ref.name) ?? this.#inUse(entry) ?? this.#destroy(session, entry);
     await this.#retain(session, ownTopics(session.state, ref));
     return undefined;
   }
@@ -140,6 +145,8 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
   ): Promise<Problem | undefined> {
     const { installation, quotas } = this.#services;
     const { name, kubernetesNamespace } = ref;
+    const unreadable = unreadableNamespace(session.state, name);
+    if (unreadable !== undefined) return unreadable;
     const entry = session.state.namespace(name);
     const isHome = entry?.kubernetesNamespace === kubernetesNamespace;
     if (entry && !isHome && !(entry.state === "retained" && admitsResource(entry, kubernetesNamespace))) {

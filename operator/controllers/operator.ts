@@ -126,7 +126,11 @@ export class Operator {
       },
       onChange: (change, before) => subjectsOf(change, before).forEach(wake),
       onStored: publisher.refresh,
-      onOpened: () => wake(subject.ledger),
+      onOpened: ({ unreadable }) => {
+        for (const [entry, fault] of unreadable)
+          log.error({ entry, fault }, "An entry of the ledger cannot be read");
+        wake(subject.ledger);
+      },
     });
     const fleet = new Fleet({ cluster, names, ledger, log, wake, signal, progressDeadlineMs });
     const quotas = new Quotas(installation.quotas);

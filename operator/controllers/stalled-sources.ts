@@ -1,5 +1,5 @@
 /** Whether the pipelines upstream of one are at work. */
-import { describeRef } from "../api/kinds.ts";
+import { describeRef, type ResourceRef } from "../api/kinds.ts";
 import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { describeTopic, planOf, resolvePipeline } from "../catalog/resolver.ts";
@@ -24,16 +24,16 @@ export async function stalledSourceOf(
 ): Promise<Problem | undefined> {
   const upstream = new Map(run.sources.map((source) => [topicKey(source), source]));
   for (const topic of upstream.values()) {
-    const writer = ledger.pipeline(topic);
-    if (writer === undefined) continue;
-    const reason = await reasonOf(services, ledger, writer, dependOn);
+    const [entry, writer] = [ledger.topic(topic), ledger.pipeline(topic)];
+    if (entry?.role !== "derived") continue;
+    const reason = await reasonOf(services, ledger, entry.owner, writer, dependOn);
     // Its message is not quoted: it may be another tenant's.
     if (!NO_STALL.includes(reason))
       return new Problem(
         "SourceStalled",
-        `${describeRef(writer.owner)}, which fills ${describeTopic(topic)}, is ${reason}; mend or resume it, and this one goes on by itself.`,
+        `${describeRef(entry.owner)}, which fills ${describeTopic(topic)}, is ${reason}; mend or resume it, and this one goes on by itself.`,
       );
-    for (const source of writer.run.sources) upstream.set(topicKey(source), source);
+    for (const source of writer?.run.sources ?? []) upstream.set(topicKey(source), source);
   }
   return undefined;
 }
@@ -41,13 +41,15 @@ export async function stalledSourceOf(
 async function reasonOf(
   { fleet, findResource }: Services,
   ledger: LedgerState,
-  writer: PipelineEntry,
+  owner: ResourceRef,
+  writer: PipelineEntry | undefined,
   dependOn: DependOn,
 ): Promise<string> {
-  dependOn(outcomeSubject(writer.owner));
+  dependOn(outcomeSubject(owner));
   // A Namespace's status speaks of all its topics, and a pipeline runs on when Kubernetes has lost its resource.
-  const resource = writer.owner.kind === "Namespace" ? undefined : findResource(writer.owner);
-  if (resource !== undefined) return readyCondition(resource.status)?.reason ?? "Pending";
+  const resource = findResource(owner);
+  if (writer === undefined || (resource !== undefined && owner.kind !== "Namespace"))
+    return readyCondition(resource?.status)?.reason ?? "Pending";
 
   dependOn(
     subject.progress(writer.kafkaName),

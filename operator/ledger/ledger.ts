@@ -1,13 +1,14 @@
 import type { TopicAdmin } from "../kafka/topic-admin.ts";
 import { CONFIGS, ensureInternalTopic } from "./internal-topics.ts";
 import { LedgerSession, type SessionDeps } from "./session.ts";
+import type { LedgerState } from "./state.ts";
 
 export interface LedgerDeps extends SessionDeps {
   admin: TopicAdmin;
   /** Of the ledger and the checkpoint topic, when they are made. */
   replicationFactor: number | undefined;
   signal: AbortSignal;
-  onOpened: () => void;
+  onOpened: (state: LedgerState) => void;
 }
 
 /** The record in Kafka of who owns what. It outlives everything in Kubernetes. */
@@ -45,7 +46,7 @@ export class Ledger {
   async #reopen(): Promise<LedgerSession> {
     this.#session = await LedgerSession.open(this.#deps, ...(await this.#ensureTopics()), this.#deps.signal);
     this.#deps.onStored();
-    this.#deps.onOpened();
+    this.#deps.onOpened(this.#session.state);
     return this.#session;
   }
 }

@@ -17,6 +17,7 @@ export class LedgerState {
     acl: new Map(),
     refusal: new Map(),
   };
+  readonly #unreadable = new Map<string, string>();
   readonly #holders = new Map<string, TopicEntry>();
   readonly #topicsByNamespace = new Map<string, Map<string, TopicEntry>>();
 
@@ -27,6 +28,11 @@ export class LedgerState {
 
   table<Name extends Table>(name: Name): ReadonlyMap<string, Entries[Name]> {
     return this.#tables[name];
+  }
+
+  /** By the record's key, why its entry cannot be read. The tables lack such an entry, but its key is not free. */
+  get unreadable(): ReadonlyMap<string, string> {
+    return this.#unreadable;
   }
 
   namespace(name: string): NamespaceEntry | undefined {
@@ -53,6 +59,9 @@ export class LedgerState {
   apply(change: Change): void {
     if (change.table === "topic") this.#index(this.#tables.topic.get(change.key), change.value);
     this.#store(change);
+    const recordKey = `${change.table}/${change.key}`;
+    if (change.unreadable === undefined) this.#unreadable.delete(recordKey);
+    else this.#unreadable.set(recordKey, change.unreadable);
     this.revision++;
   }
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { decodeCatalog, encodeCatalog, shardName } from "../../operator/catalog/shards.ts";
-import { decodeChange } from "../../operator/ledger/changes.ts";
+import { decodeChange, putNamespace } from "../../operator/ledger/changes.ts";
 import { CheckpointTable } from "../../operator/stream/checkpoint.ts";
 
 const catalogAt = (ledgerOffset) => ({
@@ -44,6 +44,19 @@ test("a set that is half written, incomplete or edited is not read", () => {
   ]) {
     expect(decode(shards)).toBeUndefined();
   }
+});
+
+test("an entry that could not be read again is refused before it joins a transaction", () => {
+  const entry = {
+    name: "shop",
+    prefix: "",
+    kubernetesNamespace: "shop",
+    allowFrom: [],
+    state: "active" as const,
+  };
+  expect(() => putNamespace({ ...entry, access: [{ principal: "no type", role: "Read" }] })).toThrow(
+    "access.0.principal",
+  );
 });
 
 test("a newer format is refused, not misread", () => {

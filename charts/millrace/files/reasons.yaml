@@ -16,6 +16,7 @@ stalled:
   - Halted
   - Quarantined
   - QuotaExceeded
+  - LedgerUnreadable
   - KafkaDenied
 waiting:
   - Pending
