@@ -12,8 +12,9 @@ import {
 
 const sink = kafkaTopic.extend({ limits: topicLimits });
 
-const plan = z.object({
+export const plan = z.object({
   definition,
+  /** The features that a worker needs for it. */
   requires: z.array(z.string()).optional(),
   /** A partition beyond `startOffsets` was added later, and is read from its beginning. */
   sources: z.array(kafkaTopic.extend({ startOffsets: z.array(z.int()) })),
@@ -22,7 +23,7 @@ const plan = z.object({
   deadLetters: sink,
 });
 
-const pipeline = z.object({
+export const pipeline = z.object({
   /** The Kafka name of the topic that it fills. */
   id: z.string(),
   resource: resourceRef,

@@ -11,6 +11,8 @@ import { CATALOG_LABEL, decodeCatalog } from "./shards.ts";
 /** Holds the newest whole catalog. It never goes back, and keeps what it has when the ConfigMap is gone. */
 export class CatalogFollower {
   current: Catalog | undefined;
+  /** Whether the last one published was refused, so that `current` is out of date. */
+  isRefusing = false;
   readonly #installation: Pick<Installation, "name" | "kubernetesNamespace">;
   readonly #log: Log;
   readonly #changed = new Bell();
@@ -45,8 +47,10 @@ export class CatalogFollower {
         );
       }
       this.current = catalog;
+      this.isRefusing = false;
       return true;
     } catch (error) {
+      this.isRefusing = true;
       this.#log.error({ error: describeError(error) }, "Refusing the catalog");
       return false;
     }

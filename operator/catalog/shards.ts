@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import * as z from "zod";
 import { Format, NewerFormatError } from "../runtime/format.ts";
-import { listings, origin, type Catalog, type Listings } from "./catalog.ts";
+import { listings, origin, pipeline, plan, type Catalog, type CatalogPipeline } from "./catalog.ts";
 
 export const CATALOG_NAME = "millrace-catalog";
 export const CATALOG_LABEL = "millrace.dev/catalog";
@@ -11,7 +11,26 @@ export const CATALOG_LABEL = "millrace.dev/catalog";
 const SHARD_BYTES = 900 * 1024;
 const LISTS = ["namespaces", "topics", "pipelines", "invalid"] as const;
 
-const format = new Format("catalog", 1, listings.extend({ ...origin.shape, shards: z.int() }));
+/**
+ * The first release drops the members that it does not know, and would run a newer plan without them. So a plan that
+ * requires anything is stored as `newerPlan`, in a pipeline that looks stopped.
+ */
+const storedPipeline = pipeline.extend({ plan: z.unknown().optional(), newerPlan: z.unknown().optional() });
+const storedListings = listings.extend({ pipelines: z.array(storedPipeline) });
+const format = new Format("catalog", 1, storedListings.extend({ ...origin.shape, shards: z.int() }));
+
+type StoredPipeline = z.infer<typeof storedPipeline>;
+type Listings = z.infer<typeof storedListings>;
+
+function toStored({ plan, ...rest }: CatalogPipeline): StoredPipeline {
+  return plan?.requires?.length ? { ...rest, stopped: "WorkerTooOld", newerPlan: plan } : { ...rest, plan };
+}
+
+/** A plan that cannot be read stops its own pipeline alone. */
+function fromStored({ plan: usual, newerPlan, stopped, ...rest }: StoredPipeline): CatalogPipeline {
+  const { data } = plan.safeParse(newerPlan ?? usual);
+  return data ? { ...rest, plan: data } : { ...rest, stopped: stopped ?? "WorkerTooOld" };
+}
 
 export const shardName = (index: number): string => (index === 0 ? CATALOG_NAME : `${CATALOG_NAME}-${index}`);
 
@@ -26,8 +45,9 @@ export function encodeCatalog(catalog: Catalog): ShardData[] {
   let part = empty();
   const parts = [part];
   let bytes = 0;
+  const stored: Listings = { ...catalog, pipelines: catalog.pipelines.map(toStored) };
   for (const list of LISTS) {
-    for (const entry of catalog[list]) {
+    for (const entry of stored[list]) {
       const size = Buffer.byteLength(JSON.stringify(entry)) + 1;
       if ((bytes += size) > SHARD_BYTES) {
         parts.push((part = empty()));
@@ -54,7 +74,7 @@ export function decodeCatalog(read: (name: string) => Partial<ShardData> | undef
     const joined = Object.fromEntries(
       LISTS.map((list) => [list, parts.flatMap((part): unknown[] => part[list])]),
     );
-    return { ...root, ...joined };
+    return { ...root, ...joined, pipelines: parts.flatMap((part) => part.pipelines.map(fromStored)) };
   } catch (error) {
     if (error instanceof NewerFormatError) throw error;
     return undefined;

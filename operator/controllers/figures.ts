@@ -1,5 +1,5 @@
 import type { StatusFields } from "../api/status.ts";
-import { isLive } from "../catalog/resolver.ts";
+import { isLive, resolvePipeline } from "../catalog/resolver.ts";
 import { partitionsOf, type Cluster } from "../kafka/cluster.ts";
 import { listOffsets } from "../kafka/offsets.ts";
 import type { PipelineEntry } from "../ledger/entries.ts";
@@ -10,6 +10,7 @@ import type { Log } from "../runtime/log.ts";
 import { supervise } from "../runtime/supervise.ts";
 import { sleep } from "../runtime/time.ts";
 import type { Fleet } from "./fleet.ts";
+import type { TaskProgress } from "./stalls.ts";
 import { subject } from "./subjects.ts";
 
 type Measure = Pick<StatusFields, "lag" | "deadLetters" | "lostRecords">;
@@ -33,20 +34,31 @@ export class Figures {
   }
 
   async of(pipeline: PipelineEntry): Promise<Measure> {
-    const measure = this.#latest.get(pipeline.run.id) ?? (await this.#measureOne(pipeline));
+    const measure = this.#latest.get(pipeline.run.id) ?? (await this.#measureOne(pipeline)).figures;
     this.#latest.set(pipeline.run.id, measure);
     return measure;
   }
 
+  /** It also tells the fleet of each task's progress, which may be wanted more often than the figures are. */
   run(intervalMs: number, signal: AbortSignal): Promise<void> {
-    const { ledger, log, wake } = this.#deps;
+    const { ledger, fleet, log, wake } = this.#deps;
+    const measuresPerInterval = Math.ceil(intervalMs / fleet.progressIntervalMs);
+    let count = 0;
     return supervise("Measuring lag", log, signal, async () => {
-      await sleep(intervalMs, signal);
-      const all = (await ledger.open()).state.table("pipeline").values();
+      await sleep(intervalMs / measuresPerInterval, signal);
+      const { state } = await ledger.open();
+      const all = state.table("pipeline").values();
       const pipelines = all.filter(({ state }) => state !== "retained").toArray();
       const measures = await this.#measure(pipelines);
+      fleet.noteProgress(
+        pipelines.flatMap((pipeline, index) => {
+          const { id, run, plan } = resolvePipeline(state, pipeline);
+          return plan ? { id, run, tasks: measures[index]?.tasks ?? [] } : [];
+        }),
+      );
+      if (++count % measuresPerInterval !== 0) return;
       const previous = this.#latest;
-      this.#latest = new Map(pipelines.map(({ run }, index) => [run.id, measures[index] ?? {}]));
+      this.#latest = new Map(pipelines.map(({ run }, index) => [run.id, measures[index]?.figures ?? {}]));
       for (const { run, kafkaName } of pipelines) {
         if (!sameJson(previous.get(run.id), this.#latest.get(run.id))) wake(subject.progress(kafkaName));
       }
@@ -55,7 +67,7 @@ export class Figures {
 
   readonly #measureOne = coalesce((pipelines: PipelineEntry[]) => this.#measure(pipelines));
 
-  async #measure(pipelines: PipelineEntry[]): Promise<Measure[]> {
+  async #measure(pipelines: PipelineEntry[]): Promise<{ figures: Measure; tasks: TaskProgress[] }[]> {
     const { cluster, ledger, fleet } = this.#deps;
     const { state } = await ledger.open();
     const inputs = pipelines.map(({ run }) => [
@@ -74,27 +86,27 @@ export class Figures {
     const offsets = await listOffsets(cluster, partitions, "committedEnd");
     const ends = Map.groupBy(offsets, (_, index) => partitions[index]?.topic);
 
-    return pipelines.map(({ run }, index): Measure => {
+    return pipelines.map(({ run }, index) => {
       const tasks = tasksOfEach[index] ?? [];
       const total = (name: "dead" | "lost"): number =>
         tasks.reduce((sum, task) => sum + task.counters[name], 0);
-      const positions = new Map(
-        tasks.map(({ stage, partition, position }) => [`${stage} ${partition}`, position]),
-      );
-      const behind = (inputs[index] ?? []).flatMap((topic, stage) =>
-        (ends.get(topic?.kafkaName) ?? [undefined]).map((end, partition) => {
-          const position =
-            positions.get(`${stage} ${partition}`) ?? run.sources[stage]?.startOffsets[partition] ?? 0;
-          return typeof end === "number" ? Math.max(0, end - position) : NaN;
+      const saved = new Map(tasks.map((task) => [`${task.stage} ${task.partition}`, task]));
+      const progress = (inputs[index] ?? []).flatMap((topic, stage) =>
+        (ends.get(topic?.kafkaName) ?? [undefined]).map((end, partition): TaskProgress => {
+          const checkpoint = saved.get(`${stage} ${partition}`);
+          const position = checkpoint?.position ?? run.sources[stage]?.startOffsets[partition] ?? 0;
+          const lag = typeof end === "number" ? Math.max(0, end - position) : NaN;
+          return { name: `partition ${partition} of ${topic?.kafkaName ?? ""}`, lag, checkpoint };
         }),
       );
       // With a partition out of reach, no figure is better than a low one.
-      const lag = behind.reduce((sum, count) => sum + count, 0);
-      return {
+      const lag = progress.reduce((sum, task) => sum + task.lag, 0);
+      const figures = {
         lag: Number.isNaN(lag) ? undefined : lag,
         deadLetters: total("dead"),
         lostRecords: total("lost") || undefined,
       };
+      return { figures, tasks: progress };
     });
   }
 }

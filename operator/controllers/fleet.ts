@@ -1,17 +1,21 @@
-import { Problem, type Outcome } from "../api/reasons.ts";
+import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
 import { inputsOf, type CatalogPipeline, type Plan } from "../catalog/catalog.ts";
+import { missingFeatures } from "../catalog/features.ts";
 import type { Cluster } from "../kafka/cluster.ts";
 import { KafkaError } from "../kafka/errors.ts";
 import { describeGroup } from "../kafka/group-admin.ts";
 import type { InternalNames } from "../ledger/internal-names.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { coalesce } from "../runtime/coalesce.ts";
+import { sameJson } from "../runtime/json.ts";
 import type { Log } from "../runtime/log.ts";
 import { supervise, together } from "../runtime/supervise.ts";
 import { sleep } from "../runtime/time.ts";
 import { assignments } from "../stream/assignment.ts";
 import { CheckpointLog } from "../stream/checkpoint-log.ts";
 import type { Checkpoint, CheckpointTable } from "../stream/checkpoint.ts";
+import { CRASHES_TO_QUARANTINE } from "../stream/crashes.ts";
+import { Stall, type TaskProgress } from "./stalls.ts";
 import { subject } from "./subjects.ts";
 
 const TAIL_WAIT_MS = 5000;
@@ -36,6 +40,10 @@ export class Fleet {
   #checkpoints: CheckpointLog | undefined;
   #loading: Promise<CheckpointLog> | undefined;
   #hasWorkers = false;
+  /** Those that every worker has, as of the last settled group. */
+  #features: string[] | undefined;
+  /** By run. */
+  #stalls = new Map<string, Stall>();
 
   constructor(deps: FleetDeps) {
     this.#deps = deps;
@@ -64,12 +72,12 @@ export class Fleet {
   /** Ready once every task has committed under this revision, which it does before it has any record. */
   async progressOf(pipeline: CatalogPipeline, plan: Plan): Promise<Outcome> {
     const current = await this.#currentTasks(pipeline);
-    const halt = firstSetback(current, "halt");
-    if (halt !== undefined) return halt;
+    const stop = await this.#stopOf(pipeline, current);
+    if (stop !== undefined) return stop;
     if (!this.#hasWorkers) await this.#survey(undefined);
     if (!this.#hasWorkers)
       return new Problem("NoWorker", "No worker is running; start one with millrace worker.");
-    const trouble = firstSetback(current, "trouble");
+    const trouble = this.#lackFor(plan) ?? firstSetback(current, "trouble") ?? this.#stallOf(pipeline);
     if (trouble !== undefined) return trouble;
     if (current.length < inputsOf(plan).reduce((sum, { partitions }) => sum + partitions, 0))
       return new Problem("Pending", "Waiting for the workers to start this revision.");
@@ -83,7 +91,64 @@ export class Fleet {
   /** What workers have reported against this revision, if anything. */
   async troubleOf(pipeline: CatalogPipeline): Promise<Problem | undefined> {
     const current = await this.#currentTasks(pipeline);
-    return firstSetback(current, "halt") ?? firstSetback(current, "trouble");
+    const lack = pipeline.plan && this.#lackFor(pipeline.plan);
+    const trouble = lack ?? firstSetback(current, "trouble") ?? this.#stallOf(pipeline);
+    return (await this.#stopOf(pipeline, current)) ?? trouble;
+  }
+
+  /** How often `noteProgress` should be called. */
+  get progressIntervalMs(): number {
+    return this.#deps.progressDeadlineMs / 4;
+  }
+
+  /** Takes a measure of all the pipelines that should be running. Any other starts afresh when it is next among them. */
+  noteProgress(pipelines: { id: string; run: string; tasks: TaskProgress[] }[]): void {
+    const [last, { progressDeadlineMs, wake }] = [this.#stalls, this.#deps];
+    this.#stalls = new Map();
+    for (const { id, run, tasks } of pipelines) {
+      const stall = last.get(run) ?? new Stall(progressDeadlineMs);
+      const before = stall.task;
+      stall.observe(tasks, performance.now());
+      this.#stalls.set(run, stall);
+      if (stall.task !== before) wake(subject.progress(id));
+    }
+  }
+
+  /** What keeps workers from running the pipeline until it is edited. */
+  async #stopOf(pipeline: CatalogPipeline, current: Checkpoint[]): Promise<Problem | undefined> {
+    const table = await this.checkpoints();
+    const broken = table.tasksOf(pipeline.run).find(({ unreadable }) => unreadable !== undefined);
+    if (broken !== undefined) {
+      const fact = `A checkpoint of partition ${broken.partition} cannot be read (${broken.unreadable ?? ""})`;
+      return new Problem("RebuildRequired", `${fact}. Unless a newer release wrote it, raise spec.rebuild.`);
+    }
+    const crashes = table.isQuarantined(pipeline) ? table.crashesOf(pipeline.id) : undefined;
+    if (crashes === undefined) return firstSetback(current, "halt");
+    const topic = pipeline.plan && inputsOf(pipeline.plan)[crashes.stage]?.kafkaName;
+    return new Problem(
+      "Quarantined",
+      `A worker died or hung ${CRASHES_TO_QUARANTINE} times while it ran this pipeline, the last time before offset ` +
+        `${crashes.until} of ${topic ?? "its source"}, partition ${crashes.partition}. Nothing is lost; edit the spec to try again.`,
+    );
+  }
+
+  #lackFor({ requires }: Plan): Problem | undefined {
+    const missing = this.#features === undefined ? [] : missingFeatures(requires, this.#features);
+    if (missing.length === 0) return undefined;
+    return new Problem(
+      "WorkerTooOld",
+      `A worker in the group lacks ${missing.join(" and ")}; upgrade all the workers.`,
+    );
+  }
+
+  #stallOf({ run }: CatalogPipeline): Problem | undefined {
+    const task = this.#stalls.get(run)?.task;
+    if (task === undefined) return undefined;
+    return new Problem(
+      "NoProgress",
+      `Records have waited in ${task} for over ${this.#deps.progressDeadlineMs / 1000} s, and no worker has committed any. ` +
+        "A long restore ends by itself; otherwise check the workers' readiness and logs.",
+    );
   }
 
   async #currentTasks({ run, revision }: CatalogPipeline): Promise<Checkpoint[]> {
@@ -113,8 +178,11 @@ export class Fleet {
     const { cluster, names, wake } = this.#deps;
     const group = await describeGroup(cluster, names.fleetGroup);
     const hasWorkers = group.assignments.length > 0;
-    if (hasWorkers !== this.#hasWorkers) wake(subject.fleet);
-    this.#hasWorkers = hasWorkers;
+    // Every member's assignment has the same, and that of a leader of the first release has none.
+    const [share] = group.settled ? group.assignments : [];
+    const features = share ? (assignments.decode(share).features ?? []) : this.#features;
+    if (hasWorkers !== this.#hasWorkers || !sameJson(features, this.#features)) wake(subject.fleet);
+    [this.#hasWorkers, this.#features] = [hasWorkers, features];
     return calls.map(() => group);
   });
 
@@ -142,5 +210,7 @@ export class Fleet {
 
 function firstSetback(tasks: Checkpoint[], kind: "halt" | "trouble"): Problem | undefined {
   const setback = tasks.find((task) => task[kind])?.[kind];
-  return setback && new Problem(setback.reason, setback.message);
+  if (setback === undefined) return undefined;
+  const { reason, shownAs = reason, message } = setback;
+  return new Problem(Object.hasOwn(REASONS, shownAs) ? (shownAs as Problem["reason"]) : reason, message);
 }

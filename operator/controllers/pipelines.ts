@@ -12,6 +12,7 @@ import type { LedgerSession } from "../ledger/session.ts";
 import type { RecordContent } from "../runtime/record.ts";
 import type { Clock } from "../runtime/time.ts";
 import { checkpointRecord, currentRunRecord } from "../stream/checkpoint.ts";
+import { crashesRecord } from "../stream/crashes.ts";
 import type { Fleet } from "./fleet.ts";
 import type { LostRuns } from "./lost-runs.ts";
 import { cycleThrough } from "./refusals.ts";
@@ -252,8 +253,11 @@ export class Pipelines {
   }
 
   async #erasuresOf({ kafkaName: id, run }: PipelineEntry): Promise<RecordContent[]> {
-    const tasks = (await this.#deps.fleet.checkpoints()).tasksOf(run.id);
-    return tasks.map((task) => checkpointRecord({ id, run: run.id }, task, null, this.#deps.clock()));
+    const [table, now] = [await this.#deps.fleet.checkpoints(), this.#deps.clock()];
+    const erasures = table
+      .tasksOf(run.id)
+      .map((task) => checkpointRecord({ id, run: run.id }, task, null, now));
+    return table.crashesOf(id) === undefined ? erasures : [...erasures, crashesRecord(id, null, now)];
   }
 }
 

@@ -2,6 +2,7 @@ import { crc32c } from "@node-rs/crc32";
 import { ByteReader } from "../runtime/bytes.ts";
 import { describeError } from "../runtime/log.ts";
 import { SourceRecord, type RecordCursor, type WholeBatch } from "../runtime/record.ts";
+import { slice } from "../runtime/slice.ts";
 import * as layout from "./batch-layout.ts";
 import { readInt64 } from "./batch-layout.ts";
 import { TARGET_BATCH_BYTES } from "./batch-writer.ts";
@@ -39,6 +40,7 @@ export class BatchReader implements RecordCursor {
   #batch: Buffer;
   #nextBatch = 0;
   #recordsLeft = 0;
+  #lastRecordAt = 0;
   #baseOffset = 0;
   #baseTimestamp = 0;
   #appendTime: number | undefined = undefined;
@@ -68,9 +70,20 @@ export class BatchReader implements RecordCursor {
     do {
       if (this.#recordsLeft <= 0 && !this.#findRecords()) return false;
       this.#recordsLeft--;
+      this.#lastRecordAt = this.#reader.position;
       this.#readRecord(record);
     } while (record.offset < this.fromOffset);
     return true;
+  }
+
+  unread(): void {
+    this.#recordsLeft++;
+    this.#reader.position = this.#lastRecordAt;
+  }
+
+  /** The size of the batch that is open, unpacked. */
+  get openBytes(): number {
+    return this.#reader.bytes.length;
   }
 
   offerBatch(take: (batch: WholeBatch) => boolean): boolean {
@@ -165,6 +178,7 @@ export class BatchReader implements RecordCursor {
     try {
       this.#reader.bytes = codec === 0 ? records : decompress(codec, records);
       this.#reader.position = 0;
+      slice.spend(this.openBytes);
     } catch (error) {
       throw new UnreadableBatchError(this.#baseOffset, `it does not unpack (${describeError(error)})`);
     }

@@ -8,16 +8,25 @@ const SMALL_BATCH_BYTES = 256;
 export class Outbox {
   /** The size of what `take` would return. */
   bytes = 0;
-  readonly rooms = new Rooms();
+  readonly rooms: Rooms;
   readonly #writers = new Map<string, TopicWriter>();
   readonly #batches: Batch[] = [];
 
+  constructor(rooms = new Rooms()) {
+    this.rooms = rooms;
+  }
+
   /** The writer for a topic. Everyone who writes to that topic shares it, which keeps their order. */
   topic(name: string, maxMessageBytes = TARGET_BATCH_BYTES): TopicWriter {
-    const maxBytes = Math.min(maxMessageBytes, TARGET_BATCH_BYTES);
-    const writer = this.#writers.get(name) ?? new TopicWriter(name, maxBytes, this, this.#batches);
+    const writer = this.#writers.get(name) ?? new TopicWriter(name, this, this.#batches);
+    writer.maxBytes = Math.min(maxMessageBytes, TARGET_BATCH_BYTES);
     this.#writers.set(name, writer);
     return writer;
+  }
+
+  /** For a topic to which nobody writes any more, and of which it holds nothing. */
+  forget(name: string): void {
+    this.#writers.delete(name);
   }
 
   /** Empties the outbox. The batches of each partition are in order. */
@@ -29,17 +38,16 @@ export class Outbox {
 }
 
 export class TopicWriter {
+  maxBytes = TARGET_BATCH_BYTES;
   readonly #topic: string;
-  readonly #maxBytes: number;
   readonly #outbox: Outbox;
   readonly #batches: Batch[];
   readonly #open: (Batch | undefined)[] = [];
   /** A partition's next batch is likely to be the size of its last, and growing one means copying it. */
   readonly #lastSizes: number[] = [];
 
-  constructor(topic: string, maxBytes: number, outbox: Outbox, batches: Batch[]) {
+  constructor(topic: string, outbox: Outbox, batches: Batch[]) {
     this.#topic = topic;
-    this.#maxBytes = maxBytes;
     this.#outbox = outbox;
     this.#batches = batches;
   }
@@ -47,7 +55,7 @@ export class TopicWriter {
   write(partition: number, record: RecordContent): void {
     const batch = this.#open[partition] ?? this.#start(partition);
     const before = batch.size;
-    if (batch.add(record, this.#maxBytes)) {
+    if (batch.add(record, this.maxBytes)) {
       this.#outbox.bytes += batch.size - before;
     } else {
       this.close(batch);
@@ -65,7 +73,7 @@ export class TopicWriter {
 
   close({ partition, size }: Batch): void {
     this.#open[partition] = undefined;
-    this.#lastSizes[partition] = Math.min(size + (size >> 3), this.#maxBytes);
+    this.#lastSizes[partition] = Math.min(size + (size >> 3), this.maxBytes);
   }
 
   #start(partition: number, capacity = this.#lastSizes[partition] ?? SMALL_BATCH_BYTES): Batch {

@@ -3,8 +3,9 @@ import { initProducerIdV4, txnOffsetCommitV3, type API } from "@platformatic/kaf
 import type { Batch, Producer } from "./batch-writer.ts";
 import { byTopic, keyOf, noLeader, type Broker, type Cluster, type TopicPartition } from "./cluster.ts";
 import type { Lane } from "./connections.ts";
-import { checked, errorIn, hasCode, throwIfAny } from "./errors.ts";
+import { checked, errorIn, hasCode, KafkaError, throwIfAny } from "./errors.ts";
 import type { Membership } from "./group.ts";
+import { listOffsets } from "./offsets.ts";
 import { produceByName } from "./produce.ts";
 
 /** A transaction whose owner has died holds up `read_committed` readers for this long. */
@@ -12,6 +13,8 @@ export const TRANSACTION_TIMEOUT_MS = 10_000;
 
 /** Kafka acknowledges a commit before it writes the markers, which takes it well under this. */
 const MARKER_PATIENCE_MS = 30_000;
+/** A transaction cannot begin before the last one's markers are written. After this long, another id is the quicker way. */
+const STUCK_AFTER_MS = 600;
 const SEQUENCE_WRAP = 2 ** 31;
 
 const ABORTED = [
@@ -20,6 +23,9 @@ const ABORTED = [
   "INVALID_TXN_STATE",
   "INVALID_PRODUCER_ID_MAPPING",
 ];
+
+/** The last transaction is committed, but the broker has not finished it. Nothing of the next one has been written. */
+export const isStuck = (error: unknown): boolean => hasCode(error, "TRANSACTION_STUCK");
 
 /** How a transaction ended on some partitions, and on a group's offsets. */
 export interface Verdict {
@@ -83,10 +89,19 @@ export class Transactor {
   }
 
   /** Adds the batches' partitions to the open transaction, or opens one. The cluster must have described their topics. */
-  async enrol(batches: Batch[]): Promise<void> {
+  async enrol(batches: Batch[], { patient } = { patient: true }): Promise<void> {
     // A partition without a leader must stay out of the transaction, which could not end there.
     for (const batch of batches) this.#leaderOf(batch);
-    await this.#enrol(batches);
+    const mayGiveUp = !patient && this.#enrolled.size === 0;
+    await this.#enrol(batches, mayGiveUp ? performance.now() + STUCK_AFTER_MS : Infinity);
+  }
+
+  /** The topics on which the last committed transaction may still be open. */
+  async unmarkedTopics(): Promise<Set<string>> {
+    const partitions = [...this.#committed.values()];
+    const ends = await listOffsets(this.#cluster, partitions, "committedEnd");
+    const open = partitions.filter(({ firstOffset }, index) => ends[index] === firstOffset);
+    return new Set(open.map(({ topic }) => topic));
   }
 
   /** Writes in the order of the calls. Resolves when every replica in sync has the batches, with each one's offset. */
@@ -143,7 +158,9 @@ export class Transactor {
     this.#commitInDoubt = true;
     await this.#end("commit");
     this.#commitInDoubt = false;
-    [this.#committed, this.#written] = [this.#written, new Map<string, Written>()];
+    // The markers in doubt may be the previous transaction's, on partitions that this one did not touch.
+    this.#committed = this.mayLackMarkers ? new Map([...this.#committed, ...this.#written]) : this.#written;
+    this.#written = new Map();
   }
 
   /** After a failure: what the last marker on each recent partition must say, given that nothing more is committed. */
@@ -199,7 +216,7 @@ export class Transactor {
     );
   }
 
-  async #enrol(partitions: TopicPartition[]): Promise<void> {
+  async #enrol(partitions: TopicPartition[], stuckAt = Infinity): Promise<void> {
     const fresh = new Map(
       partitions.filter((it) => !this.#enrolled.has(keyOf(it))).map((it) => [keyOf(it), it]),
     );
@@ -217,6 +234,11 @@ export class Transactor {
         ({ name, resultsByPartition }) =>
           resultsByPartition.flatMap((it) => errorIn({ errorCode: it.partitionErrorCode }, name) ?? []),
       );
+      if (hasCode(errors[0], "CONCURRENT_TRANSACTIONS") && performance.now() > stuckAt)
+        throw new KafkaError(
+          "TRANSACTION_STUCK",
+          `Kafka has not finished the last transaction of ${this.id}.`,
+        );
       // One refused partition fails its neighbours too, with a code that says so.
       const causes = errors.filter((error) => error.code !== "OPERATION_NOT_ATTEMPTED");
       throwIfAny(causes.length > 0 ? causes : errors);

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { Backoff } from "../runtime/backoff.ts";
 import { Bell } from "../runtime/bell.ts";
 import { describeError, type Log } from "../runtime/log.ts";
 import type { Cluster } from "./cluster.ts";
@@ -8,6 +9,10 @@ import { listOffsets } from "./offsets.ts";
 import { Transactor, type Verdict } from "./transactor.ts";
 
 const SWEEP_INTERVAL_MS = 500;
+/** For an id whose marker the broker refuses, and which may therefore never be free. */
+const MAX_STUCK_INTERVAL_MS = 60_000;
+/** Winding up waits for brokers that are slow or gone, which must not hold up the next id. */
+const WIND_UP_LANE = "produce/wind-up";
 
 interface Retired {
   transactor: Transactor;
@@ -15,6 +20,9 @@ interface Retired {
   owed?: Verdict[];
   /** Kept while it waits for a leader. Kafka changes the producer id when the epochs run out. */
   nextEpoch?: Transactor;
+  attempt?: Promise<void>;
+  dueAt: number;
+  whileStuck: Backoff;
 }
 
 /**
@@ -43,7 +51,7 @@ export class Transactors {
   }
 
   async current(): Promise<Transactor> {
-    if (this.#current?.mayLackMarkers) this.retire();
+    if (this.mustRetire) this.retire();
     return (this.#current ??= await Transactor.start(
       this.#cluster,
       this.#spareIds.pop() ?? this.#idPrefix + randomUUID(),
@@ -51,9 +59,15 @@ export class Transactors {
     ));
   }
 
+  /** Whether the current id should be retired as soon as it has no transaction open. */
+  get mustRetire(): boolean {
+    return this.#current?.mayLackMarkers ?? false;
+  }
+
   /** Call after any failure, once nothing is in flight. */
   retire(): void {
-    if (this.#current !== undefined) this.#retired.add({ transactor: this.#current });
+    const whileStuck = new Backoff(SWEEP_INTERVAL_MS, MAX_STUCK_INTERVAL_MS);
+    if (this.#current !== undefined) this.#retired.add({ transactor: this.#current, dueAt: 0, whileStuck });
     this.#current = undefined;
     this.#due.ring();
   }
@@ -61,29 +75,37 @@ export class Transactors {
   async run(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       await this.#due.wait(signal, this.#retired.size > 0 ? SWEEP_INTERVAL_MS : Infinity);
-      await this.sweep();
+      for (const retired of this.#retired)
+        if (retired.dueAt <= performance.now()) void this.#attempt(retired);
     }
   }
 
   /** Winds up the retired ids as far as Kafka now allows. */
   async sweep(): Promise<void> {
-    for (const retired of this.#retired) {
-      try {
-        await this.#windUp(retired);
-      } catch (error) {
+    await Promise.all(this.#retired.values().map((retired) => this.#attempt(retired)));
+  }
+
+  /** Never rejects. */
+  #attempt(retired: Retired): Promise<void> {
+    return (retired.attempt ??= this.#windUp(retired)
+      .catch((error: unknown) => {
         retired.nextEpoch = undefined;
+        if (hasCode(error, "CONCURRENT_TRANSACTIONS"))
+          retired.dueAt = performance.now() + retired.whileStuck.nextMs();
         this.#log.debug({ error: describeError(error) }, "Cannot wind up a transaction yet");
-      }
-    }
+      })
+      .finally(() => (retired.attempt = undefined)));
   }
 
   async #windUp(retired: Retired): Promise<void> {
     const { id } = retired.transactor;
     const owed = (retired.owed ??= await retired.transactor.lastVerdicts());
     // A new epoch aborts what is open now, rather than holding up readers until it times out.
-    const transactor = (retired.nextEpoch ??= await Transactor.start(this.#cluster, id, this.#lane));
+    const transactor = (retired.nextEpoch ??= await Transactor.start(this.#cluster, id, WIND_UP_LANE));
     for (const verdict of owed) await this.#repeat(transactor, verdict);
     if (owed.some(({ partitions }) => partitions.length > 0)) return;
+    // This fails while the broker has not finished those markers, and so would the next to take the id.
+    await Transactor.start(this.#cluster, id, WIND_UP_LANE);
     this.#retired.delete(retired);
     this.#spareIds.push(id);
   }

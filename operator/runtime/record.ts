@@ -35,6 +35,8 @@ export interface RecordCursor {
   next(record: SourceRecord): boolean;
   /** Between two batches, shows the next if it is worth copying whole. If `take` returns true, `next` skips it. */
   offerBatch?(take: (batch: WholeBatch) => boolean): boolean;
+  /** Makes `next` give the last record again. Needed only where the records are read in slices. */
+  unread?(): void;
 }
 
 export type Header = readonly [name: Buffer, value: Buffer | null];

@@ -8,6 +8,10 @@ const claim = z.object({
   held: z.array(z.string()),
   /** Differs at each join, since Kafka starts no new generation for a member that says nothing new. */
   attempt: z.int(),
+  /** Absent from the claim of the first release, which stops all its work before it joins. */
+  features: z.array(z.string()).optional(),
+  /** The pipelines that go on while the member joins. */
+  running: z.array(z.string()).optional(),
 });
 
 const assignment = z.object({
@@ -22,6 +26,13 @@ const assignment = z.object({
   ),
   /** The revisions that this generation knows to be stopped. One member's assignment carries them. */
   stopped: z.array(z.string()),
+  /** Those that every member has. */
+  features: z.array(z.string()).optional(),
+  /**
+   * The member is to commit what it has of these, stop, and join again. Until then nobody else gets the source
+   * partitions, and the pipelines do not count as stopped.
+   */
+  revoked: z.object({ units: z.array(z.string()), pipelines: z.array(z.string()) }).optional(),
 });
 
 export type Claim = z.infer<typeof claim>;

@@ -1,7 +1,9 @@
 /** The checkpoint topic: where each task stands, and which run of each pipeline is the current one. */
 import * as z from "zod";
 import { Format } from "../runtime/format.ts";
+import { describeError } from "../runtime/log.ts";
 import { jsonRecord, type RecordContent } from "../runtime/record.ts";
+import { CRASHES_PREFIX, CRASHES_TO_QUARANTINE, crashesFormat, type Crashes } from "./crashes.ts";
 
 const counters = z.object({
   in: z.int(),
@@ -33,6 +35,8 @@ const state = z.object({
   lead: z.int().optional(),
   /** Roughly the size of its keys and values, for the quota. */
   bytes: z.int().optional(),
+  /** In base64, the key of the last partner with which the record at `position` has given its rows. */
+  resumeAfter: z.string().optional(),
 });
 
 const setback = z.object({
@@ -47,6 +51,8 @@ const setback = z.object({
     "InternalError",
   ]),
   message: z.string(),
+  /** Shown in place of `reason`, to whose list nothing can be added: the first release would refuse the checkpoint. */
+  shownAs: z.string().optional(),
 });
 
 const checkpoint = z.object({
@@ -70,10 +76,29 @@ const checkpoint = z.object({
 export type Counters = z.infer<typeof counters>;
 export type Seen = z.infer<typeof seen>;
 export type Setback = z.infer<typeof setback>;
-export type Checkpoint = z.infer<typeof checkpoint>;
+/** One that cannot be read is listed with the cause, so that nobody takes it for a task that has never run. */
+export type Checkpoint = z.infer<typeof checkpoint> & { unreadable?: string };
 
 const checkpointFormat = new Format("checkpoint", 1, checkpoint);
 const runFormat = new Format("checkpoint", 1, z.object({ run: z.string() }));
+
+/** The first release would give all of the record's rows again. It knows no `resumeAfter`, but it stops at a halt. */
+const NOT_FOR_OLD_WORKERS: Setback = {
+  reason: "InternalError",
+  shownAs: "WorkerTooOld",
+  message:
+    "A newer worker stopped among the rows of one record, and only such a worker can go on; upgrade all.",
+};
+
+function stamp(value: Checkpoint): object {
+  const isSplit = value.state?.resumeAfter !== undefined;
+  return checkpointFormat.stamp(isSplit ? { ...value, halt: value.halt ?? NOT_FOR_OLD_WORKERS } : value);
+}
+
+function parse(text: string): Checkpoint {
+  const value = checkpointFormat.parse(text);
+  return value.halt?.shownAs === NOT_FOR_OLD_WORKERS.shownAs ? { ...value, halt: undefined } : value;
+}
 
 export const noCounts = (): Counters => ({ in: 0, out: 0, dropped: 0, dead: 0, lost: 0 });
 
@@ -95,7 +120,7 @@ export function checkpointRecord(
   value: Checkpoint | null,
   now: number,
 ): RecordContent {
-  return jsonRecord(`${id}/${run}/${stage}/${partition}`, value && checkpointFormat.stamp(value), now);
+  return jsonRecord(`${id}/${run}/${stage}/${partition}`, value && stamp(value), now);
 }
 
 /** Names the current run, or none. A worker whose catalog is out of date learns from this not to revive an old one. */
@@ -108,9 +133,20 @@ export class CheckpointTable {
   /** By run, then stage, then partition. */
   readonly #runs = new Map<string, Map<number, Checkpoint>[]>();
   readonly #currentRuns = new Map<string, string>();
+  readonly #crashes = new Map<string, Crashes>();
 
   isCurrent({ id, run }: RunRef): boolean {
     return this.#currentRuns.get(id) === run;
+  }
+
+  /** The workers that have died under any revision of the pipeline. */
+  crashesOf(pipeline: string): Crashes | undefined {
+    return this.#crashes.get(pipeline);
+  }
+
+  isQuarantined({ id, revision }: { id: string; revision: string }): boolean {
+    const crashes = this.#crashes.get(id);
+    return crashes?.revision === revision && crashes.count >= CRASHES_TO_QUARANTINE;
   }
 
   /** By partition. */
@@ -130,15 +166,19 @@ export class CheckpointTable {
   /** Takes in one record. Returns the pipeline's id if more than a position or a count has changed. */
   apply(key: string, text: string | null): string | undefined {
     const [pipeline = "", run, stage, partition] = key.split("/");
+    if (key.startsWith(CRASHES_PREFIX)) {
+      const id = key.slice(CRASHES_PREFIX.length);
+      setOrDelete(this.#crashes, id, text, (text) => crashesFormat.parse(text));
+      return id;
+    }
     if (run === undefined) {
-      if (text === null) this.#currentRuns.delete(pipeline);
-      else this.#currentRuns.set(pipeline, runFormat.parse(text).run);
+      setOrDelete(this.#currentRuns, pipeline, text, (text) => runFormat.parse(text).run);
       return undefined;
     }
     const stages = this.#runs.get(run) ?? [];
     const tasks = (stages[Number(stage)] ??= new Map<number, Checkpoint>());
     const before = tasks.get(Number(partition));
-    const after = text === null ? undefined : checkpointFormat.parse(text);
+    const after = text === null ? undefined : readOrExplain(text);
     if (after === undefined) tasks.delete(Number(partition));
     else tasks.set(Number(partition), after);
     if (stages.every(({ size }) => size === 0)) this.#runs.delete(run);
@@ -147,6 +187,30 @@ export class CheckpointTable {
   }
 }
 
-function standingOf(checkpoint: Checkpoint | undefined): string {
-  return [checkpoint?.revision, checkpoint?.halt?.message, checkpoint?.trouble?.message].join();
+/** What cannot be read counts as absent, which concerns one pipeline alone. */
+function setOrDelete<Value>(
+  map: Map<string, Value>,
+  key: string,
+  text: string | null,
+  read: (text: string) => Value,
+): void {
+  map.delete(key);
+  try {
+    if (text !== null) map.set(key, read(text));
+  } catch {
+    // It stays absent.
+  }
+}
+
+function readOrExplain(text: string): Checkpoint {
+  try {
+    return parse(text);
+  } catch (error) {
+    const unreadable = describeError(error).replace(/\s+/g, " ").slice(0, 300);
+    return { revision: "", sourceId: "", position: 0, counters: noCounts(), unreadable };
+  }
+}
+
+function standingOf({ revision, halt, trouble, unreadable }: Partial<Checkpoint> = {}): string {
+  return [revision, halt?.message, trouble?.message, unreadable].join();
 }

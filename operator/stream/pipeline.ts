@@ -48,6 +48,7 @@ export interface Sink {
  */
 export class Pipeline implements Crew {
   halt: Crew["halt"] = undefined;
+  splitsRecords = false;
   readonly onError: Definition["onError"];
   readonly #spec: PipelineSpec;
   readonly #sink: Sink;

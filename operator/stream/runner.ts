@@ -1,13 +1,17 @@
 import type { RecordCursor, WholeBatch } from "../runtime/record.ts";
+import { slice } from "../runtime/slice.ts";
 import type { Clock } from "../runtime/time.ts";
+import { budget } from "../sql/budget.ts";
 import type { Row } from "../sql/row.ts";
 import { SourceTask } from "./source-task.ts";
 import { connect } from "./switchboard.ts";
 import type { Task } from "./task.ts";
 
-/** A slice ends after about this long, so that heartbeats and replies are never kept waiting. */
-const SLICE_MS = 10;
-const EVALUATIONS_PER_LOOK = 128;
+/** Outside a worker's slices too, the caller gets the thread back after about this long. */
+const MAX_MS = 10;
+const RECORDS_PER_LOOK = 128;
+/** The work of a record before the budget counts any: for each task, and for each byte. */
+const WORK = { task: 800, byte: 2 };
 
 /** A failure that is one pipeline's own, and neither a bad record's nor its neighbours'. */
 export class PipelineError extends Error {
@@ -32,23 +36,32 @@ export function runSlice(
 ): boolean {
   const { record } = row;
   const now = clock();
-  const deadline = performance.now() + SLICE_MS;
+  const deadline = performance.now() + MAX_MS;
   const { lines, others } = connect(tasks);
   const copy = copying(tasks, now);
-  const run = (task: Task): void => {
-    if (record.offset < task.position || task.crew.halt !== undefined) return;
+  // Many costly tasks may read one record, so a slice can end between two of them.
+  const turn = { hasRun: false, isUnfinished: false };
+  const run = (task: Task): boolean => {
+    if (record.offset < task.position || task.crew.halt !== undefined) return true;
+    if (slice.isOver && turn.hasRun) return !(turn.isUnfinished = true);
+    turn.hasRun = true;
     record.partition = task.partition;
+    const { spent } = slice;
     try {
       task.process(record.offset, now);
     } catch (error) {
       throw new PipelineError(task, error);
     }
+    slice.spend(WORK.task + budget.work);
+    task.work += slice.spent - spent;
+    turn.isUnfinished ||= task.isMidRecord;
+    return true;
   };
   try {
-    for (let left = EVALUATIONS_PER_LOOK; !isFull(); left -= 1 + others.length) {
+    for (let left = RECORDS_PER_LOOK; !isFull(); left--) {
       if (left <= 0) {
-        if (performance.now() >= deadline) break;
-        left = EVALUATIONS_PER_LOOK;
+        if (slice.look() || performance.now() >= deadline) break;
+        left = RECORDS_PER_LOOK;
       }
       if (copy !== undefined && records.offerBatch?.(copy)) {
         left = 0;
@@ -56,8 +69,11 @@ export function runSlice(
       }
       if (!records.next(record)) return false;
       row.reset();
+      turn.hasRun = false;
       for (const task of others) run(task);
-      for (const line of lines) left -= line.deliver(record, now, run);
+      for (const line of lines) line.deliver(record, now, run);
+      if (turn.isUnfinished) records.unread?.();
+      if (slice.spend(WORK.byte * record.value.length) || turn.isUnfinished) break;
     }
     return true;
   } finally {

@@ -1,4 +1,6 @@
+import { Span } from "../runtime/bytes.ts";
 import type { SourceRecord } from "../runtime/record.ts";
+import { budget } from "../sql/budget.ts";
 import { Message } from "./message.ts";
 import type { Store } from "./state/store.ts";
 import type { Step } from "./steps/step.ts";
@@ -27,6 +29,8 @@ export class StepTask extends Task {
   changes: number;
   /** While it is set the watermarks stand still: some partition upstream has no task yet to speak for it. */
   paused = false;
+  /** The key of the last partner with which the record at `position` has given its rows, if it has given some. */
+  resumeAfter: Span | undefined;
   readonly #record: SourceRecord;
   readonly #message = new Message();
   readonly #step: Step;
@@ -34,7 +38,9 @@ export class StepTask extends Task {
 
   constructor(crew: Crew, stage: StepStage, partition: number, progress: Progress, store: Store) {
     super(crew, partition, progress);
-    const { watermarks = [], lead = -Infinity, changes = 0 } = progress.state ?? {};
+    const { watermarks = [], lead = -Infinity, changes = 0, resumeAfter } = progress.state ?? {};
+    this.resumeAfter = resumeAfter === undefined ? undefined : Span.of(Buffer.from(resumeAfter, "base64"));
+    this.isMidRecord = resumeAfter !== undefined;
     this.store = store;
     this.watermarks = stage.senders.map((count, side) => new Watermark(count, watermarks[side] ?? -Infinity));
     this.lead = lead;
@@ -50,6 +56,11 @@ export class StepTask extends Task {
   /** Whether anything in its state waits for time to pass. */
   get isWaiting(): boolean {
     return this.#step.agendas.some(({ earliest }) => earliest < Infinity);
+  }
+
+  /** Roughly the memory that `seal` would free. */
+  get unsealedBytes(): number {
+    return this.#step.unsealedBytes ?? 0;
   }
 
   watermark(side: number): number {
@@ -71,19 +82,24 @@ export class StepTask extends Task {
 
   /** Does a slice of the work that the watermarks have made due. Returns whether there was any. */
   advance(now: number): boolean {
+    // The rest of the record's partners must not expire under it.
+    if (this.isMidRecord) return false;
     this.now = now;
+    budget.renew();
     if (this.paused) this.#barriers.length = 0;
     while (this.#barriers[0] !== undefined && this.#barriers[0].offset <= this.position)
       this.#barriers.shift()?.watermarks.forEach((time, side) => this.watermarks[side]?.raise(time));
     return this.crew.halt === undefined && (this.unlessHalted(() => this.#step.advance()) ?? true);
   }
 
-  /** Puts all that the step keeps in memory into the store. Call it before each commit. */
-  seal(now: number): void {
+  /** Puts what the step keeps in memory into the store. Before each commit, call it until it returns true. */
+  seal(now: number): boolean {
     this.now = now;
-    this.#step.seal?.((work) => this.unlessHalted(work));
+    budget.renew();
+    if (this.#step.seal?.((work) => this.unlessHalted(work)) === false) return false;
     for (const agenda of this.#step.agendas) agenda.seal();
     if (this.#step.held === Infinity) this.lead = -Infinity;
+    return true;
   }
 
   override save(): Progress {
@@ -93,6 +109,7 @@ export class StepTask extends Task {
       watermarks,
       held: finite(this.#step.held),
       lead: finite(this.lead),
+      resumeAfter: this.resumeAfter?.view()?.toString("base64"),
     };
     return { ...super.save(), state };
   }

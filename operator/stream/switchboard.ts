@@ -40,21 +40,19 @@ export class Line {
     }
   }
 
-  /** Returns the number of tasks that `run` was given. */
-  deliver(record: SourceRecord, now: number, run: (task: Task) => void): number {
-    if (record.offset < this.#position) return 0;
+  /** A task that `run` turns down stays before the record, which must then be the line's last. */
+  deliver(record: SourceRecord, now: number, run: (task: Task) => boolean): void {
+    if (record.offset < this.#position) return;
     // A time in the future needs each task's own attention.
     const value = record.timestamp <= now ? this.#read() : undefined;
     const listeners = value === undefined ? this.#all : (this.#byValue.get(value) ?? NOBODY);
     for (const listener of listeners) {
       this.#catchUp(listener);
-      listener.heard++;
-      run(listener.task);
+      listener.heard = run(listener.task) ? listener.heard + 1 : Infinity;
     }
     this.#count++;
     this.#nextOffset = record.offset + 1;
     if (value !== undefined && record.timestamp > this.#newest) this.#newest = record.timestamp;
-    return listeners.length;
   }
 
   /** Call before anyone looks at the tasks. */

@@ -10,6 +10,8 @@ export interface Crew {
   /** Once set, none of them takes another record. */
   halt: (Setback & { task: Task; topic?: string; offset?: number }) | undefined;
   readonly onError: Definition["onError"];
+  /** Whether a commit may fall among the rows of one record. The first release cannot go on from there. */
+  splitsRecords: boolean;
   /** `source` is the place of the record's topic in the query. */
   topicOf(source: number): string;
   reject(rejection: Omit<Rejection, "resource">): void;
@@ -21,6 +23,9 @@ export type Progress = Pick<Checkpoint, "position" | "counters" | "timestamps" |
 /** Unwinds a task to before the record that halts it. So a task changes its state only after it has emitted. */
 class Halt extends Error {}
 
+/** Unwinds work that has outlasted its slice, and has noted how far it came. */
+export const PAUSE = new Error("The slice is over.");
+
 /** One stage of a pipeline on one partition of that stage's topic. */
 export abstract class Task {
   readonly crew: Crew;
@@ -31,6 +36,10 @@ export abstract class Task {
   now = 0;
   /** The event time of the row that is being passed on, or why it has none. */
   time: number | Fault = 0;
+  /** Whether it has begun the record at `position`, which it must be given again. */
+  isMidRecord = false;
+  /** What its records have cost since this was last reset, in the budget's units. */
+  work = 0;
 
   constructor(crew: Crew, partition: number, { position, counters }: Progress) {
     this.crew = crew;
@@ -44,7 +53,7 @@ export abstract class Task {
 
   protected abstract handle(): void;
 
-  /** Handles the current record of the stage's row, and moves past it unless the pipeline halts. */
+  /** Handles the current record of the stage's row, and moves past it unless it pauses or the pipeline halts. */
   process(offset: number, now: number): void {
     this.now = now;
     this.position = offset;
@@ -52,8 +61,10 @@ export abstract class Task {
     try {
       this.handle();
       this.position = offset + 1;
+      this.isMidRecord = false;
     } catch (error) {
-      if (!(error instanceof Halt)) throw error;
+      if (error === PAUSE) this.isMidRecord = true;
+      else if (!(error instanceof Halt)) throw error;
     }
   }
 
@@ -89,12 +100,12 @@ export abstract class Task {
   /** Accounts for the offsets from the task's position up to `logStart`, which its topic no longer has. */
   abstract skipLost(logStart: number): void;
 
-  /** Runs work that may reject a record. Returns nothing if the pipeline halts. */
+  /** Runs work that may reject a record. Returns nothing if it pauses or the pipeline halts. */
   protected unlessHalted<Result>(work: () => Result): Result | undefined {
     try {
       return work();
     } catch (error) {
-      if (error instanceof Halt) return undefined;
+      if (error instanceof Halt || error === PAUSE) return undefined;
       throw error;
     }
   }

@@ -13,11 +13,20 @@ interface Member {
   partitions: Map<string, number[]>;
 }
 
+export interface Terms {
+  /** Whether a partition may be taken from the member that holds it. */
+  moves: boolean;
+}
+
 /**
  * Spreads each source's partitions evenly over the members, and all tasks as evenly as that allows. A
  * partition stays with the member that held it unless that member has more than its share.
  */
-export function assign(pipelines: CatalogPipeline[], held: Map<string, string[]>): Map<string, Assignment> {
+export function assign(
+  pipelines: CatalogPipeline[],
+  held: Map<string, string[]>,
+  { moves }: Terms = { moves: true },
+): Map<string, Assignment> {
   const members = Array.from(held, ([id, units]): Member => ({
     id,
     held: new Set(units),
@@ -52,7 +61,9 @@ export function assign(pipelines: CatalogPipeline[], held: Map<string, string[]>
 
   const moving = units.filter((unit) => {
     const owner = members.find((member) => member.held.has(unitName(unit.sourceId, unit.partition)));
-    const stays = owner && countOf(owner, unit.sourceId) < unit.count / members.length && owner.load < share;
+    const stays =
+      owner &&
+      (!moves || (countOf(owner, unit.sourceId) < unit.count / members.length && owner.load < share));
     if (stays) give(owner, unit);
     return !stays;
   });

@@ -1,7 +1,24 @@
 import type { Batch } from "../kafka/batch-writer.ts";
-import type { TopicPartition } from "../kafka/cluster.ts";
-import type { Membership } from "../kafka/group.ts";
-import type { Transactor } from "../kafka/transactor.ts";
+import { isStuck, type Transactor } from "../kafka/transactor.ts";
+import type { Transactors } from "../kafka/transactors.ts";
+
+export interface CommitterDeps {
+  transactors: Transactors;
+  onProgress: () => void;
+  onSent: (batch: Batch) => void;
+  /** Told of the topics on which Kafka has left a committed transaction without its marker. */
+  onUnmarked: (topics: Set<string>) => void;
+}
+
+export interface Commit {
+  batches: Batch[];
+  /** Those of everything sent since the last commit. */
+  checkpoints: Batch[];
+  /** Throws unless the tasks are still this worker's. */
+  fence: (transactor: Transactor) => Promise<void>;
+  /** `ends` is the offset after each of `batches`. */
+  onCommitted: (ends: Map<Batch, number>) => void;
+}
 
 /**
  * Sends and commits in the order asked, behind the caller's back, so that records are processed while Kafka
@@ -11,58 +28,53 @@ export class Committer {
   /** Asked for, and not yet acknowledged. */
   pendingBytes = 0;
   committing = false;
+  /** Whether anything has been sent that no commit covers yet. */
+  hasSent = false;
 
-  readonly #transactor: Transactor;
-  readonly #membership: Membership;
-  readonly #fencePartition: TopicPartition;
-  readonly #onProgress: () => void;
-  readonly #onSent: (batch: Batch) => void;
+  readonly #deps: CommitterDeps;
+  /** The one that has a transaction open. */
+  #transactor: Transactor | undefined;
   #last: Promise<void> = Promise.resolve();
   #acknowledged: Promise<void> = Promise.resolve();
   #failure: { error: unknown } | undefined;
 
-  constructor(
-    transactor: Transactor,
-    membership: Membership,
-    fencePartition: TopicPartition,
-    onProgress: () => void,
-    onSent: (batch: Batch) => void,
-  ) {
-    this.#transactor = transactor;
-    this.#membership = membership;
-    this.#fencePartition = fencePartition;
-    this.#onProgress = onProgress;
-    this.#onSent = onSent;
+  constructor(deps: CommitterDeps) {
+    this.#deps = deps;
   }
 
   send(batches: Batch[]): void {
     const bytes = batches.reduce((sum, batch) => sum + batch.size, 0);
     this.pendingBytes += bytes;
+    this.hasSent = true;
     this.#then(async () => {
-      await this.#transactor.enrol(batches);
+      const transactor = await this.#enrol(batches);
       // The next batches follow at once, so that the broker never waits for us to read its reply.
-      const producing = this.#transactor.produce(batches).then(() => {
+      const producing = transactor.produce(batches).then(() => {
         this.pendingBytes -= bytes;
-        batches.forEach(this.#onSent);
+        batches.forEach(this.#deps.onSent);
       });
       this.#acknowledged = Promise.all([this.#acknowledged, this.#watch(producing)]).then(() => undefined);
     });
   }
 
-  /** `batches` must hold the checkpoints of everything sent since the last commit. `ends` is the offset after each. */
-  commit(batches: Batch[], onCommitted: (ends: Map<Batch, number>) => void): void {
+  commit({ batches, checkpoints, fence, onCommitted }: Commit): void {
     this.committing = true;
+    this.hasSent = false;
     this.#then(async () => {
-      // Checkpoints before the fence: whoever takes over then finds this transaction in their topic, and waits for it.
-      const offsets = await this.#transactor.send(batches);
+      const transactor = await this.#enrol([...batches, ...checkpoints]);
+      const offsets = await transactor.produce(batches);
       await this.#acknowledged;
       this.throwIfFailed();
+      // Checkpoints before the fence: whoever takes over then finds this transaction in their topic, and waits for it.
+      // And after the rest, since everyone who reads that topic waits for it, however slow a tenant's topic is.
+      await transactor.produce(checkpoints);
       // Without it, a worker that was frozen would commit records that its successor has delivered since.
-      await this.#transactor.fence(this.#membership, this.#fencePartition);
-      await this.#transactor.commit();
+      await fence(transactor);
+      await transactor.commit();
+      this.#transactor = undefined;
       this.committing = false;
       onCommitted(new Map(batches.map((batch, index) => [batch, (offsets[index] ?? 0) + batch.count])));
-      batches.forEach(this.#onSent);
+      [...batches, ...checkpoints].forEach(this.#deps.onSent);
     });
   }
 
@@ -76,12 +88,27 @@ export class Committer {
     await this.#acknowledged;
   }
 
+  async #enrol(batches: Batch[]): Promise<Transactor> {
+    const { transactors, onUnmarked } = this.#deps;
+    let transactor = (this.#transactor ??= await transactors.current());
+    try {
+      await transactor.enrol(batches, { patient: false });
+    } catch (error) {
+      if (!isStuck(error)) throw error;
+      transactor.unmarkedTopics().then(onUnmarked, () => undefined);
+      transactors.retire();
+      transactor = this.#transactor = await transactors.current();
+      await transactor.enrol(batches);
+    }
+    return transactor;
+  }
+
   #then(step: () => Promise<void>): void {
     this.#last = this.#watch(this.#last.then(() => (this.#failure === undefined ? step() : undefined)));
   }
 
   /** Keeps the first failure, from which any others follow. The result never rejects. */
   #watch(work: Promise<void>): Promise<void> {
-    return work.catch((error: unknown) => void (this.#failure ??= { error })).then(this.#onProgress);
+    return work.catch((error: unknown) => void (this.#failure ??= { error })).then(this.#deps.onProgress);
   }
 }

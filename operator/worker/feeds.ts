@@ -1,18 +1,19 @@
 import { noLeader, type Broker, type Cluster, type TopicPartition } from "../kafka/cluster.ts";
 import { KafkaError } from "../kafka/errors.ts";
 import { fetchFrom, type Fetched } from "../kafka/fetch.ts";
-import type { Row } from "../sql/row.ts";
-import type { WorkerTask } from "./task.ts";
+import { unitName } from "./assignor.ts";
+import { inputOf, type WorkerTask } from "./task.ts";
 
 /** A record ends the wait at once. A partition whose leader has moved may sit out one whole wait. */
 const MAX_WAIT_MS = 1500;
 /** So would a task that is held back only for a moment, on a broker whose other partitions are quiet. */
 const BRIEF_WAIT_MS = 10;
+/** And so would a task that starts with a backlog, if the other connection waited as long. */
+const BACKLOG_WAIT_MS = 50;
 
 /** One source partition, and the tasks that read it. */
 export interface Feed extends TopicPartition {
   topicId: string;
-  row: Row;
   tasks: WorkerTask[];
 }
 
@@ -22,27 +23,53 @@ export interface Reply {
   result: Fetched | KafkaError;
 }
 
-type Request = Omit<Reply, "result">;
+type LaneKind = "fetch" | "backlog";
+
+interface Line {
+  broker: Broker | undefined;
+  kind: LaneKind;
+  offsets: Map<Feed, number>;
+}
 
 /**
- * Keeps fetches in flight for the tasks. Each broker gets two: one for the tasks that are furthest ahead on
- * each partition, and one for some of those behind, picked at random, so that a new or mended pipeline delays no neighbour.
+ * Keeps fetches in flight for a session's tasks. Each broker gets two: one for the tasks that are furthest ahead on
+ * each partition, and one for some of those behind, picked at random, or too late for the first. So a new or mended
+ * pipeline neither delays its neighbours nor waits for them.
  * Records serve every task whose offset they cover, so a task that catches up joins the others' fetch.
  *
  * A reply that has not been taken blocks the next fetch on its connection, which bounds the memory.
  */
 export class Feeds {
   readonly #cluster: Cluster;
-  readonly #feeds: Feed[];
+  readonly #lane: string;
   readonly #onReply: () => void;
-  readonly #busy = new Set<string>();
-  #arrived: { line: string; replies: Reply[] }[] = [];
+  readonly #feeds = new Map<string, Feed>();
+  readonly #busy = new Map<string, Line>();
+  #arrived: { name: string; replies: Reply[] }[] = [];
   #taken: Reply[] = [];
 
-  constructor(cluster: Cluster, feeds: Feed[], onReply: () => void) {
+  /** `lane` tells its connections from those of other sessions. */
+  constructor(cluster: Cluster, lane: string, onReply: () => void) {
     this.#cluster = cluster;
-    this.#feeds = feeds;
+    this.#lane = lane;
     this.#onReply = onReply;
+  }
+
+  add(task: WorkerTask): Feed {
+    const { kafkaName: topic, id: topicId } = inputOf(task.share, task.stage);
+    const unit = unitName(topicId, task.partition);
+    const feed = this.#feeds.get(unit) ?? { topic, topicId, partition: task.partition, tasks: [] };
+    this.#feeds.set(unit, feed);
+    feed.tasks.push(task);
+    return feed;
+  }
+
+  remove(task: WorkerTask): void {
+    const unit = unitName(inputOf(task.share, task.stage).id, task.partition);
+    const feed = this.#feeds.get(unit);
+    if (feed === undefined) return;
+    feed.tasks = feed.tasks.filter((it) => it !== task);
+    if (feed.tasks.length === 0) this.#feeds.delete(unit);
   }
 
   /** The replies so far, valid until the next call. Move the tasks' fetch offsets past them before the next `launch`. */
@@ -51,67 +78,63 @@ export class Feeds {
       if (!(result instanceof KafkaError)) this.#cluster.connections.rooms.takeBack(result.batches);
     const arrived = this.#arrived;
     this.#arrived = [];
-    for (const { line } of arrived) this.#busy.delete(line);
+    for (const { name } of arrived) this.#busy.delete(name);
     return (this.#taken = arrived.flatMap(({ replies }) => replies));
   }
 
   /** Starts a fetch on each connection that is free and has something to ask for. */
   launch(now: number, held: ReadonlySet<WorkerTask>): void {
     const mayFetch = (task: WorkerTask): boolean => task.retryAt <= now && !task.isHalted && !held.has(task);
-    const waitMs = held.size > 0 ? BRIEF_WAIT_MS : MAX_WAIT_MS;
-    const lines = new Map<
-      string,
-      { broker: Broker | undefined; lane: "fetch" | "backlog"; requests: Request[] }
-    >();
-    for (const feed of this.#feeds) {
+    const lines = new Map<string, Line>();
+    for (const feed of this.#feeds.values()) {
       const broker = this.#cluster.leaderOf(feed);
-      const waiting = feed.tasks.filter(mayFetch);
-      const [head, ...behind] = [...new Set(waiting.map((task) => task.fetchOffset))].sort((a, b) => b - a);
+      const nameOf = (kind: LaneKind): string => `${kind} ${broker?.nodeId ?? "offline"}`;
+      const offsets = [...new Set(feed.tasks.filter(mayFetch).map((task) => task.fetchOffset))];
+      const [head, ...behind] = offsets.sort((a, b) => b - a);
+      if (head === undefined) continue;
+      const polling = this.#busy.get(nameOf("fetch"));
+      if (polling !== undefined && (polling.offsets.get(feed) ?? Infinity) > head) behind.push(head);
       const wanted = { fetch: head, backlog: behind[Math.floor(Math.random() * behind.length)] };
-      for (const lane of ["fetch", "backlog"] as const) {
-        const [line, offset] = [`${lane} ${broker?.nodeId ?? "offline"}`, wanted[lane]];
-        if (offset === undefined || this.#busy.has(line)) continue;
-        const entry = lines.get(line) ?? { broker, lane, requests: [] };
-        entry.requests.push({ feed, offset });
-        lines.set(line, entry);
+      for (const kind of ["fetch", "backlog"] as const) {
+        const [name, offset] = [nameOf(kind), wanted[kind]];
+        if (offset === undefined || this.#busy.has(name)) continue;
+        const line = lines.get(name) ?? { broker, kind, offsets: new Map<Feed, number>() };
+        line.offsets.set(feed, offset);
+        lines.set(name, line);
       }
     }
-    for (const [line, { broker, lane, requests }] of lines) {
-      // A broker fills its reply from the front, so the front must not always be the same partitions.
-      const first = Math.floor(Math.random() * requests.length);
-      this.#busy.add(line);
-      void this.#fetch(line, broker, lane, [...requests.slice(first), ...requests.slice(0, first)], waitMs);
+    for (const [name, line] of lines) {
+      const waitMs = held.size > 0 ? BRIEF_WAIT_MS : line.kind === "fetch" ? MAX_WAIT_MS : BACKLOG_WAIT_MS;
+      this.#busy.set(name, line);
+      void this.#fetch(name, line, waitMs);
     }
-  }
-
-  close(): void {
-    this.#cluster.connections.hangUp("fetch", "backlog");
   }
 
   /** Never rejects: a failure becomes each partition's result. */
-  async #fetch(
-    line: string,
-    broker: Broker | undefined,
-    lane: "fetch" | "backlog",
-    requests: Request[],
-    waitMs: number,
-  ): Promise<void> {
-    const targets = requests.map(({ feed: { topic, topicId, partition }, offset }) => ({
+  async #fetch(name: string, { broker, kind, offsets }: Line, waitMs: number): Promise<void> {
+    // A broker fills its reply from the front, so the front must not always be the same partitions.
+    const requests = [...offsets];
+    requests.push(...requests.splice(0, Math.floor(Math.random() * requests.length)));
+    const targets = requests.map(([{ topic, topicId, partition }, offset]) => ({
       topic,
       topicId,
       partition,
       offset,
     }));
     const results = broker
-      ? await fetchFrom(this.#cluster, broker, lane, targets, waitMs).catch((error: unknown) =>
-          targets.map(() => (error instanceof KafkaError ? error : new KafkaError("NETWORK", String(error)))),
+      ? await fetchFrom(this.#cluster, broker, `${kind}/${this.#lane}`, targets, waitMs).catch(
+          (error: unknown) =>
+            targets.map(() =>
+              error instanceof KafkaError ? error : new KafkaError("NETWORK", String(error)),
+            ),
         )
       : [];
-    const replies = requests.map((request, index) => ({
-      ...request,
-      result: results[index] ?? noLeader(request.feed),
+    const replies = requests.map(([feed, offset], index) => ({
+      feed,
+      offset,
+      result: results[index] ?? noLeader(feed),
     }));
-    this.#arrived.push({ line, replies });
+    this.#arrived.push({ name, replies });
     this.#onReply();
   }
 }

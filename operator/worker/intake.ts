@@ -3,6 +3,7 @@ import type { Cluster } from "../kafka/cluster.ts";
 import { hasCode, KafkaError } from "../kafka/errors.ts";
 import { listOffsets } from "../kafka/offsets.ts";
 import type { Setback } from "../stream/checkpoint.ts";
+import { Deliveries, type Delivery, type Leftover } from "./deliveries.ts";
 import { Feeds, type Feed, type Reply } from "./feeds.ts";
 import { tasksFarAhead } from "./pacing.ts";
 import { REPORT_AFTER_MS, setbackOf } from "./setbacks.ts";
@@ -10,11 +11,10 @@ import { inputOf, type WorkerTask } from "./task.ts";
 
 const RETRY_MS = { passing: 250, lasting: 2000 };
 
-/** Records for some of the tasks of a feed. */
-export interface Delivery {
-  feed: Feed;
-  tasks: WorkerTask[];
-  records: BatchReader;
+export interface IntakeObserver {
+  /** Told of each task whose checkpoint may have changed. */
+  touch: (task: WorkerTask) => void;
+  onFetched: (bytes: number) => void;
 }
 
 /** Turns the replies to fetches into deliveries, and their failures into retries, losses and reports. */
@@ -23,32 +23,59 @@ export class Intake {
   retryAt = Infinity;
   /** When a task last had a backlog. */
   behindAt = -Infinity;
+  readonly deliveries = new Deliveries();
 
   readonly #cluster: Cluster;
   readonly #feeds: Feeds;
   readonly #touch: (task: WorkerTask) => void;
+  readonly #onFetched: (bytes: number) => void;
   readonly #waiting = new Set<WorkerTask>();
   /** The tasks whose last fetch did not reach the end of their partition. */
   readonly #behind = new Set<WorkerTask>();
+  readonly #leftovers = new Map<Leftover, Reply>();
   #refreshing = false;
 
-  /** `touch` is told of each task whose checkpoint may have changed. */
-  constructor(cluster: Cluster, feeds: Feed[], onReply: () => void, touch: (task: WorkerTask) => void) {
+  constructor(cluster: Cluster, lane: string, onReply: () => void, { touch, onFetched }: IntakeObserver) {
     this.#cluster = cluster;
-    this.#feeds = new Feeds(cluster, feeds, onReply);
+    this.#feeds = new Feeds(cluster, lane, onReply);
     this.#touch = touch;
+    this.#onFetched = onFetched;
   }
 
   get caughtUp(): boolean {
     return this.#behind.size === 0;
   }
 
-  /** What has arrived. The next fetches are under way when this returns; finish these deliveries before the next call. */
-  async next(): Promise<Delivery[]> {
+  add(task: WorkerTask): void {
+    task.fetchOffset = task.core.position;
+    task.retryAt = 0;
+    const feed = this.#feeds.add(task);
+    if (task.leftover !== undefined) this.#leftovers.set(task.leftover, { feed, ...task.leftover });
+    task.leftover = undefined;
+  }
+
+  remove(tasks: WorkerTask[]): void {
+    this.deliveries.remove(new Set(tasks));
+    for (const task of tasks) {
+      this.#feeds.remove(task);
+      this.#waiting.delete(task);
+      this.#behind.delete(task);
+    }
+  }
+
+  /** Turns what has arrived into deliveries, and starts the next fetches. Call it only when no delivery is left. */
+  async refill(): Promise<void> {
     const replies = this.#feeds.take();
     // Losses first, while no task has a delivery pending.
     await this.#accountForLosses(replies.filter(({ result }) => hasCode(result, "OFFSET_OUT_OF_RANGE")));
-    const deliveries = replies.flatMap((reply) => this.#receive(reply) ?? []);
+    const deliveries = [...this.#leftovers.values()].flatMap((reply) => this.#receive(reply));
+    this.#leftovers.clear();
+    for (const reply of replies) {
+      const received = this.#receive(reply);
+      this.#onFetched(received[0]?.records.size ?? 0);
+      deliveries.push(...received);
+    }
+    for (const delivery of deliveries) this.deliveries.add(delivery);
     this.#refreshLeaders(
       replies.flatMap(({ feed, result }) => (result instanceof KafkaError ? feed.topic : [])),
     );
@@ -64,7 +91,6 @@ export class Intake {
       .values()
       .reduce((soonest, task) => Math.min(soonest, task.retryAt), Infinity);
     this.#feeds.launch(now, tasksFarAhead(this.#behind));
-    return deliveries;
   }
 
   /** Call when a delivery's records are used up. */
@@ -89,15 +115,11 @@ export class Intake {
     }
   }
 
-  close(): void {
-    this.#feeds.close();
-  }
-
-  #receive({ feed, offset, result }: Reply): Delivery | undefined {
+  #receive({ feed, offset, result }: Reply): Delivery[] {
     const asked = feed.tasks.filter((task) => task.fetchOffset === offset);
     if (result instanceof KafkaError) {
       this.fail(asked, result);
-      return undefined;
+      return [];
     }
     for (const task of feed.tasks) task.sourceEnd = result.committedEnd;
     try {
@@ -106,13 +128,21 @@ export class Intake {
         (task) => task.fetchOffset >= offset && task.fetchOffset < records.nextOffset,
       );
       for (const task of tasks) task.fetchOffset = records.nextOffset;
-      if (tasks.length > 0) return { feed, tasks, records };
+      const now = performance.now();
+      const together = Map.groupBy(tasks, ({ set, row }) => (set.standing.suspectUntil > now ? set : row));
+      if (tasks.length > 0)
+        return Array.from(together.values(), (tasks, index) => ({
+          feed,
+          tasks,
+          fetched: result,
+          records: index === 0 ? records : new BatchReader(result.batches, result.aborted, offset),
+        }));
       for (const task of asked) if (task.failingSince !== undefined || task.trouble) this.#recover(task);
     } catch (error) {
       if (!(error instanceof UnreadableBatchError)) throw error;
       this.fail(asked, error);
     }
-    return undefined;
+    return [];
   }
 
   #recover(task: WorkerTask): void {
@@ -123,8 +153,9 @@ export class Intake {
   async #accountForLosses(replies: Reply[]): Promise<void> {
     if (replies.length === 0) return;
     const feeds = replies.map(({ feed }) => feed);
-    const starts = await listOffsets(this.#cluster, feeds, "start");
-    const ends = await listOffsets(this.#cluster, feeds, "highWatermark");
+    // Without an answer the tasks fetch again, and so ask again.
+    const starts = await listOffsets(this.#cluster, feeds, "start").catch(() => []);
+    const ends = await listOffsets(this.#cluster, feeds, "highWatermark").catch(() => []);
     replies.forEach(({ feed, offset }, index) => {
       const [start, end] = [starts[index], ends[index]];
       // Offsets are listed by name. Those of a topic made again say nothing about ours.

@@ -2,13 +2,14 @@ import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs"
 import { join } from "node:path";
 import { open, type Key, type RootDatabase } from "lmdb";
 import * as z from "zod";
+import { UnreadableBatchError } from "../kafka/batch-reader.ts";
 import { copyBytes, Span } from "../runtime/bytes.ts";
-import { Format } from "../runtime/format.ts";
+import { Format, NewerFormatError } from "../runtime/format.ts";
 import type { Disk, Write } from "../stream/state/store.ts";
 
 /** How much of its changelog a store holds. It is written with the entries, in one transaction. */
 const mark = z.object({
-  /** As a checkpoint counts them, or -1 in the middle of a restore. */
+  /** As a checkpoint counts them, or -1 in the middle of a restore or a flush. */
   changes: z.int(),
   offset: z.int(),
   savedAt: z.int(),
@@ -66,6 +67,7 @@ export class LocalStore implements Disk {
   #db: Database | undefined;
   /** The file's name is a number that rises, so that a copy can take over before its original is closed. */
   #generation = 0;
+  #measured: { used: number; file: number } | undefined;
 
   /** What it cannot read it discards, since the changelog has it all. */
   constructor(folder: string) {
@@ -89,22 +91,38 @@ export class LocalStore implements Disk {
     return this.#db?.getRange({ start: asKey(from), end: asKey(to) })[Symbol.iterator]();
   }
 
+  /** The size of the pages in use. */
+  get bytes(): number {
+    return this.#sizes().used;
+  }
+
   write(changes: (write: Write) => void, mark: Mark): void {
+    this.writeUpTo((write) => {
+      changes(write);
+      return mark;
+    });
+  }
+
+  /** `changes` returns the mark that they bring the store to. */
+  writeUpTo(changes: (write: Write) => Mark): void {
     try {
       if (this.#db === undefined) {
         mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
         this.#generation++;
       }
       const db = (this.#db ??= open(this.#path(), OPTIONS));
-      db.transactionSync(() => {
-        changes((key, value) => {
+      this.mark = db.transactionSync(() => {
+        const mark = changes((key, value) => {
           if (value.isNull) db.removeSync(asKey(key));
           else db.putSync(asKey(key), value);
         });
         db.putSync(MARK_KEY, Span.of(Buffer.from(JSON.stringify(markFormat.stamp(mark)))));
+        return mark;
       });
-      this.mark = mark;
+      this.#measured = undefined;
     } catch (cause) {
+      // The changelog's faults pass through here too, and more room would not mend them.
+      if (cause instanceof UnreadableBatchError || cause instanceof NewerFormatError) throw cause;
       throw new DiskError(`Cannot write to ${this.#folder}`, { cause });
     }
   }
@@ -112,13 +130,19 @@ export class LocalStore implements Disk {
   /** LMDB reuses the pages of expired state and never returns them, so a file that is mostly free is copied. */
   shrinkIfSparse(): void {
     if (this.#db === undefined || this.shrinking !== undefined) return;
+    const { used, file } = this.#sizes();
+    if (file - used * SPARSE.factor < SPARSE.bytes) return;
+    this.shrinking = this.#shrink(this.#db).finally(() => (this.shrinking = this.#measured = undefined));
+  }
+
+  #sizes(): { used: number; file: number } {
+    if (this.#measured !== undefined || this.#db === undefined) return this.#measured ?? { used: 0, file: 0 };
     const stats = this.#db.getStats() as Record<
       "pageSize" | "treeBranchPageCount" | "treeLeafPageCount" | "overflowPages" | "lastPageNumber",
       number
     >;
-    const used = stats.treeBranchPageCount + stats.treeLeafPageCount + stats.overflowPages;
-    if ((stats.lastPageNumber - used * SPARSE.factor) * stats.pageSize < SPARSE.bytes) return;
-    this.shrinking = this.#shrink(this.#db).finally(() => (this.shrinking = undefined));
+    const pages = stats.treeBranchPageCount + stats.treeLeafPageCount + stats.overflowPages;
+    return (this.#measured = { used: pages * stats.pageSize, file: stats.lastPageNumber * stats.pageSize });
   }
 
   async #shrink(db: Database): Promise<void> {
@@ -143,6 +167,7 @@ export class LocalStore implements Disk {
   clear(): void {
     void this.close();
     this.mark = EMPTY;
+    this.#measured = undefined;
     rmSync(this.#folder, { recursive: true, force: true });
   }
 

@@ -14,14 +14,15 @@ const COUNTED: Record<keyof Counters, string> = {
 
 /** Records are counted when their transaction commits, so a replay is not counted twice. */
 export class WorkerMetrics {
-  /** The tasks whose lag is shown. */
-  tasks: WorkerTask[] = [];
   readonly fetchedBytes: Counter;
   readonly restoredRecords: Counter;
+  readonly starts: Counter<"pipeline">;
+  readonly compilations: Counter;
   readonly #counters: [keyof Counters, Counter<"pipeline">][];
   readonly #transactions: Counter<"result">;
 
-  constructor(registry: Registry) {
+  /** `worker` is asked at each scrape. */
+  constructor(registry: Registry, worker: { tasks: () => Iterable<WorkerTask>; isReady: () => boolean }) {
     const common = { labelNames: ["pipeline"] as const, registers: [registry] };
     this.#counters = (Object.keys(COUNTED) as (keyof Counters)[]).map((name) => [
       name,
@@ -41,6 +42,22 @@ export class WorkerMetrics {
       help: "Changelog records read to restore local state.",
       registers: [registry],
     });
+    this.starts = new Counter({
+      name: "millrace_pipeline_starts_total",
+      help: "Times that the pipeline's tasks were started from their checkpoints.",
+      ...common,
+    });
+    this.compilations = new Counter({
+      name: "millrace_worker_compilations_total",
+      help: "Pipelines compiled.",
+      registers: [registry],
+    });
+    const ready: Gauge = new Gauge({
+      name: "millrace_worker_ready",
+      help: "1 while the worker can run pipelines, as its probe says.",
+      registers: [registry],
+      collect: () => ready.set(Number(worker.isReady())),
+    });
     this.#transactions = new Counter({
       name: "millrace_worker_transactions_total",
       help: "Transactions, by whether they were committed or given up.",
@@ -53,7 +70,7 @@ export class WorkerMetrics {
       ...common,
       collect: () => {
         lag.reset();
-        for (const { share, sourceEnd, core } of this.tasks)
+        for (const { share, sourceEnd, core } of worker.tasks())
           lag.inc({ pipeline: share.id }, Math.max(0, sourceEnd - core.position));
       },
     });
@@ -68,6 +85,10 @@ export class WorkerMetrics {
           counter.inc({ pipeline: task.share.id }, count - (before.counters[name] ?? 0));
       }
     }
+  }
+
+  forget(pipeline: string): void {
+    for (const counter of [this.starts, ...this.#counters.map(([, it]) => it)]) counter.remove({ pipeline });
   }
 
   failed(): void {

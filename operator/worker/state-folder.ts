@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import {
   closeSync,
   existsSync,
@@ -6,10 +7,12 @@ import {
   openSync,
   readdirSync,
   readFileSync,
+  renameSync,
   rmSync,
   statSync,
   writeFileSync,
 } from "node:fs";
+import { rm } from "node:fs/promises";
 import { uptime } from "node:os";
 import { join } from "node:path";
 import { DiskError, LocalStore } from "./local-store.ts";
@@ -17,6 +20,9 @@ import { DiskError, LocalStore } from "./local-store.ts";
 /** A task that has moved to another worker may well come back, as in a rolling restart. */
 const KEEP_UNUSED_MS = 3_600_000;
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
+
+export const storeName = (run: string, stage: number, partition: number): string =>
+  join("runs", run, `${stage}-${partition}`);
 
 /**
  * This worker's local state. Workers that share `root` take a numbered folder each. Stores are not synced as they are
@@ -31,10 +37,15 @@ export class StateFolder {
     this.#root = root;
   }
 
+  /** A file beside the stores. Throws if the folder cannot be had. */
+  pathOf(name: string): string {
+    return join((this.#folder ??= this.#claim()), name);
+  }
+
   /** Throws `DiskError` if the folder cannot be had. */
   open(run: string, stage: number, partition: number): LocalStore {
     try {
-      const path = join((this.#folder ??= this.#claim()), "runs", run, `${stage}-${partition}`);
+      const path = this.pathOf(storeName(run, stage, partition));
       const store = this.#stores.get(path) ?? new LocalStore(path);
       this.#stores.set(path, store);
       return store;
@@ -43,24 +54,31 @@ export class StateFolder {
     }
   }
 
-  /** Closes all stores but `inUse`, and removes those of runs that have ended or that have long been unused. */
-  async tidy(inUse: Set<LocalStore>, runs: Set<string>, now: number): Promise<void> {
-    for (const [path, store] of this.#stores) {
-      if (inUse.has(store)) continue;
-      this.#stores.delete(path);
-      await store.close();
-    }
+  /**
+   * Closes all stores but those `wanted`, by `storeName`, and removes those of runs that have ended or that have long
+   * been unused. `runs` are all in the catalog, whoever has their tasks.
+   */
+  async tidy(wanted: string[], runs: Set<string>, now: number): Promise<void> {
     if (!existsSync(this.#root)) return;
-    const parent = join((this.#folder ??= this.#claim()), "runs");
+    const kept = new Set(wanted.map((name) => this.pathOf(name)));
+    const closing = [...this.#stores].filter(([path]) => !kept.has(path));
+    for (const [path] of closing) this.#stores.delete(path);
+    const closed = Promise.all(closing.map(([, store]) => store.close()));
+
+    // Removing a large file takes long, so it is first moved to where no task can open it again.
+    const [parent, trash] = [this.pathOf("runs"), this.pathOf("trash")];
+    const isStale = (path: string): boolean =>
+      namesIn(path).every((file) => statSync(join(path, file)).mtimeMs < now - KEEP_UNUSED_MS);
     for (const run of namesIn(parent)) {
-      const unused = namesIn(join(parent, run))
-        .map((task) => join(parent, run, task))
-        .filter((path) => !this.#stores.has(path));
-      const stale = (path: string): boolean =>
-        namesIn(path).every((file) => statSync(join(path, file)).mtimeMs < now - KEEP_UNUSED_MS);
-      for (const path of runs.has(run) ? unused.filter(stale) : [join(parent, run)])
-        rmSync(path, { recursive: true, force: true });
+      const all = namesIn(join(parent, run)).map((task) => join(parent, run, task));
+      const gone = all.filter((path) => !kept.has(path) && (!runs.has(run) || isStale(path)));
+      for (const path of gone.length === all.length ? [join(parent, run)] : gone) {
+        mkdirSync(trash, { recursive: true });
+        renameSync(path, join(trash, randomUUID()));
+      }
     }
+    await closed;
+    await rm(trash, { recursive: true, force: true });
   }
 
   async close(): Promise<void> {

@@ -15,7 +15,7 @@ interface End {
   seenAt: number;
 }
 
-/** Reads checkpoints and end offsets for the trackers. It outlives shifts, so that a rebalance resets no silence. */
+/** Reads checkpoints and end offsets for the trackers. Nobody else may read its log, or a checkpoint could be newer than the offsets. */
 export class Surveyor implements Survey {
   now = 0;
   readonly #cluster: Cluster;
@@ -56,14 +56,12 @@ export class Surveyor implements Survey {
       await this.#recount(topics);
       const [askedAt, now] = [performance.now(), this.#clock()];
       const offsets = await listOffsets(this.#cluster, partitions, "highWatermark");
-      // The next shift may have read later checkpoints since.
-      signal.throwIfAborted();
       [this.#surveyedAt, this.now] = [askedAt, now];
       partitions.forEach((it, index) => this.#note(keyOf(it), offsets[index]));
       for (const [key, { seenAt }] of this.#ends)
         if (askedAt - seenAt > FORGET_AFTER_MS) this.#ends.delete(key);
     } catch (error) {
-      if (!signal.aborted) this.#ends.clear();
+      this.#ends.clear();
       throw error;
     }
   }

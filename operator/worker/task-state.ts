@@ -18,7 +18,7 @@ export class TaskState {
     this.#changelog = changelog;
   }
 
-  /** Call just before the task's checkpoint is taken. */
+  /** Call just before the task's checkpoint is taken. Within a slice, the task must have been sealed. */
   log(outbox: Outbox, now: number): void {
     const { task } = this;
     task.seal(now);
@@ -34,13 +34,23 @@ export class TaskState {
         this.#committed = { changes, offset, savedAt: now };
   }
 
-  /** Returns false if it must wait for another commit, or for the disk. */
+  get isUnflushed(): boolean {
+    return this.#committed !== undefined;
+  }
+
+  /**
+   * Writes a slice of what is committed. Returns false if there is more, before which the task must do nothing else,
+   * or if it must wait for another commit or for the disk.
+   */
   flush(): boolean {
     const { task, disk } = this;
     const mark = this.#committed;
     if (mark === undefined) return true;
     if (mark.changes !== task.changes || disk.shrinking !== undefined) return false;
-    task.store.flush((changes) => disk.write(changes, mark));
+    // After a crash between two slices, the changelog is read again from where the last whole flush ended.
+    const unfinished = { ...disk.mark, changes: -1 };
+    if (!task.store.flush((changes) => disk.writeUpTo((write) => (changes(write) ? mark : unfinished))))
+      return false;
     this.#committed = undefined;
     disk.shrinkIfSparse();
     return true;

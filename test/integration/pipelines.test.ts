@@ -22,7 +22,9 @@ test("a pipeline is Ready only while there is a worker, which stops cleanly on S
 });
 
 test("startFrom picks the first record of a run", async () => {
-  const { ns, input } = world.pair("start");
+  // Or the broker would delete these old records whenever it next looked.
+  const config = { "retention.ms": "-1" };
+  const { ns, input } = world.pair("start", {}, { config });
   await world.kube.applyReady(ns);
   const stamped = (value, time) => ({ value, timestamp: String(Date.parse(time)) });
   await world.kafka.produce(
@@ -37,7 +39,7 @@ test("startFrom picks the first record of a run", async () => {
     beyond: "2026-01-04T00:00:00Z",
   };
   const reader = (name, startFrom) =>
-    subscription(name, { namespace: "start", source: { topic: "in" }, startFrom });
+    subscription(name, { namespace: "start", source: { topic: "in" }, startFrom, topic: { config } });
   await world.kube.applyReady(...Object.entries(starts).map(([name, startFrom]) => reader(name, startFrom)));
   await world.kafka.produce(input, "new");
 

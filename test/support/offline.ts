@@ -26,9 +26,9 @@ export function declare(spec) {
 }
 
 /** A record is a value, or `{key, value, time, headers}`. */
-export function cursorOver(records) {
-  let offset = 0;
+export function cursorOver(records, offset = 0) {
   return {
+    unread: () => void offset--,
     next(record) {
       if (offset >= records.length) return false;
       const given = records[offset];

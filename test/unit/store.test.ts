@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { Span } from "../../operator/runtime/bytes.ts";
 import { Key } from "../../operator/stream/state/keys.ts";
 import { NO_DISK, Store } from "../../operator/stream/state/store.ts";
+import { slice } from "../../operator/runtime/slice.ts";
 import { Cells } from "../../operator/stream/steps/cells.ts";
 import { LocalStore } from "../../operator/worker/local-store.ts";
 import { seededRandom } from "../support/random.ts";
@@ -55,7 +56,10 @@ test.each([1, 2, 3, 4, 5, 6])(
             present.entries().every(([key, it]) => changelog.get(key) === it),
         ).toBe(true);
       } else if (random(flushOdds) === 0) {
-        store.flush((changes) => disk.write(changes, { changes: 0, offset: 0, savedAt: 0 }));
+        const flush = () =>
+          store.flush((changes) => disk.write(changes, { changes: 0, offset: 0, savedAt: 0 }));
+        if (seed > 3) while (!slice.run(0, flush));
+        else expect(flush()).toBe(true);
         const all = Iterator.from(disk.range(keyOf(0, 0), keyOf(groups, 0)));
         expect(Array.from(all, ({ key, value }) => [hex(key), hex(value)])).toEqual(sorted(changelog));
       }

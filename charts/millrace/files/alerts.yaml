@@ -15,6 +15,22 @@
     summary: Millrace lacks workers, Kafka or disk.
     description: "{{ $value }} resources are {{ $labels.reason }}. `kubectl get millrace -A -o wide` gives the remedy."
 
+- alert: MillraceNoProgress
+  expr: sum by (namespace, kind) (millrace_resources{job="$JOB", reason="NoProgress"}) > 0
+  for: 5m
+  labels: { severity: critical }
+  annotations:
+    summary: Millrace pipelines have input waiting, and commit nothing.
+    description: "{{ $value }} of kind {{ $labels.kind }} stand still. Unless they are restoring state, read the workers' logs."
+
+- alert: MillraceWorkerNotReady
+  expr: max by (namespace, pod) (millrace_worker_ready{job="$JOB"}) == 0
+  for: 5m
+  labels: { severity: critical }
+  annotations:
+    summary: A Millrace worker can run nothing.
+    description: "{{ $labels.pod }} has no catalog, no place in the group, or no pipeline that works. Its log says which."
+
 - alert: MillraceResourceStalled
   expr: sum by (namespace, kind, reason) (millrace_resources{job="$JOB", reason=~"$STALLED"}) > 0
   for: 10m

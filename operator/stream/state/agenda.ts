@@ -1,9 +1,12 @@
 import { ByteWriter, Span } from "../../runtime/bytes.ts";
+import { slice } from "../../runtime/slice.ts";
+import { budget } from "../../sql/budget.ts";
 import { Key, NUMBER_BYTES, numberAt, timeIn } from "./keys.ts";
 import type { Store } from "./store.ts";
 
 const PAGE_ITEMS = 256;
 const PAGES_PER_CALL = 16;
+const WORK_PER_VISIT = 1500;
 
 /**
  * Keys to come back to once the watermark has passed their times. They are stored many to a page, under the first
@@ -65,7 +68,10 @@ export class Agenda {
     const pages: [key: Span, items: Span][] = [];
     this.#scan(this.earliest, limit, (key, items) => pages.push([key, items]) < PAGES_PER_CALL);
     try {
-      for (const [key, items] of pages) this.#firePage(key, items, limit, visit);
+      for (const [key, items] of pages) {
+        this.#firePage(key, items, limit, visit);
+        if (slice.isOver) break;
+      }
     } finally {
       this.earliest = this.#firstFrom(this.earliest);
     }
@@ -81,8 +87,11 @@ export class Agenda {
     const item = new Span();
     let at = start;
     try {
-      for (let time; at < end && (time = numberAt(bytes, at)) < limit; at = endOfItem(bytes, at))
+      for (let time; at < end && (time = numberAt(bytes, at)) < limit;) {
         visit(item.set(bytes, at + NUMBER_BYTES + 1, endOfItem(bytes, at)), time);
+        at = item.end;
+        if (slice.spend(WORK_PER_VISIT + budget.work)) break;
+      }
     } finally {
       this.#store.delete(key);
       if (at < end) this.#putPage(bytes, at, end);

@@ -1,4 +1,5 @@
 import { Span } from "../../runtime/bytes.ts";
+import { slice } from "../../runtime/slice.ts";
 import { JournalIndex, NONE } from "./journal-index.ts";
 import { Journal } from "./journal.ts";
 
@@ -17,6 +18,8 @@ export const NO_DISK: Disk = { get: () => undefined, range: () => undefined };
 const DELETION = new Span();
 /** What an entry costs in memory besides its bytes, roughly. */
 const ENTRY_BYTES = 64;
+const WORK_PER_WRITE = 2000;
+const WRITES_PER_LOOK = 16;
 const SLACK_BYTES = 256 * 1024;
 
 /** What is noted of a change. The first two say where its key may have had a value when it was made. */
@@ -38,7 +41,9 @@ export class Store {
   #index = new JournalIndex(this.#journal);
   /** The changes before this one have gone to the changelog. */
   #logged = 0;
-  /** Those among them that a change since has replaced. A flush still needs them. */
+  /** The changes before this one have gone to disk, in a flush that is not finished. */
+  #flushed = 0;
+  /** The logged changes that a change since has replaced. A flush still needs them. */
   #replaced: number[] = [];
   #journalBytes = 0;
 
@@ -102,14 +107,29 @@ export class Store {
     return count;
   }
 
-  /** Call only when all that was logged is committed. If `transact` throws, nothing here has changed. */
-  flush(transact: (changes: (write: Write) => void) => void): void {
+  /**
+   * Writes a slice of the logged changes, which must all be committed, and returns whether that was all, as `changes`
+   * does. Until then the store must not be used otherwise. If `transact` throws, nothing here has changed.
+   */
+  flush(transact: (changes: (write: Write) => boolean) => void): boolean {
     const logged = this.#logged;
-    transact((write) => this.#writeAll(0, logged, ON_DISK, write));
+    let next = this.#flushed;
+    transact((write) => {
+      const metered: Write = (key, value) => {
+        write(key, value);
+        slice.spend(WORK_PER_WRITE + value.length);
+      };
+      do this.#writeAll(next, (next = Math.min(logged, next + WRITES_PER_LOOK)), ON_DISK, metered);
+      while (next < logged && !slice.isOver);
+      return next === logged;
+    });
+    this.#flushed = next;
+    if (next < logged) return false;
     // The disk now has just what the changelog has.
     this.#startAgain(logged, (key, value, notes) =>
       this.#change(key, value, notes & IN_CHANGELOG ? ON_DISK | IN_CHANGELOG : 0),
     );
+    return true;
   }
 
   /** `unknown` is what to note if the journal has nothing on the key. */
@@ -165,7 +185,7 @@ export class Store {
     this.#journal = new Journal();
     this.#index = new JournalIndex(this.#journal);
     this.#replaced = [];
-    this.#logged = this.#journalBytes = this.bytes = 0;
+    this.#logged = this.#flushed = this.#journalBytes = this.bytes = 0;
     for (let entry = first; entry < old.length; entry++)
       if (!(old.notes(entry) & OBSOLETE))
         keep(old.key(entry, key), old.value(entry, value), old.notes(entry));

@@ -1,4 +1,6 @@
 import { Span } from "../../runtime/bytes.ts";
+import { slice } from "../../runtime/slice.ts";
+import { budget } from "../../sql/budget.ts";
 import { hashOf } from "../state/hash.ts";
 import { idIn, Key, NUMBER_BYTES, numberAt } from "../state/keys.ts";
 import type { Store } from "../state/store.ts";
@@ -8,6 +10,8 @@ import { decodeCell, encodeCell, type Cell } from "./cell.ts";
 export const CELLS = "c";
 /** Cells stay decoded from one commit to the next while they come to less than this in the store. */
 const MAX_KEPT_BYTES = 1024 * 1024;
+/** What a decoded cell takes besides its values, and what storing one costs. */
+const EACH_CELL = { bytes: 400, work: 3000 };
 
 export interface HeldCell {
   /** Its window's. */
@@ -24,10 +28,14 @@ export interface HeldCell {
 
 /** A task's cells, decoded. Changes reach the store at `seal`, so a busy cell is encoded once a commit. */
 export class Cells {
+  /** Roughly the memory of the cells that have changed. */
+  unsealedBytes = 0;
   readonly #store: Store;
   readonly #key = new Key();
   readonly #windows = new Map<number, Map<number | string, HeldCell>>();
   #changed: HeldCell[] = [];
+  /** The changed cells before this one have been stored. */
+  #sealed = 0;
   #keptBytes = 0;
 
   constructor(store: Store) {
@@ -59,8 +67,11 @@ export class Cells {
     return held;
   }
 
-  markChanged(held: HeldCell): void {
-    if (!held.changed) this.#changed.push(held);
+  /** `bytes` is the size of the values that it is being given. */
+  markChanged(held: HeldCell, bytes = 0): void {
+    if (held.changed) return;
+    this.#changed.push(held);
+    this.unsealedBytes += EACH_CELL.bytes + held.storedBytes + bytes;
     held.changed = true;
   }
 
@@ -73,9 +84,10 @@ export class Cells {
     if (window?.size === 0) this.#windows.delete(held.start);
   }
 
-  /** Stores each changed cell, as `finish` leaves it. */
-  seal(finish: (held: HeldCell) => void): void {
-    for (const held of this.#changed) {
+  /** Stores a slice of the changed cells, each as `finish` leaves it. Returns whether that was all. */
+  seal(finish: (held: HeldCell) => void): boolean {
+    while (this.#sealed < this.#changed.length) {
+      const held = this.#changed[this.#sealed++] as HeldCell;
       if (!held.changed) continue;
       finish(held);
       const [key, value] = [this.keyOf(held), encodeCell(held.cell)];
@@ -84,11 +96,15 @@ export class Cells {
       this.#keptBytes += value.length - held.storedBytes;
       held.storedBytes = value.length;
       held.changed = false;
+      if (slice.spend(EACH_CELL.work + value.length + budget.work)) return false;
     }
     this.#changed = [];
-    if (this.#keptBytes <= MAX_KEPT_BYTES) return;
-    this.#windows.clear();
-    this.#keptBytes = 0;
+    this.#sealed = this.unsealedBytes = 0;
+    if (this.#keptBytes > MAX_KEPT_BYTES) {
+      this.#windows.clear();
+      this.#keptBytes = 0;
+    }
+    return true;
   }
 
   /** Valid until the next call. */

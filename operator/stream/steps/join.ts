@@ -1,5 +1,6 @@
 import type { Timing } from "../../ledger/entries.ts";
-import type { Span } from "../../runtime/bytes.ts";
+import { Span } from "../../runtime/bytes.ts";
+import { slice } from "../../runtime/slice.ts";
 import { budget } from "../../sql/budget.ts";
 import type { Condition } from "../../sql/evaluate.ts";
 import type { Frame, Row } from "../../sql/row.ts";
@@ -7,13 +8,22 @@ import type { Fault } from "../admission.ts";
 import { clearRow, loadRow, type Message } from "../message.ts";
 import { asFault, type Relay } from "../relay.ts";
 import { Agenda } from "../state/agenda.ts";
-import { idIn, Key, timeIn } from "../state/keys.ts";
+import { compareKey, idIn, Key, timeIn } from "../state/keys.ts";
 import type { StepTask } from "../step-task.ts";
+import { PAUSE } from "../task.ts";
 import { late, type Step } from "./step.ts";
 
 /** Each side's records by id, and within an id by time, partition and offset. */
 const [LEFTS, RIGHTS] = ["l", "r"];
 const [ownKey, fromKey, toKey] = [new Key(), new Key(), new Key()];
+const WORK_PER_PAIR = 700;
+/** A record with fewer partners than come to this is finished in the slice that it began in. */
+const LEAST_WORK_TO_PAUSE = 500_000;
+const LEFTS_PER_SCAN = 256;
+
+/** Whether work that began when the slice had spent `since` should stop for now. */
+const mustPause = (since: number): boolean => slice.isOver && slice.spent - since >= LEAST_WORK_TO_PAUSE;
+const isSame = (a: Span, b: Span): boolean => compareKey(a.bytes, a.start, a.end, b) === 0;
 
 export type JoinPlan = NonNullable<Timing["join"]> & {
   keepsUnmatched: boolean;
@@ -42,6 +52,9 @@ export class Join implements Step {
    * next flush, and each further right record would step over them all.
    */
   readonly #cleared = new Map<string, number>();
+  /** Where a search for a first partner paused, and where the settling of a right record did. Neither need be stored. */
+  #searching: { partition: number; offset: number; after: Span } | undefined;
+  #settling: { key: Span; after: Span | undefined; undecided: number } | undefined;
 
   constructor(plan: JoinPlan, task: StepTask) {
     this.#plan = plan;
@@ -65,7 +78,7 @@ export class Join implements Step {
       this.#emitAlone(time);
       return;
     }
-    if (time < task.watermark(side)) {
+    if (time < task.watermark(side) && !task.isMidRecord) {
       task.reject(late(task.watermark(side) - time, "its partners may be gone"), side, row.record);
       return;
     }
@@ -82,6 +95,7 @@ export class Join implements Step {
       .byte(partition)
       .number(offset);
     task.store.insert(ownKey, body);
+    if (side === 1) this.#searching = undefined;
     this.agendas[side === 0 ? 0 : first ? 1 : 2].add(time, ownKey);
     if (side === 0 && time <= task.now) task.lead = Math.max(task.lead, time - timestamp);
   }
@@ -102,21 +116,30 @@ export class Join implements Step {
   readonly #settle = (key: Span, time: number): void => {
     const { store } = this.#task;
     const id = idIn(key);
-    const waiting: [key: Span, body: Span][] = [];
     const name = id.bytes.toString("latin1", id.start, id.end);
     const cleared = this.#cleared.get(name) ?? Infinity;
     const earliest = cleared <= time ? cleared + this.#plan.beforeMs + 1 : -Infinity;
-    this.#candidates(id, 1, time, (key, body) => waiting.push([key, body]) > 0, earliest);
-    let undecided = waiting.length;
-    const right = waiting.length > 0 ? store.get(key) : undefined;
-    for (const [leftKey, left] of right === undefined ? [] : waiting) {
-      loadRow(this.#left, left);
-      loadRow(this.#right, right as Span);
-      if (!this.#judge() || !this.#emitFirst(id, timeIn(leftKey))) continue;
-      store.delete(leftKey);
-      undecided--;
+    if (this.#settling === undefined || !isSame(this.#settling.key, key))
+      this.#settling = { key: new Span().set(key.bytes, key.start, key.end), after: undefined, undecided: 0 };
+    const [settling, since] = [this.#settling, slice.spent];
+    for (let more = true; more;) {
+      const waiting: [key: Span, body: Span][] = [];
+      const collect = (key: Span, body: Span): boolean => waiting.push([key, body]) < LEFTS_PER_SCAN;
+      this.#candidates(id, 1, time, collect, settling.after, earliest);
+      const right = waiting.length > 0 ? store.get(key) : undefined;
+      if (right === undefined) settling.undecided += waiting.length;
+      for (const [leftKey, left] of right === undefined ? [] : waiting) {
+        if (mustPause(since)) throw PAUSE;
+        loadRow(this.#left, left);
+        loadRow(this.#right, right as Span);
+        if (this.#judge() && this.#emitFirst(id, timeIn(leftKey))) store.delete(leftKey);
+        else settling.undecided++;
+        settling.after = leftKey;
+      }
+      more = right !== undefined && waiting.length === LEFTS_PER_SCAN;
     }
-    if (undecided === 0) this.#cleared.set(name, time);
+    if (settling.undecided === 0) this.#cleared.set(name, time);
+    this.#settling = undefined;
     this.agendas[2].add(time, key);
   };
 
@@ -137,21 +160,34 @@ export class Join implements Step {
 
   #emitAll(id: Span, side: number, time: number): void {
     const task = this.#task;
-    const eachPair = (visit: (verdict: Verdict, leftTime: number) => void): void =>
-      this.#candidates(id, side, time, (key, value) => {
+    const since = slice.spent;
+    /** The last partner of this slice, if there are more. The first pass finds it. */
+    let last: Span | undefined;
+    const eachPair = (mayPause: boolean, visit: (verdict: Verdict, leftTime: number) => void): void => {
+      let previous: Span | undefined;
+      const pair = (key: Span, value: Span): boolean => {
+        if (mayPause && mustPause(since)) last = previous;
+        if (last !== undefined && previous !== undefined && isSame(previous, last)) return false;
+        previous = key;
         loadRow(side === 0 ? this.#right : this.#left, value);
         const verdict = this.#judge();
         if (verdict) visit(verdict, side === 0 ? time : timeIn(key));
         return true;
-      });
-    // A record that halts the pipeline comes again, so it must not leave some of its rows behind.
-    if (task.crew.onError === "Halt") {
-      eachPair((verdict, leftTime) => {
+      };
+      this.#candidates(id, side, time, pair, task.resumeAfter);
+    };
+    // A record that halts the pipeline comes again, so it must not leave behind rows that `resumeAfter` does not cover.
+    const { onError, splitsRecords } = task.crew;
+    if (onError === "Halt") {
+      eachPair(splitsRecords, (verdict, leftTime) => {
         task.time = leftTime;
         this.#rejectIf(verdict === true ? this.#plan.relay.check(task) : verdict);
+        slice.spend(WORK_PER_PAIR + budget.work);
       });
     }
-    eachPair((verdict, leftTime) => this.#emit(verdict, leftTime));
+    eachPair(splitsRecords && onError !== "Halt", (verdict, leftTime) => this.#emit(verdict, leftTime));
+    task.resumeAfter = last;
+    if (last !== undefined) throw PAUSE;
   }
 
   /** Emits the left row with its first partner, if that is certain by now. */
@@ -164,27 +200,38 @@ export class Join implements Step {
 
   /** Leaves the partner in the right row. */
   #firstPartner(id: Span, time: number): { time: number; verdict: Verdict } | undefined {
+    const { partition, offset } = this.#left.record;
+    const [paused, since] = [this.#searching, slice.spent];
+    const isResumed = paused?.offset === offset && paused.partition === partition;
     let partner: { time: number; verdict: Verdict } | undefined;
-    this.#candidates(id, 0, time, (key, value) => {
+    const search = (key: Span, value: Span): boolean => {
       loadRow(this.#right, value);
       const verdict = this.#judge();
       if (verdict) partner = { time: timeIn(key), verdict };
-      return !verdict;
-    });
+      if (verdict || !mustPause(since)) return !verdict;
+      this.#searching = { partition, offset, after: key };
+      throw PAUSE;
+    };
+    this.#candidates(id, 0, time, search, isResumed ? paused.after : undefined);
     return partner;
   }
 
-  /** Scans the other side's records within the bounds of one at `time`. */
+  /** Scans the other side's records within the bounds of one at `time`, or those of them past the key `after`. */
   #candidates(
     id: Span,
     side: number,
     time: number,
     visit: (key: Span, body: Span) => boolean,
+    after: Span | undefined,
     earliest = -Infinity,
   ): void {
     const { beforeMs, afterMs } = this.#plan;
     const others = side === 0 ? RIGHTS : LEFTS;
     fromKey.group(others, id).number(Math.max(earliest, time - (side === 0 ? beforeMs : afterMs)));
+    if (after !== undefined) {
+      fromKey.end = 0;
+      fromKey.append(after).byte(0);
+    }
     toKey.group(others, id).number(time + (side === 0 ? afterMs : beforeMs) + 1);
     this.#task.store.scan(fromKey, toKey, visit);
   }
@@ -195,6 +242,8 @@ export class Join implements Step {
       return this.#plan.on() === true;
     } catch (error) {
       return asFault(error);
+    } finally {
+      slice.spend(WORK_PER_PAIR + budget.work);
     }
   }
 
@@ -208,6 +257,9 @@ export class Join implements Step {
     budget.renew();
     this.#task.time = leftTime;
     this.#rejectIf(verdict === true ? this.#plan.relay.pass(this.#task) : verdict);
+    slice.spend(
+      WORK_PER_PAIR + budget.work + this.#left.record.value.length + this.#right.record.value.length,
+    );
   }
 
   /** The dead letter of a row is its left record, with a word on the right one. */

@@ -7,11 +7,15 @@ export interface Step {
   readonly agendas: readonly Agenda[];
   /** The earliest event time of any row that its state may still give, or Infinity. */
   readonly held: number;
+  readonly unsealedBytes?: number;
   accept(message: Message): void;
   /** Does a slice of the work that the watermarks have made due. Returns whether there was any. */
   advance(): boolean;
-  /** Stores what it keeps in memory. That must happen even if the pipeline halts, so it emits through `attempt`. */
-  seal?(attempt: (emit: () => true) => true | undefined): void;
+  /**
+   * Stores a slice of what it keeps in memory, and returns whether that was all. It must happen even if the pipeline
+   * halts, so it emits through `attempt`.
+   */
+  seal?(attempt: (emit: () => true) => true | undefined): boolean;
 }
 
 export function late(behindMs: number, consequence: string): Fault {

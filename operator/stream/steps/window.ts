@@ -1,7 +1,9 @@
 import type { Timing } from "../../ledger/entries.ts";
 import { MAX_SHUFFLED_BYTES } from "../../ledger/internal-topics.ts";
 import { Span } from "../../runtime/bytes.ts";
+import { slice } from "../../runtime/slice.ts";
 import { including } from "../../sql/aggregates.ts";
+import { budget } from "../../sql/budget.ts";
 import { EvaluationError } from "../../sql/errors.ts";
 import { compileCondition, compileExpression, type Evaluator } from "../../sql/evaluate.ts";
 import { identityOf } from "../../sql/json/canonical.ts";
@@ -24,6 +26,7 @@ import { late, type Step } from "./step.ts";
 const COUNTED = "d";
 const NO_GROUP = Span.of(Buffer.alloc(0));
 const PRESENT = Span.of(Buffer.of(1));
+const WORK_PER_CELL = 1500;
 
 export type WindowPlan = NonNullable<Timing["window"]> & {
   frame: Frame;
@@ -64,6 +67,9 @@ function lengthOf(value: Value): number {
   return value instanceof Composite ? value.json.length : value instanceof Bytes ? value.buffer.length : 0;
 }
 
+const NO_KEYS: Value[] = [];
+const plusLength = (sum: number, value: Value | undefined): number => sum + lengthOf(value ?? null);
+
 /** What one record would make of one cell. Nothing is changed until all are known, so a record that fails changes nothing. */
 interface Change {
   start: number;
@@ -72,6 +78,8 @@ interface Change {
   /** For each aggregate, its tally's next value, or nothing if it leaves the record out. */
   values: (Value | undefined)[];
   counted: Span[] | undefined;
+  /** The length of the keys and values that the cell would be given. */
+  length: number;
 }
 
 /** Aggregates each group over tumbling or hopping windows, which start at multiples of `advanceMs` since 1970. */
@@ -91,6 +99,10 @@ export class Window implements Step {
 
   get held(): number {
     return this.agendas[0].earliest;
+  }
+
+  get unsealedBytes(): number {
+    return this.#cells.unsealedBytes;
   }
 
   accept({ id: group, time, body }: Message): void {
@@ -125,10 +137,11 @@ export class Window implements Step {
       task.reject(late(watermark - time, consequence), 0, record);
     }
 
-    for (const { start, target, values, counted } of changes) {
+    slice.spend(WORK_PER_CELL * changes.length);
+    for (const { start, target, values, counted, length } of changes) {
       const held = "cell" in target ? target : this.#cells.add(start, id, target);
       if (held !== target) this.agendas[0].add(start, this.#cells.keyOf(held));
-      this.#cells.markChanged(held);
+      this.#cells.markChanged(held, length);
       const { cell } = held;
       cell.tallies.forEach((tally, index) => {
         const value = values[index];
@@ -160,11 +173,14 @@ export class Window implements Step {
       }
       return including(aggregate, found?.cell.tallies[index]?.value ?? null, value);
     });
-    return { start, target: found ?? this.#newCell(), values, counted };
+    const keys = found ? NO_KEYS : this.#plan.keys.map((it) => it());
+    // Each of a record's windows keeps a copy of its own.
+    const length = keys.reduce(plusLength, values.reduce(plusLength, 0));
+    budget.holdBytes(length);
+    return { start, target: found ?? this.#newCell(keys.map(toStored)), values, counted, length };
   }
 
-  #newCell(): Cell {
-    const keys = this.#plan.keys.map((it) => toStored(it()));
+  #newCell(keys: Cell["keys"]): Cell {
     const tallies = this.#plan.aggregates.map(() => ({ count: 0, value: null }));
     return { keys, tallies, time: 0, partition: 0, offset: 0, unsent: true, shown: false };
   }
@@ -189,8 +205,8 @@ export class Window implements Step {
     else this.#cells.delete(held);
   };
 
-  seal(attempt: (emit: () => true) => true | undefined): void {
-    this.#cells.seal((held) => {
+  seal(attempt: (emit: () => true) => true | undefined): boolean {
+    return this.#cells.seal((held) => {
       if (this.#plan.emit === "Final" || !held.cell.unsent) return;
       const sent = this.#task.crew.halt === undefined && attempt(() => this.#emit(held));
       // The pipeline has halted. The row is owed once it goes on. Any time will do that is new at each seal.

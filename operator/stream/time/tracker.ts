@@ -55,6 +55,9 @@ export class Tracker {
   /** By source, what its readers had seen at the start of recent waves. */
   readonly #snapshots = new Map<Partitioned, { timestamp: number; horizon: Horizon }[]>();
   #wave: Wave<Barrier> | undefined;
+  #surveys = 0;
+  /** The waves through producers that began in this survey. Paths that meet share one, or a diamond would double the work. */
+  readonly #begun = new Map<string, () => IteratorResult<undefined, Horizon[]>>();
 
   constructor(survey: Survey, lineage: Lineage, step: number) {
     this.#survey = survey;
@@ -64,6 +67,8 @@ export class Tracker {
 
   /** Call after each survey. */
   poll(): Barrier | undefined {
+    this.#surveys++;
+    this.#begun.clear();
     const result = (this.#wave ??= this.#barrier()).next();
     if (!result.done) return undefined;
     this.#wave = undefined;
@@ -121,9 +126,29 @@ export class Tracker {
     // A window's rows are stamped with event times, and all other rows with their records' timestamps.
     const terms: Terms = { ...asked, times: timing?.window ? "eventTimes" : "timestamps" };
     const waits = timing?.window ?? timing?.join;
-    const [horizon] = yield* this.#after(producer, Infinity, waits ? widened(terms, timing) : terms);
+    const [horizon] = yield* this.#through(producer, waits ? widened(terms, timing) : terms);
     yield* this.#passed(run, stage, topic);
     return horizon as Horizon;
+  }
+
+  /** `#after` all of a producer's steps. */
+  *#through(producer: Lineage, terms: Terms): Wave<Horizon[]> {
+    const key = [producer.run, terms.times, terms.graceMs, terms.idleAfterMs, terms.exhaustive].join();
+    const poll = this.#begun.get(key) ?? this.#oncePerSurvey(this.#after(producer, Infinity, terms));
+    this.#begun.set(key, poll);
+    for (let result = poll(); ; result = poll()) {
+      if (result.done) return result.value;
+      yield;
+    }
+  }
+
+  #oncePerSurvey<Result>(wave: Wave<Result>): () => IteratorResult<undefined, Result> {
+    let last: { survey: number; result: IteratorResult<undefined, Result> } | undefined;
+    return () => {
+      if (last === undefined || (!last.result.done && last.survey < this.#surveys))
+        last = { survey: this.#surveys, result: wave.next() };
+      return last.result;
+    };
   }
 
   /**

@@ -1,0 +1,76 @@
+import { describeRef } from "../api/kinds.ts";
+import { parseDefinition } from "../catalog/declare-timing.ts";
+import { Outbox, type TopicWriter } from "../kafka/outbox.ts";
+import type { Clock } from "../runtime/time.ts";
+import { Row } from "../sql/row.ts";
+import { deadLetter } from "../stream/dead-letter.ts";
+import { Pipeline, type Sink } from "../stream/pipeline.ts";
+import { Refusal } from "./setbacks.ts";
+import type { Share } from "./task.ts";
+import type { Tenant } from "./tenant.ts";
+
+interface Writers {
+  records: TopicWriter;
+  letters: TopicWriter;
+  shuffles: TopicWriter[];
+}
+
+/** Shares with the same key compile to the same thing. */
+export function compilationKey({ revision, lineage }: Share): string {
+  return [revision, ...lineage.sources.map(({ producer }) => producer !== undefined)].join();
+}
+
+/** A pipeline that writes to Kafka. It is kept while its tasks start again, or move from one outbox to another. */
+export class CompiledPipeline {
+  readonly key: string;
+  readonly pipeline: Pipeline;
+  /** By stage. */
+  readonly rows: Row[];
+  readonly #plan: Share["plan"];
+  #writers: Writers;
+
+  constructor(share: Share, tenant: Tenant, clock: Clock) {
+    const { definition, steps = [], output } = (this.#plan = share.plan);
+    const parsed = parseDefinition(definition);
+    if ("error" in parsed)
+      throw new Refusal({ reason: "InvalidQuery", message: `A worker refuses the query: ${parsed.error}` });
+    const sources = share.lineage.sources.map(({ kafkaName, partitions, producer }) => ({
+      kafkaName,
+      partitions,
+      derived: producer !== undefined,
+    }));
+    const shuffles = steps.map(({ shuffle }) => shuffle.partitions);
+    const spec = { resource: describeRef(share.resource), ...parsed, definition, sources, shuffles, output };
+    this.key = compilationKey(share);
+    this.rows = [...share.plan.sources.map(({ id }) => tenant.rowOf(id)), ...steps.map(() => new Row())];
+    this.#writers = this.#writersOf(new Outbox());
+    this.pipeline = new Pipeline(spec, (stage) => this.rows[stage] as Row, this.#sink(clock));
+  }
+
+  readonly writeTo = (outbox: Outbox): void => {
+    this.#writers = this.#writersOf(outbox);
+  };
+
+  #writersOf(outbox: Outbox): Writers {
+    const { output, deadLetters, steps = [] } = this.#plan;
+    return {
+      records: outbox.topic(output.kafkaName, output.limits.maxMessageBytes),
+      letters: outbox.topic(deadLetters.kafkaName, deadLetters.limits.maxMessageBytes),
+      shuffles: steps.map(({ shuffle }) => outbox.topic(shuffle.kafkaName)),
+    };
+  }
+
+  #sink(clock: Clock): Sink {
+    const { partitions, limits } = this.#plan.deadLetters;
+    return {
+      write: (partition, record) => this.#writers.records.write(partition, record),
+      copy: (partition, batch) => this.#writers.records.copy(partition, batch),
+      shuffle: (step, partition, record) => this.#writers.shuffles[step]?.write(partition, record),
+      reject: (rejection) =>
+        this.#writers.letters.write(
+          rejection.record.partition % partitions,
+          deadLetter(rejection, limits, clock()),
+        ),
+    };
+  }
+}

@@ -1,0 +1,226 @@
+import type { Catalog } from "../catalog/catalog.ts";
+import { FEATURES, missingFeatures, SPLIT_RECORDS } from "../catalog/features.ts";
+import type { InternalNames } from "../ledger/internal-names.ts";
+import { Bell } from "../runtime/bell.ts";
+import { supervise } from "../runtime/supervise.ts";
+import { sleep } from "../runtime/time.ts";
+import type { Assignment, Claim } from "../stream/assignment.ts";
+import { crashesRecord } from "../stream/crashes.ts";
+import { Checkpoints } from "./checkpoints.ts";
+import type { Activity } from "./crash-log.ts";
+import { Lineages } from "./lineage.ts";
+import { withCrash } from "./quarantine.ts";
+import { coverage, unitsOf } from "./rebalance.ts";
+import { RunningPipeline, type PipelineDeps } from "./running-pipeline.ts";
+import { storeName } from "./state-folder.ts";
+import type { Share, WorkerTask } from "./task.ts";
+import { Tenant } from "./tenant.ts";
+
+/** A join waits this long for the pipelines that are stopping, which spares a second one. */
+const STOP_PATIENCE_MS = 500;
+const TIDY_PAUSE_MS = 1000;
+
+export interface TaskManagerDeps extends Omit<PipelineDeps, "crashFiled" | "splitsRecords"> {
+  names: InternalNames;
+  rejoin: () => void;
+}
+
+interface View {
+  catalog: Catalog;
+  lineages: Lineages;
+  /** By Kafka name, each topic's Namespace. */
+  namespaces: Map<string, string>;
+  checkpoints: Checkpoints;
+}
+
+/** Runs what both the catalog and the assignment name. A change in either touches only the pipelines that it concerns. */
+export class TaskManager {
+  readonly #deps: TaskManagerDeps & PipelineDeps;
+  readonly #pipelines = new Map<string, RunningPipeline>();
+  readonly #tenants = new Map<string, Tenant>();
+  readonly #untidy = new Bell();
+  readonly #unreviewed = new Bell();
+  readonly #crashFiled = Promise.withResolvers<undefined>();
+  #view: View | undefined;
+  #assignment: Assignment | undefined;
+  /** The source partitions that it has had in this generation. A pipeline that is being edited keeps its place. */
+  readonly #held = new Set<string>();
+  #isClosed = false;
+  #unfiledCrash: Activity | undefined;
+
+  constructor(deps: TaskManagerDeps) {
+    this.#deps = {
+      ...deps,
+      crashFiled: () => this.#crashFiled.promise,
+      splitsRecords: () => this.#assignment?.features?.includes(SPLIT_RECORDS) ?? false,
+    };
+    this.#unfiledCrash = deps.crashLog.last;
+    if (this.#unfiledCrash === undefined) this.#crashFiled.resolve(undefined);
+  }
+
+  get tasks(): Iterable<WorkerTask> {
+    return this.#pipelines.values().flatMap(({ set }) => set?.tasks ?? []);
+  }
+
+  /** False if nothing runs, and not only by the tenants' own fault. */
+  get canWork(): boolean {
+    const healths = new Set(this.#pipelines.values().map(({ health }) => health));
+    return healths.has("up") || !healths.has("blocked");
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    const { log } = this.#deps;
+    // It is not awaited, since it may hang on a dead broker.
+    void supervise("Reading checkpoints", log, signal, () => this.#review(signal));
+    return supervise("Removing old local state", log, signal, () => this.#tidy(signal));
+  }
+
+  onCatalog(catalog: Catalog): void {
+    const [last, { names, metrics }] = [this.#view, this.#deps];
+    const isSameTopic = last?.checkpoints.topicId === catalog.checkpointsId;
+    if (!isSameTopic) last?.checkpoints.close();
+    this.#view = {
+      catalog,
+      lineages: new Lineages(catalog, last?.lineages),
+      namespaces: new Map(catalog.topics.map(({ kafkaName, namespace }) => [kafkaName, namespace])),
+      checkpoints: isSameTopic
+        ? last.checkpoints
+        : new Checkpoints(this.#deps, names.checkpoints, catalog.checkpointsId),
+    };
+    const listed = new Set(catalog.pipelines.map(({ id }) => id));
+    for (const { id } of last?.catalog.pipelines ?? []) if (!listed.has(id)) metrics.forget(id);
+    this.#reconcile();
+  }
+
+  onAssigned(assignment: Assignment, isContinuous: boolean): void {
+    const covers = coverage(assignment);
+    for (const pipeline of this.#pipelines.values())
+      if (pipeline.set !== undefined && !(isContinuous && covers(pipeline.set.share))) pipeline.lose();
+    this.#assignment = assignment;
+    this.#held.clear();
+    this.#reconcile();
+    this.#unreviewed.ring();
+    const { units = [], pipelines = [] } = assignment.revoked ?? {};
+    if (units.length + pipelines.length > 0) this.#deps.rejoin();
+  }
+
+  async claim(): Promise<Pick<Claim, "held" | "running">> {
+    const stopping = [...this.#pipelines.values()].filter(({ isStopping }) => isStopping);
+    await Promise.race([Promise.all(stopping.map(({ stopped }) => stopped)), sleep(STOP_PATIENCE_MS)]);
+    const shares = [...this.#pipelines.values()].flatMap(({ order, set, isStopping }) => [
+      ...(order ? [order.share] : []),
+      ...(set && isStopping ? [set.share] : []),
+    ]);
+    return {
+      held: [...new Set([...this.#held, ...shares.flatMap(unitsOf)])],
+      running: [...new Set(shares.map(({ id }) => id))],
+    };
+  }
+
+  /** Commits what the pipelines have, and puts their state on disk. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    this.#reconcile();
+    await Promise.all(this.#pipelines.values().map(({ stopped }) => stopped));
+    this.#view?.checkpoints.close();
+  }
+
+  #reconcile(): void {
+    if (this.#view === undefined) return;
+    const { checkpoints } = this.#view;
+    const shares = new Map(this.#shares().map((share) => [share.id, share]));
+    for (const [id, pipeline] of this.#pipelines) if (!shares.has(id)) pipeline.follow(undefined);
+    for (const [id, share] of shares) {
+      const known = this.#pipelines.get(id);
+      const pipeline = known ?? new RunningPipeline(this.#deps, this.#tenantOf(share));
+      this.#pipelines.set(id, pipeline);
+      for (const unit of unitsOf(share)) this.#held.add(unit);
+      pipeline.follow({ share, checkpoints });
+      if (known === undefined) void pipeline.run(() => this.#onEnd(id));
+    }
+    this.#untidy.ring();
+  }
+
+  /** A pipeline whose revision is not in our catalog waits: one of the two catalogs is about to change. */
+  #shares(): Share[] {
+    if (this.#view === undefined || this.#isClosed) return [];
+    const { catalog, lineages } = this.#view;
+    const assigned = new Map(
+      this.#assignment?.pipelines.map(({ revision, partitions }) => [revision, partitions]),
+    );
+    return catalog.pipelines.flatMap(({ plan, ...pipeline }) => {
+      const partitions = assigned.get(pipeline.revision) ?? [];
+      const tasks = partitions.flatMap((list, stage) => list.map((partition) => ({ stage, partition })));
+      // A leader of the first release does not look at what a plan requires.
+      if (plan === undefined || tasks.length === 0 || missingFeatures(plan.requires, FEATURES).length > 0)
+        return [];
+      return [{ ...pipeline, plan, tasks, lineage: lineages.of({ ...pipeline, plan }) }];
+    });
+  }
+
+  #tenantOf({ id }: { id: string }): Tenant {
+    const name = this.#view?.namespaces.get(id) ?? id;
+    const tenant = this.#tenants.get(name) ?? new Tenant(name);
+    this.#tenants.set(name, tenant);
+    return tenant;
+  }
+
+  #onEnd(id: string): void {
+    this.#pipelines.delete(id);
+    if (!this.#view?.namespaces.has(id)) this.#deps.metrics.forget(id);
+    this.#untidy.ring();
+  }
+
+  /** A worker that halts or quarantines a pipeline asks for a new generation, so that all the others look. */
+  async #review(signal: AbortSignal): Promise<void> {
+    await this.#unreviewed.wait(signal);
+    if (this.#view === undefined || signal.aborted) return;
+    try {
+      const view = this.#view;
+      if (this.#unfiledCrash !== undefined) await this.#fileCrash(view, this.#unfiledCrash);
+      const table = await view.checkpoints.latest();
+      for (const pipeline of this.#pipelines.values()) pipeline.review(table);
+    } catch (error) {
+      this.#unreviewed.ring();
+      throw error;
+    }
+  }
+
+  async #fileCrash({ catalog, namespaces, checkpoints }: View, activity: Activity): Promise<void> {
+    const { crashLog, placement, clock, log, rejoin } = this.#deps;
+    const table = await checkpoints.latest();
+    const records = catalog.pipelines.flatMap(({ plan, ...listed }) => {
+      const isOfNamespace = plan !== undefined && namespaces.get(listed.id) === activity.namespace;
+      const crashes = isOfNamespace ? withCrash(table, { ...listed, plan }, activity, clock()) : undefined;
+      if (crashes === undefined) return [];
+      log.warn(
+        { pipeline: listed.id, crashes: crashes.count },
+        "The last worker here died while it ran a pipeline",
+      );
+      return crashesRecord(listed.id, crashes, clock());
+    });
+    if (records.length > 0) await placement.shared.report(records, { isLost: false });
+    crashLog.forgetLast();
+    this.#unfiledCrash = undefined;
+    this.#crashFiled.resolve(undefined);
+    if (records.length > 0) rejoin();
+  }
+
+  async #tidy(signal: AbortSignal): Promise<void> {
+    await this.#untidy.wait(signal);
+    if (this.#view === undefined || this.#assignment === undefined || this.#isClosed) return;
+    const pipelines = [...this.#pipelines.values()];
+    const shares = pipelines.flatMap(({ order, set }) => [order?.share ?? [], set?.share ?? []].flat());
+    const stores = shares.flatMap(({ run, plan, tasks }) =>
+      tasks.flatMap(({ stage, partition }) =>
+        stage < plan.sources.length ? [] : storeName(run, stage, partition),
+      ),
+    );
+    const [inUse, now] = [new Set(pipelines.map(({ tenant }) => tenant)), performance.now()];
+    for (const [name, tenant] of this.#tenants)
+      if (!inUse.has(tenant) && tenant.apartUntil < now) this.#tenants.delete(name);
+    const runs = new Set(this.#view.catalog.pipelines.map(({ run }) => run));
+    await this.#deps.stateFolder.tidy(stores, runs, this.#deps.clock());
+    await sleep(TIDY_PAUSE_MS, signal);
+  }
+}
