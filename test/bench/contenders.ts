@@ -19,7 +19,7 @@ export interface Contender {
 
 let runs = 0;
 
-export async function millrace(arena: Arena, specs: object[]): Promise<Contender> {
+export async function millrace(arena: Arena, specs: object[], program?: string): Promise<Contender> {
   const { world } = arena;
   const run = `run${runs++}`;
   const common = { namespace: arena.name, deletionPolicy: "Delete" };
@@ -41,7 +41,7 @@ export async function millrace(arena: Arena, specs: object[]): Promise<Contender
     outputs,
     fromWarmUp,
     async start() {
-      const worker = await world.launch("worker", run, {}, process.env.BENCH_NODE_ARGS?.split(" "));
+      const worker = await world.launch("worker", run, {}, process.env.BENCH_NODE_ARGS?.split(" "), program);
       while (!fromWarmUp && !worker.log.includes("Joined the fleet")) await sleep(10);
       return worker;
     },

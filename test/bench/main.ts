@@ -8,6 +8,7 @@ import { benchControl } from "./control.ts";
 import { benchIngest } from "./ingest.ts";
 import { benchFirst, benchState } from "./joins.ts";
 import { benchLatency } from "./latency.ts";
+import { benchNeighbours } from "./neighbours.ts";
 import { benchThroughput } from "./throughput.ts";
 import { WORKLOADS } from "./workloads.ts";
 
@@ -17,6 +18,7 @@ const OTHERS = {
   state: benchState,
   ingest: benchIngest,
   control: benchControl,
+  neighbours: benchNeighbours,
 };
 const ALL = Object.keys({ ...WORKLOADS, ...OTHERS });
 const KAFKA = { fullSpeed: true, properties: { "log.segment.delete.delay.ms": "1000" } };
