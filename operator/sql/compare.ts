@@ -71,15 +71,14 @@ function compareText(a: string, b: string): number {
 function sameJson(a: Value, b: Value): boolean {
   if (!(a instanceof Composite && b instanceof Composite)) return a === b || orderOf(a, b) === 0;
   if (a.isArray !== b.isArray) return false;
-  const partsOf = ({ json, isArray }: Composite): Map<string | number, Buffer> =>
-    isArray ? new Map(itemsOf(json).entries()) : membersOf(json);
-  const [left, right] = [partsOf(a), partsOf(b)];
-  budget.spendWork(200 + (a.isArray ? (left.size + right.size) * 100 : 0));
-  return (
-    left.size === right.size &&
-    left.entries().every(([name, json]) => {
-      const other = right.get(name);
-      return other !== undefined && sameJson(decodeValue(json), decodeValue(other));
-    })
-  );
+  const same = (json: Buffer, other: Buffer | undefined): boolean => {
+    budget.spendWork(100);
+    return other !== undefined && sameJson(decodeValue(json), decodeValue(other));
+  };
+  if (a.isArray) {
+    const [left, right] = [itemsOf(a.json), itemsOf(b.json)];
+    return left.length === right.length && left.every((json, at) => same(json, right[at]));
+  }
+  const [left, right] = [membersOf(a.json), membersOf(b.json)];
+  return left.size === right.size && left.entries().every(([name, json]) => same(json, right.get(name)));
 }

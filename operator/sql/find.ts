@@ -7,7 +7,7 @@ const [LEAST_SKIPPING, MOST_SKIPPING] = [7, 250];
 const NEAR = 4;
 const MOST_SPLIT_AT_ONCE = 1024 * 1024;
 /** For each character passed, and for each place where the part may start. */
-const COST = { passed: 0.03, skipped: 0.3, place: 10, compared: 2, part: 15 };
+const COST = { passed: 0.03, skipped: 0.3, place: 10, compared: 2.5, part: 18 };
 
 /** As `text.indexOf(part, from)`. */
 export function find(text: string, part: string, from = 0): number {
@@ -49,7 +49,10 @@ function findShort(text: string, part: string, from: number): number {
     if (at >= near) at = text.indexOf(part.charAt(0), at);
     const passed = (at < 0 ? text.length : at) - start;
     budget.spendWork(COST.place + Math.min(passed, NEAR) * COST.compared + passed * COST.passed);
-    if (at < 0 || text.startsWith(part, at)) return at;
+    if (at < 0) return -1;
+    let same = 1;
+    while (same < part.length && text.charCodeAt(at + same) === part.charCodeAt(same)) same++;
+    if (same === part.length) return at;
   }
 }
 

@@ -237,10 +237,17 @@ export const text: Family = {
       example: ["reverse('abc')", '"cba"'],
       takes: [TEXT],
       returns: "text",
-      apply: (text) => (spendOnCharacters(text, 25), Array.from(text).reverse().join("")),
+      apply: reverse,
     }),
   ],
 };
+
+function reverse(text: string): string {
+  const hasPairs = countCharacters(text) < text.length;
+  spendOnCharacters(text, hasPairs ? 40 : 0);
+  if (hasPairs) return Array.from(text).reverse().join("");
+  return Buffer.from(text, "utf16le").reverse().swap16().toString("utf16le");
+}
 
 function setOf(characters: string): Set<string> {
   budget.spendWork(100 + characters.length * 15);

@@ -12,7 +12,7 @@ export const DOUBLE_DIGITS = 15;
 const POWERS_OF_TEN = Float64Array.from({ length: DOUBLE_DIGITS + 1 }, (_, power) => Number(`1e${power}`));
 
 /** Units of work. */
-const COST = { view: 40, string: 100, byte: 0.08, largeByte: 0.25, otherByte: 0.4, shrunkByte: 2.5 };
+const COST = { view: 40, string: 100, byte: 0.08, largeByte: 0.35, otherByte: 0.4, shrunkByte: 2.5 };
 /** V8 maps fresh memory for each string from this size on. */
 const LARGE_BYTES = 128 * 1024;
 

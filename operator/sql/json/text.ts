@@ -31,7 +31,7 @@ export function membersOf(object: Buffer): Map<string, Buffer> {
   budget.spendWork(COST.container + object.length * COST.byte);
   const members = new Map<string, Buffer>();
   for (let at = skipSpace(object, 1); object[at] === QUOTE;) {
-    budget.spendWork(COST.member + (members.size < MANY_PARTS ? 0 : 2 * COST.survivor));
+    budget.spendWork(COST.member + (members.size < MANY_PARTS ? 0 : 6 * COST.survivor));
     budget.requireBytes(members.size * 2 * PART_BYTES);
     const nameEnd = endOfString(object, at);
     const start = skipSpace(object, skipSpace(object, nameEnd) + 1);
