@@ -158,20 +158,21 @@ export class Fleet {
   /** Returns nothing once no transaction of this stopped pipeline can commit any more. */
   async awaitStop({ id, revision }: CatalogPipeline): Promise<Problem | undefined> {
     const waiting = new Problem("Pending", `Waiting for the workers to stop filling ${id}.`, STOP_POLL_MS);
-    const { stopped, end } = await this.#stopEvidence(undefined);
-    if (stopped !== "all" && !stopped.has(revision)) return waiting;
+    const end = await this.#stopEvidence(revision);
+    if (end === undefined) return waiting;
     // A transaction that passed its fence before the generation changed has a checkpoint below `end`.
     const { reader } = await this.#log();
     for (let tries = 0; reader.position < end && tries < 5; tries++) await sleep(TAIL_PAUSE_MS);
     return reader.position < end ? waiting : undefined;
   }
 
-  readonly #stopEvidence = coalesce(async (calls: undefined[]) => {
+  /** If the group has stopped the revision, the end of the checkpoint topic since then. Finding that takes a write. */
+  readonly #stopEvidence = coalesce(async (revisions: string[]) => {
     const { settled, assignments: shares } = await this.#survey(undefined);
-    const named = settled ? shares.flatMap((share) => assignments.decode(share).stopped) : [];
-    const stopped = shares.length === 0 ? ("all" as const) : new Set(named);
-    const end = await (await this.#log()).reader.highWatermark();
-    return calls.map(() => ({ stopped, end }));
+    const named = new Set(settled ? shares.flatMap((share) => assignments.decode(share).stopped) : []);
+    const isStopped = (revision: string): boolean => shares.length === 0 || named.has(revision);
+    const end = revisions.some(isStopped) ? await (await this.#log()).reader.highWatermark() : undefined;
+    return revisions.map((revision) => (isStopped(revision) ? end : undefined));
   });
 
   readonly #survey = coalesce(async (calls: undefined[]) => {

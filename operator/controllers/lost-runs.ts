@@ -44,7 +44,7 @@ export class LostRuns {
       if (value !== null) traces.set(topic, { id });
       else if (traces.get(topic)?.id === id) traces.delete(topic);
     });
-    await reader.refresh(this.#signal);
+    await reader.catchUp(this.#signal);
     return checkpointsIds.map(() => traces);
   });
 }

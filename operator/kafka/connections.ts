@@ -21,6 +21,7 @@ export type CallObserver = (api: string, seconds: number, failed: boolean) => vo
 /** How long a request may stay unanswered. A join waits for the whole group. */
 const TIMEOUTS_MS: Partial<Record<LaneKind, number>> = { group: 70_000, admin: 35_000 };
 const DEFAULT_TIMEOUT_MS = 15_000;
+const LONG_THROTTLE_MS = 500;
 
 /** Brokers close a connection that has been unused for `connections.max.idle.ms`, ten minutes by default. */
 const IDLE_MS = 2 * 60_000;
@@ -40,6 +41,8 @@ interface Line {
 export class Connections {
   /** When a connection that had worked last broke, by `performance.now()`. Closing an idle one is no break. */
   lastBrokenAt = -Infinity;
+  /** When a quota last held back writes for long. */
+  produceThrottledAt = -Infinity;
   /** The replies on lanes of the kinds `fetch` and `backlog` lie in these. */
   readonly rooms = new Rooms();
   readonly #settings: KafkaSettings;
@@ -72,6 +75,8 @@ export class Connections {
       const reply = await api.async(line.connection.forLibrary, ...args).catch(replyIn<Reply>);
       failed = false;
       line.worked = true;
+      if (line.connection.throttledMs > LONG_THROTTLE_MS && kindOf(lane) === "produce")
+        this.produceThrottledAt = performance.now();
       return reply;
     } catch (error) {
       if (line !== undefined) this.#broke(key, line);

@@ -27,6 +27,18 @@ const ABORTED = [
 /** The last transaction is committed, but the broker has not finished it. Nothing of the next one has been written. */
 export const isStuck = (error: unknown): boolean => hasCode(error, "TRANSACTION_STUCK");
 
+type Lanes = Record<"records" | "last" | "control", Lane>;
+
+/**
+ * A quota pauses a connection after each write on it. A transaction's last write, and the requests that end it, must
+ * not wait for that.
+ */
+export const lanesOf = (lane: Lane): Lanes => ({
+  records: lane,
+  last: `${lane}/last`,
+  control: `${lane}/control`,
+});
+
 /** How a transaction ended on some partitions, and on a group's offsets. */
 export interface Verdict {
   outcome: "commit" | "abort";
@@ -45,7 +57,7 @@ type Written = TopicPartition & { firstOffset?: number };
 export class Transactor {
   readonly id: string;
   readonly #cluster: Cluster;
-  readonly #lane: Lane;
+  readonly #lanes: Lanes;
   readonly #producer: Producer;
   readonly #sequences = new Map<string, number>();
   readonly #enrolled = new Set<string>();
@@ -60,7 +72,7 @@ export class Transactor {
   private constructor(cluster: Cluster, id: string, lane: Lane, producer: Producer) {
     this.#cluster = cluster;
     this.id = id;
-    this.#lane = lane;
+    this.#lanes = lanesOf(lane);
     this.#producer = producer;
   }
 
@@ -70,7 +82,7 @@ export class Transactor {
       checked(
         await cluster.connections.call(
           broker,
-          lane,
+          lanesOf(lane).control,
           initProducerIdV4.api,
           id,
           TRANSACTION_TIMEOUT_MS,
@@ -104,8 +116,11 @@ export class Transactor {
     return new Set(open.map(({ topic }) => topic));
   }
 
-  /** Writes in the order of the calls. Resolves when every replica in sync has the batches, with each one's offset. */
-  async produce(batches: Batch[]): Promise<number[]> {
+  /**
+   * Writes in the order of the calls. Resolves when every replica in sync has the batches, with each one's offset.
+   * A partition's batches must all go the same `way`.
+   */
+  async produce(batches: Batch[], way: "records" | "last" = "records"): Promise<number[]> {
     const routed = batches.map((batch) => ({ leader: this.#leaderOf(batch), batch }));
     // A request may hold one batch per partition, so a partition's nth batch goes in its leader's nth request.
     const turns = new Map<string, number>();
@@ -115,7 +130,9 @@ export class Transactor {
       return `${leader.nodeId} ${turn}`;
     });
     const offsets = new Map<Batch, number>();
-    const sending = Array.from(requests.values(), (request) => this.#produce(request, offsets));
+    const sending = Array.from(requests.values(), (request) =>
+      this.#produce(request, this.#lanes[way], offsets),
+    );
     for (const result of await Promise.allSettled(sending))
       if (result.status === "rejected") throw result.reason;
     return batches.map((batch) => offsets.get(batch) ?? -1);
@@ -138,7 +155,7 @@ export class Transactor {
       const topics = [{ name: topic, partitions }];
       const reply = await this.#cluster.connections.call(
         broker,
-        this.#lane,
+        this.#lanes.control,
         txnOffsetCommitV3.api,
         ...args,
         topics,
@@ -212,7 +229,7 @@ export class Transactor {
     ...args: Args
   ): Promise<void> {
     await this.#cluster.withCoordinator("transaction", this.id, async (broker) =>
-      checked(await this.#cluster.connections.call(broker, this.#lane, api, ...args)),
+      checked(await this.#cluster.connections.call(broker, this.#lanes.control, api, ...args)),
     );
   }
 
@@ -226,7 +243,7 @@ export class Transactor {
     await this.#cluster.withCoordinator("transaction", this.id, async (broker) => {
       const reply = await this.#cluster.connections.call(
         broker,
-        this.#lane,
+        this.#lanes.control,
         addPartitionsToTxnV3.api,
         request,
       );
@@ -246,7 +263,11 @@ export class Transactor {
     for (const key of fresh.keys()) this.#enrolled.add(key);
   }
 
-  async #produce(request: { leader: Broker; batch: Batch }[], offsets: Map<Batch, number>): Promise<void> {
+  async #produce(
+    request: { leader: Broker; batch: Batch }[],
+    lane: Lane,
+    offsets: Map<Batch, number>,
+  ): Promise<void> {
     const sealed = request.map(({ batch }) => {
       const sequence = this.#sequences.get(keyOf(batch)) ?? 0;
       this.#sequences.set(keyOf(batch), (sequence + batch.count) % SEQUENCE_WRAP);
@@ -256,7 +277,7 @@ export class Transactor {
     // answers just as one that turns the batch away unread.
     for (const it of sealed) this.#writtenTo(it);
     const [{ leader }] = request as [(typeof request)[number]];
-    const receipts = await this.#cluster.connections.call(leader, this.#lane, produceByName, this.id, sealed);
+    const receipts = await this.#cluster.connections.call(leader, lane, produceByName, this.id, sealed);
     const replies = new Map(receipts.map((it) => [keyOf(it), it]));
     for (const it of receipts)
       if (it.errorCode === 0) this.#writtenTo(it).firstOffset ??= Number(it.baseOffset);

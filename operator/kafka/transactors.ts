@@ -2,13 +2,15 @@ import { randomUUID } from "node:crypto";
 import { Backoff } from "../runtime/backoff.ts";
 import { Bell } from "../runtime/bell.ts";
 import { describeError, type Log } from "../runtime/log.ts";
+import { sleep } from "../runtime/time.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Lane } from "./connections.ts";
 import { hasCode, KafkaError, KafkaErrors } from "./errors.ts";
 import { listOffsets } from "./offsets.ts";
-import { Transactor, type Verdict } from "./transactor.ts";
+import { lanesOf, Transactor, type Verdict } from "./transactor.ts";
 
 const SWEEP_INTERVAL_MS = 500;
+const UNDER_QUOTA_FOR_MS = 300_000;
 /** For an id whose marker the broker refuses, and which may therefore never be free. */
 const MAX_STUCK_INTERVAL_MS = 60_000;
 /** Winding up waits for brokers that are slow or gone, which must not hold up the next id. */
@@ -50,7 +52,18 @@ export class Transactors {
     this.#lane = lane;
   }
 
+  /** Whether a quota has lately held back any of this process's writes. */
+  get isUnderQuota(): boolean {
+    return performance.now() - this.#cluster.connections.produceThrottledAt < UNDER_QUOTA_FOR_MS;
+  }
+
   async current(): Promise<Transactor> {
+    // A transaction that began now would spend its time waiting.
+    const { connections } = this.#cluster;
+    const throttledMs = Math.max(
+      ...Object.values(lanesOf(this.#lane)).map((it) => connections.throttledMs(it)),
+    );
+    if (throttledMs > 0) await sleep(throttledMs);
     if (this.mustRetire) this.retire();
     return (this.#current ??= await Transactor.start(
       this.#cluster,

@@ -67,7 +67,7 @@ export async function restore(
   if (store.mark.changes > changes || clock() - store.mark.savedAt > TOMBSTONE_RETENTION_MS / 2)
     store.clear();
   const savedAt = store.mark.savedAt || clock();
-  const end = await proveEnd(cluster, changelog, PROOF_KEY);
+  const end = await proveEnd(cluster, changelog, PROOF_KEY, lane);
   const restoreOneFetch = async (): Promise<void> => {
     signal.throwIfAborted();
     const { offset } = store.mark;

@@ -67,7 +67,7 @@ export class Committer {
       this.throwIfFailed();
       // Checkpoints before the fence: whoever takes over then finds this transaction in their topic, and waits for it.
       // And after the rest, since everyone who reads that topic waits for it, however slow a tenant's topic is.
-      await transactor.produce(checkpoints);
+      await transactor.produce(checkpoints, "last");
       // Without it, a worker that was frozen would commit records that its successor has delivered since.
       await fence(transactor);
       await transactor.commit();

@@ -121,7 +121,8 @@ export class Intake {
       this.fail(asked, result);
       return [];
     }
-    for (const task of feed.tasks) task.sourceEnd = result.committedEnd;
+    for (const task of feed.tasks)
+      task.sourceEnd = result.throttled ? Math.max(task.sourceEnd, result.committedEnd) : result.committedEnd;
     try {
       const records = new BatchReader(result.batches, result.aborted, offset);
       const tasks = feed.tasks.filter(

@@ -28,7 +28,11 @@ export class Placement {
   readonly #closed = new AbortController();
 
   constructor(deps: Omit<SessionDeps, "onHeavy" | "rooms">, transactionPrefix: string) {
-    this.#deps = { ...deps, rooms: new Rooms(), onHeavy: (...args) => this.#onHeavy(...args) };
+    this.#deps = {
+      ...deps,
+      rooms: new Rooms(),
+      onHeavy: (...args) => this.#onHeavy(...args),
+    };
     this.#transactionPrefix = transactionPrefix;
   }
 

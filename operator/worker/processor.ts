@@ -85,7 +85,10 @@ export class Processor {
       throw new PipelineError(task.core, new Error("its commits take too long to share a transaction"));
   }
 
-  readonly #isFull = (): boolean => this.#deps.transactions.outbox.bytes >= SEND_AT_BYTES;
+  readonly #isFull = (): boolean => {
+    const { transactions } = this.#deps;
+    return transactions.outbox.bytes >= SEND_AT_BYTES || transactions.isFull;
+  };
 
   /** Closes windows, decides joins and expires state. */
   #advance(task: WorkerTask): void {

@@ -159,7 +159,7 @@ export class TaskSession implements Host {
 
     const now = performance.now();
     const isOverfull = this.#flusher.isOverfull(() => this.#hasNeighbour);
-    const isPressed = isOverfull || transactions.unsealedBytes > MAX_UNSEALED_BYTES;
+    const isPressed = isOverfull || transactions.isFull || transactions.unsealedBytes > MAX_UNSEALED_BYTES;
     const mayCommit = !processor.hasWork || processor.roundMs >= SHORT_ROUND_MS;
     if (transactions.isSealing) return this.#commit();
     if (!isUnderWay && (isOverfull || now >= this.#flushDueAt())) return this.#flush(isOverfull);

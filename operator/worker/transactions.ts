@@ -16,6 +16,8 @@ import type { Saved, WorkerTask } from "./task.ts";
 
 /** These come in a partition's reply, and are the transaction's fault rather than the topic's. */
 const TRANSACTION_FAULT = /PRODUCER|TRANSACTION|TXN|COORDINATOR|SEQUENCE/;
+/** A quota pauses a connection after each request, and a transaction has 10 s. This much goes in one request to a broker. */
+const THROTTLED_BYTES = 256 * 1024;
 
 export interface TransactionsDeps {
   transactors: Transactors;
@@ -48,6 +50,7 @@ export class Transactions {
   isSealing = false;
 
   readonly #deps: TransactionsDeps;
+  #sentBytes = 0;
   /** The tasks that may have moved since the last commit. */
   readonly #touched = new Set<WorkerTask>();
   /** The sets with work in the next commit, and in the one under way. */
@@ -70,6 +73,11 @@ export class Transactions {
   /** Whether Kafka has a transaction open, or will have. */
   get isUnderWay(): boolean {
     return this.committer.committing || this.committer.hasSent;
+  }
+
+  /** Whether it should be committed before it takes any more. */
+  get isFull(): boolean {
+    return this.#sentBytes + this.outbox.bytes >= THROTTLED_BYTES && this.#deps.transactors.isUnderQuota;
   }
 
   get unsealedBytes(): number {
@@ -97,6 +105,7 @@ export class Transactions {
   }
 
   send(): void {
+    this.#sentBytes += this.outbox.bytes;
     this.committer.send(this.outbox.take());
   }
 
@@ -118,6 +127,7 @@ export class Transactions {
     for (const it of [this.#touched, this.#open, this.#committing]) it.clear();
     for (const { reject } of [...this.#reports.splice(0), ...this.#reporting.splice(0)]) reject(error);
     this.outbox.take();
+    this.#sentBytes = 0;
     this.isSealing = false;
 
     const faults = new Map(sets.map((set) => [set, faultOf(set, error)]));
@@ -158,6 +168,7 @@ export class Transactions {
     this.#open = new Set();
     if (notes.length === 0 && outbox.bytes === 0 && !this.committer.hasSent) return;
 
+    this.#sentBytes = 0;
     const batches = outbox.take();
     for (const record of notes) outbox.topic(checkpointsTopic).write(0, record);
     const sets = (this.#committing = open);

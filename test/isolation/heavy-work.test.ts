@@ -104,6 +104,16 @@ test("a small restore overtakes a large one, and one whose changelog is unreadab
     await largeState(world, "small", 10, 10),
     await largeState(world, "broken", 10, 10),
   ];
+  const bytesOf = async (tenant: Tenant) => {
+    const stored = await world.kafka.consume(world.internal("checkpoints"));
+    const latest = new Map(
+      stored.filter(({ key }) => key.startsWith(`${tenant.output()}/`)).map((it) => [it.key, it.value]),
+    );
+    return latest.values().reduce((sum, value) => sum + (JSON.parse(value).state?.bytes ?? 0), 0);
+  };
+  // The quota on state goes by these.
+  await expect.poll(() => bytesOf(large)).toBeGreaterThan(600_000 * 200);
+  expect(await bytesOf(small)).toBeLessThan(100_000);
   const lost = [];
   for (const tenant of [large, broken, small]) lost.push(await loseLocalState(tenant, "worker"));
   await world.kafka.produce(lost[1].changelog, { partition: 0, key: "\tof a later format", value: "" });

@@ -10,7 +10,7 @@ import { createLog } from "../../operator/runtime/log.ts";
 import { releasedProgram } from "../support/released.ts";
 import { useWorld } from "../support/use-world.ts";
 
-const world = useWorld(["operator"]);
+const world = useWorld(["operator"], { flags: { "default-namespace": "false" } });
 
 test("a newer plan waits with WorkerTooOld while a released worker is in the group, and the rest go on", async () => {
   const old = await (await world.launch("worker", "old", {}, [], await releasedProgram())).untilReady();
