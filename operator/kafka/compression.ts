@@ -6,7 +6,9 @@ import { uncompressSync } from "snappy";
 /** The most that one batch may unpack to. */
 export const MAX_UNPACKED_BYTES = 64 * 1024 * 1024;
 
-const LIMITED = { maxOutputLength: MAX_UNPACKED_BYTES, chunkSize: 256 * 1024 };
+const USUAL = { maxOutputLength: 4 * 1024 * 1024, chunkSize: 256 * 1024 };
+/** In one piece, since many would be copied once more, and the allocator would keep their memory. */
+const LARGE = { maxOutputLength: MAX_UNPACKED_BYTES, chunkSize: MAX_UNPACKED_BYTES + 1 };
 const JAVA_SNAPPY = { magic: Buffer.from("\x82SNAPPY\0", "latin1"), headerBytes: 16 };
 const LZ4 = { magic: 0x184d2204, mostGrowth: 255 };
 
@@ -14,16 +16,25 @@ const LZ4 = { magic: 0x184d2204, mostGrowth: 255 };
 export function decompress(codec: number, packed: Buffer): Buffer {
   switch (codec) {
     case 1:
-      return gunzipSync(packed, LIMITED);
+      return unpackWith(gunzipSync, packed);
     case 2:
       return unpackSnappy(packed);
     case 3:
       requireRoom(lz4Bound(packed));
       return decompressFrameSync(packed);
     case 4:
-      return zstdDecompressSync(packed, LIMITED);
+      return unpackWith(zstdDecompressSync, packed);
     default:
       throw new Error(`compression codec ${codec} is unknown`);
+  }
+}
+
+function unpackWith(decode: (packed: Buffer, options: typeof USUAL) => Buffer, packed: Buffer): Buffer {
+  try {
+    return decode(packed, USUAL);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ERR_BUFFER_TOO_LARGE") throw error;
+    return decode(packed, LARGE);
   }
 }
 

@@ -9,9 +9,8 @@ import type { Task } from "./task.ts";
 
 /** Outside a worker's slices too, the caller gets the thread back after about this long. */
 const MAX_MS = 10;
-const RECORDS_PER_LOOK = 128;
-/** The work of a record before the budget counts any: for each task, and for each byte. */
-const WORK = { task: 800, byte: 2 };
+const EVALUATIONS_PER_LOOK = 128;
+const COSTLY = { work: 4000, bytes: 4000 };
 
 /** A failure that is one pipeline's own, and neither a bad record's nor its neighbours'. */
 export class PipelineError extends Error {
@@ -46,22 +45,24 @@ export function runSlice(
     if (slice.isOver && turn.hasRun) return !(turn.isUnfinished = true);
     turn.hasRun = true;
     record.partition = task.partition;
-    const { spent } = slice;
     try {
       task.process(record.offset, now);
     } catch (error) {
       throw new PipelineError(task, error);
     }
-    slice.spend(WORK.task + budget.work);
-    task.work += slice.spent - spent;
-    turn.isUnfinished ||= task.isMidRecord;
+    if (task.isMidRecord) turn.isUnfinished = true;
+    // Cheap records are left to the regular look at the clock.
+    if (budget.work > COSTLY.work) {
+      task.work += budget.work;
+      slice.spend(budget.work);
+    }
     return true;
   };
   try {
-    for (let left = RECORDS_PER_LOOK; !isFull(); left--) {
+    for (let left = EVALUATIONS_PER_LOOK; !isFull(); left -= 1 + others.length) {
       if (left <= 0) {
         if (slice.look() || performance.now() >= deadline) break;
-        left = RECORDS_PER_LOOK;
+        left = EVALUATIONS_PER_LOOK;
       }
       if (copy !== undefined && records.offerBatch?.(copy)) {
         left = 0;
@@ -71,9 +72,10 @@ export function runSlice(
       row.reset();
       turn.hasRun = false;
       for (const task of others) run(task);
-      for (const line of lines) line.deliver(record, now, run);
+      for (const line of lines) left -= line.deliver(record, now, run);
       if (turn.isUnfinished) records.unread?.();
-      if (slice.spend(WORK.byte * record.value.length) || turn.isUnfinished) break;
+      if (record.value.length > COSTLY.bytes) slice.spend(record.value.length);
+      if (slice.isOver || turn.isUnfinished) break;
     }
     return true;
   } finally {

@@ -40,9 +40,12 @@ export class Line {
     }
   }
 
-  /** A task that `run` turns down stays before the record, which must then be the line's last. */
-  deliver(record: SourceRecord, now: number, run: (task: Task) => boolean): void {
-    if (record.offset < this.#position) return;
+  /**
+   * Returns the number of tasks that `run` was given. One that it turns down stays before the record, which must then
+   * be the line's last.
+   */
+  deliver(record: SourceRecord, now: number, run: (task: Task) => boolean): number {
+    if (record.offset < this.#position) return 0;
     // A time in the future needs each task's own attention.
     const value = record.timestamp <= now ? this.#read() : undefined;
     const listeners = value === undefined ? this.#all : (this.#byValue.get(value) ?? NOBODY);
@@ -53,6 +56,7 @@ export class Line {
     this.#count++;
     this.#nextOffset = record.offset + 1;
     if (value !== undefined && record.timestamp > this.#newest) this.#newest = record.timestamp;
+    return listeners.length;
   }
 
   /** Call before anyone looks at the tasks. */

@@ -38,7 +38,7 @@ export abstract class Task {
   time: number | Fault = 0;
   /** Whether it has begun the record at `position`, which it must be given again. */
   isMidRecord = false;
-  /** What its records have cost since this was last reset, in the budget's units. */
+  /** What its costly records have taken since this was last reset, in the budget's units. */
   work = 0;
 
   constructor(crew: Crew, partition: number, { position, counters }: Progress) {

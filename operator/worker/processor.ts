@@ -16,6 +16,8 @@ export const SEND_AT_BYTES = 1024 * 1024;
 const ROUND_MS = { tenant: 25, pipeline: 100 };
 /** Sending output takes the broker's time rather than ours. */
 const OUTPUT_BYTES_PER_MS = 100_000;
+/** What is put down to a task for the cheap records of a slice, which it does not count. */
+const USUAL_WORK = 100_000;
 const MAX_SHARED_SEALING_MS = 500;
 
 export interface ProcessorDeps {
@@ -23,7 +25,8 @@ export interface ProcessorDeps {
   transactions: Transactions;
   crashLog: CrashLog;
   clock: Clock;
-  onHeavy: (set: TaskSet, isSlow: boolean) => void;
+  /** `ms` is what its last piece of work took. */
+  onHeavy: (set: TaskSet, isSlow: boolean, ms: number) => void;
 }
 
 /** Runs a session's tasks, a slice at a time, and notes whose time it was. A round is the work of one set of replies. */
@@ -35,6 +38,7 @@ export class Processor {
   readonly #deps: ProcessorDeps;
   readonly #tenantsMs = new Map<Tenant, number>();
   readonly #setsMs = new Map<TaskSet, number>();
+  #fullAtBytes = SEND_AT_BYTES;
 
   constructor(deps: ProcessorDeps) {
     this.#deps = deps;
@@ -58,6 +62,7 @@ export class Processor {
 
   /** Works until the slice is over, or there is enough to send. What time has made due goes first: it frees state. */
   work(): void {
+    this.#fullAtBytes = Math.min(SEND_AT_BYTES, this.#deps.transactions.roomBytes);
     do {
       const [[task], delivery] = [this.due, this.#deps.intake.deliveries.next];
       if (task !== undefined) this.#advance(task);
@@ -85,10 +90,7 @@ export class Processor {
       throw new PipelineError(task.core, new Error("its commits take too long to share a transaction"));
   }
 
-  readonly #isFull = (): boolean => {
-    const { transactions } = this.#deps;
-    return transactions.outbox.bytes >= SEND_AT_BYTES || transactions.isFull;
-  };
+  readonly #isFull = (): boolean => this.#deps.transactions.outbox.bytes >= this.#fullAtBytes;
 
   /** Closes windows, decides joins and expires state. */
   #advance(task: WorkerTask): void {
@@ -131,16 +133,16 @@ export class Processor {
   #charged<Result>(tasks: WorkerTask[], work: () => Result): Result {
     const { transactions, onHeavy } = this.#deps;
     const [startedAt, bytesBefore] = [performance.now(), transactions.outbox.bytes];
-    for (const { core } of tasks) core.work = 1;
+    for (const { core } of tasks) core.work = USUAL_WORK;
     const result = work();
-    const ms =
-      performance.now() - startedAt + (transactions.outbox.bytes - bytesBefore) / OUTPUT_BYTES_PER_MS;
+    const tookMs = performance.now() - startedAt;
+    const ms = tookMs + (transactions.outbox.bytes - bytesBefore) / OUTPUT_BYTES_PER_MS;
     const allWork = tasks.reduce((sum, { core }) => sum + core.work, 0);
     this.roundMs += ms;
     for (const { set, core } of tasks) {
       const share = (ms * core.work) / allWork;
       const isSlow = add(this.#setsMs, set, share) > ROUND_MS.pipeline;
-      if (add(this.#tenantsMs, set.tenant, share) > ROUND_MS.tenant) onHeavy(set, isSlow);
+      if (add(this.#tenantsMs, set.tenant, share) > ROUND_MS.tenant) onHeavy(set, isSlow, tookMs);
     }
     return result;
   }

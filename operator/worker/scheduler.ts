@@ -27,6 +27,11 @@ export class Account {
   constructor(parent?: Account) {
     this.parent = parent;
   }
+
+  /** After work that took `ms` without a break. */
+  rest(ms: number, now: number): void {
+    if (ms >= REST.afterMs) this.restsUntil = now + Math.min(REST.maxMs, ms * REST.factor);
+  }
 }
 
 interface Job {
@@ -109,11 +114,14 @@ export class Scheduler {
     root.loadMs = root.loadMs * Math.exp((root.workedAt - now) / RECENT_MS) + ms;
     root.workedAt = now;
     this.#recent.add(root);
-    if (ms < REST.afterMs || root.pooled !== undefined) return;
-    const isLight = ({ loadMs, pooled = 1 }: Account): boolean =>
-      (loadMs / pooled) * REST.loadRatio < root.loadMs;
-    if (this.#neighboursOf(root, startedAt).some(isLight))
-      root.restsUntil = now + Math.min(REST.maxMs, ms * REST.factor);
+    if (ms < REST.afterMs) return;
+    const neighbours = [...this.#neighboursOf(root, startedAt)];
+    // They had no chance to work meanwhile, so they have not been idle.
+    for (const other of neighbours) other.workedAt += ms;
+    // Whoever is heavy leaves a pool, though its load may still show there.
+    const isLight = ({ loadMs, pooled }: Account): boolean =>
+      pooled !== undefined || loadMs * REST.loadRatio < root.loadMs;
+    if (root.pooled === undefined && neighbours.some(isLight)) root.rest(ms, now);
   }
 
   *#neighboursOf(root: Account, now: number): Generator<Account, undefined> {

@@ -90,7 +90,11 @@ export class TaskSession implements Host {
       ...deps,
       intake: this.#intake,
       transactions: this.#transactions,
-      onHeavy: (set, isSlow) => deps.onHeavy(this, set, isSlow),
+      onHeavy: (set, isSlow, ms) => {
+        deps.onHeavy(this, set, isSlow);
+        // The scheduler charges that work to the pool, and would let the next come at once from another session.
+        if (this.account.pooled !== undefined) set.tenant.account.rest(ms, performance.now());
+      },
     });
   }
 
@@ -159,7 +163,8 @@ export class TaskSession implements Host {
 
     const now = performance.now();
     const isOverfull = this.#flusher.isOverfull(() => this.#hasNeighbour);
-    const isPressed = isOverfull || transactions.isFull || transactions.unsealedBytes > MAX_UNSEALED_BYTES;
+    const isPressed =
+      isOverfull || outbox.bytes >= transactions.roomBytes || transactions.unsealedBytes > MAX_UNSEALED_BYTES;
     const mayCommit = !processor.hasWork || processor.roundMs >= SHORT_ROUND_MS;
     if (transactions.isSealing) return this.#commit();
     if (!isUnderWay && (isOverfull || now >= this.#flushDueAt())) return this.#flush(isOverfull);

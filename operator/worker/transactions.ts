@@ -75,9 +75,9 @@ export class Transactions {
     return this.committer.committing || this.committer.hasSent;
   }
 
-  /** Whether it should be committed before it takes any more. */
-  get isFull(): boolean {
-    return this.#sentBytes + this.outbox.bytes >= THROTTLED_BYTES && this.#deps.transactors.isUnderQuota;
+  /** How much the outbox may hold before the transaction should be committed. */
+  get roomBytes(): number {
+    return this.#deps.transactors.isUnderQuota ? THROTTLED_BYTES - this.#sentBytes : Infinity;
   }
 
   get unsealedBytes(): number {

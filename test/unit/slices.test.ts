@@ -135,11 +135,11 @@ test("windows are sealed and closed in slices", () => {
 });
 
 test("a slice can end between two readers of one record", () => {
-  const records = many(50).map(({ n }) => JSON.stringify({ k: n % 2, n }));
+  const records = many(50).map(({ n }) => JSON.stringify({ k: n % 2, n, s: "a".repeat(50_000) }));
   const outcomes = (step) => {
     const row = new Row();
     const tasks = ["k = 0", "k = 0", "k = 1", "k IN (0, 1)", "n > 9", "n < 40"].map((filter) =>
-      taskFor({ filter }, row),
+      taskFor({ filter: `${filter} AND md5(s) <> ''` }, row),
     );
     const cursor = cursorOver(records);
     let slices = 0;
