@@ -83,7 +83,8 @@ export class Placement {
       this.#unname(session);
       this.#spare.push(session);
     } else if (others.length === 0 && !this.#byName.has(name) && session.isSettled) {
-      // They would all move to a new session, so this one becomes that.
+      // They would all move to a new session, so this one becomes that. Its past work was theirs, and no neighbour's.
+      session.account.workedAt = -Infinity;
       this.#unname(session);
       this.#name(session, name, sets[0]);
     } else {

@@ -117,7 +117,7 @@ export class Scheduler {
     if (ms < REST.afterMs) return;
     const neighbours = [...this.#neighboursOf(root, startedAt)];
     // They had no chance to work meanwhile, so they have not been idle.
-    for (const other of neighbours) other.workedAt += ms;
+    if (ms > RECENT_MS / 2) for (const other of neighbours) other.workedAt = now - RECENT_MS / 2;
     // Whoever is heavy leaves a pool, though its load may still show there.
     const isLight = ({ loadMs, pooled }: Account): boolean =>
       pooled !== undefined || loadMs * REST.loadRatio < root.loadMs;
