@@ -11,6 +11,8 @@ const SHARED = "shared";
 const MAX_SESSIONS = { all: 24, overflow: 4, pipelinesOfTenant: 3 };
 /** For how long after its last heavy round a Namespace or a pipeline stays apart. */
 const HEAVY_FOR_MS = 60_000;
+/** Each fetch of a session names all of its partitions, however quiet they are. */
+const MAX_SHARED_PARTITIONS = 200;
 const REVIEW_INTERVAL_MS = 5000;
 
 /**
@@ -97,7 +99,8 @@ export class Placement {
     let name = SHARED;
     if (standing.apartUntil > now)
       name = `tenant ${tenant.name} ${crc32(share.id) % MAX_SESSIONS.pipelinesOfTenant}`;
-    else if (tenant.apartUntil > now) name = `tenant ${tenant.name}`;
+    else if (tenant.apartUntil > now || tenant.partitions > MAX_SHARED_PARTITIONS)
+      name = `tenant ${tenant.name}`;
     const hasRoom = name === SHARED || this.#byName.has(name) || this.#byName.size < MAX_SESSIONS.all;
     return hasRoom ? name : `overflow ${crc32(tenant.name) % MAX_SESSIONS.overflow}`;
   }

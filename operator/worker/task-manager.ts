@@ -130,6 +130,8 @@ export class TaskManager {
     const { checkpoints } = this.#view;
     const shares = new Map(this.#shares().map((share) => [share.id, share]));
     for (const [id, pipeline] of this.#pipelines) if (!shares.has(id)) pipeline.follow(undefined);
+    for (const [tenant, own] of Map.groupBy(shares.values(), (share) => this.#tenantOf(share)))
+      tenant.partitions = new Set(own.flatMap(unitsOf)).size;
     for (const [id, share] of shares) {
       const known = this.#pipelines.get(id);
       const pipeline = known ?? new RunningPipeline(this.#deps, this.#tenantOf(share));

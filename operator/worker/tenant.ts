@@ -10,6 +10,8 @@ export class Tenant {
   readonly account = new Account();
   /** Until then, by `performance.now()`, its pipelines stay out of the shared transaction. */
   apartUntil = 0;
+  /** How many its pipelines read on this worker. */
+  partitions = 0;
   readonly #rows = new Map<string, Row>();
   #probationMs = PROBATION_MS.first / 2;
   #lastInLine: Promise<unknown> = Promise.resolve();

@@ -72,6 +72,22 @@ test("a window with 1,440 windows for each record is slow, and only it, even wit
   await tenant.leave();
 });
 
+test("a window whose rows are costly to commit leaves the shared transaction, and loses nothing", async () => {
+  // Its record may be in the one transaction that is undone.
+  const witness = new Bystander(world, "witness");
+  await witness.start();
+  const tenant = await new Tenant(world, "sealing").declare(["in"]);
+  const query = `SELECT k, count(*), length(md5(repeat('abcd', 999000 + k))) AS n FROM "in" GROUP BY k`;
+  await tenant.query(query, { window: { size: "1d", emit: "Updates" }, grace: "1h" }).start();
+  await tenant.send("in", 300, (k) => ({ k }));
+  await expect.poll(() => counted("in", tenant)).toBe(300);
+  await witness.expectDelivery();
+  expect(await counted("out", tenant)).toBeLessThan(300);
+  const keys = (await world.kafka.values(tenant.output(), 300)).map((value) => JSON.parse(value).k);
+  expect(keys.sort((a, b) => a - b)).toEqual([...Array(300).keys()]);
+  await tenant.leave();
+});
+
 test("small batches that each unpack to 60 MB are slow, and only they", async () => {
   const tenant = await (await bombs(world, "bombs", 100)).start();
   await expect.poll(() => counted("in", tenant)).toBeGreaterThan(0);

@@ -9,7 +9,25 @@ import { useWorld } from "../support/use-world.ts";
 // A refused marker leaves its mark on the broker, so this one is not shared.
 const world = useWorld(["operator", "worker"], { kafka: {} });
 const bystander = new Bystander(world);
-const failures = () => world.processes.get("worker").metric("millrace_worker_transactions_total", "failed");
+const worker = () => world.processes.get("worker");
+const failures = () => worker().metric("millrace_worker_transactions_total", "failed");
+
+/** It would undo a change of config as soon as it looked. */
+async function behindTheOperator(action: () => Promise<void>): Promise<void> {
+  const operator = world.processes.get("operator");
+  operator.signal("SIGSTOP");
+  await action().finally(() => operator.signal("SIGCONT"));
+}
+
+async function setConfig(topic: string, config: object): Promise<void> {
+  await world.kafka.setOverrides(topic, { ...(await world.kafka.overrides(topic)), ...config });
+  await expect.poll(() => world.kafka.overrides(topic)).toMatchObject(config);
+}
+
+async function troubleOf({ output }) {
+  const stored = await world.kafka.consume(world.internal("checkpoints"));
+  return JSON.parse(stored.findLast(({ key }) => key.startsWith(`${output}/`)).value).trouble;
+}
 
 beforeAll(() => bystander.start());
 
@@ -21,32 +39,39 @@ test.each(cases)(
   "$config on $topic, behind the operator's back, stops only its tenant",
   async ({ config, topic, name }) => {
     const pair = await world.pipeline(name, { filter: "n > 0" });
-    const overrides = await world.kafka.overrides(pair[topic]);
     const starts = await bystander.starts();
-    // The operator would undo the change as soon as it looked.
-    const operator = world.processes.get("operator");
-    operator.signal("SIGSTOP");
-    try {
-      await world.kafka.setOverrides(pair[topic], { ...overrides, ...config });
-      await expect.poll(() => world.kafka.overrides(pair[topic])).toMatchObject(config);
+    await behindTheOperator(async () => {
+      await setConfig(pair[topic], config);
       await world.kafka.produce(pair.input, "not JSON", JSON.stringify({ n: 1, pad: "a".repeat(100) }));
-      const trouble = async () => {
-        const stored = await world.kafka.consume(world.internal("checkpoints"));
-        return JSON.parse(stored.findLast(({ key }) => key.startsWith(`${pair.output}/`)).value).trouble;
-      };
-      await expect.poll(trouble).toMatchObject({
-        shownAs: "InvalidConfig",
-        message: expect.stringMatching(new RegExp(`With ${Object.keys(config)[0]} .* on ${pair[topic]};`)),
-      });
-    } finally {
-      operator.signal("SIGCONT");
-    }
+      await expect
+        .poll(() => troubleOf(pair))
+        .toMatchObject({
+          shownAs: "InvalidConfig",
+          message: expect.stringMatching(new RegExp(`With ${Object.keys(config)[0]} .* on ${pair[topic]};`)),
+        });
+    });
     await bystander.expectFlow();
     expect(await bystander.starts()).toBeLessThanOrEqual(starts + 1);
     await world.kube.delete(pair.sub);
     await bystander.expectFlow();
   },
 );
+
+test("a commit that the broker cannot finish holds up nobody else, and aborts nothing", async () => {
+  const pair = await world.pipeline("unfinished");
+  const before = [await bystander.starts(), await failures()];
+  await behindTheOperator(async () => {
+    // A batch of this one record fits, and the marker after it does not.
+    await setConfig(pair.output, { "max.message.bytes": "75" });
+    await world.kafka.produce(pair.input, "1");
+    await expect.poll(() => worker().metric("millrace_pipeline_records_out_total", pair.output)).toBe(1);
+    await bystander.expectDelivery();
+    await expect.poll(() => troubleOf(pair)).toMatchObject({ shownAs: "InvalidConfig" });
+  });
+  await bystander.expectFlow();
+  expect([await bystander.starts(), await failures()]).toEqual(before);
+  await world.kube.delete(pair.sub);
+});
 
 test("a tenant whose writes are denied again and again makes its neighbours abort once at most", async () => {
   const { sub, input, output } = await world.pipeline("denied");

@@ -18,12 +18,17 @@ export class Bystander {
   }
 
   /** A new record comes through, after each earlier one exactly once. */
-  async expectFlow(): Promise<void> {
-    const { kafka, kube } = this.#world;
+  async expectDelivery(): Promise<void> {
+    const { kafka } = this.#world;
     this.#sent.push(JSON.stringify({ n: this.#sent.length }));
     await kafka.produce(this.pair.input, this.#sent.at(-1));
     expect(await kafka.values(this.pair.output, this.#sent.length)).toEqual(this.#sent);
-    await kube.until(this.pair.sub);
+  }
+
+  /** And it is Ready. */
+  async expectFlow(): Promise<void> {
+    await this.expectDelivery();
+    await this.#world.kube.until(this.pair.sub);
   }
 
   /** How often the worker has started it from its checkpoint, as it does after each aborted transaction. */
