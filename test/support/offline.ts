@@ -102,6 +102,6 @@ export function runOffline(spec, records, partitions?) {
 export function runToEnd(spec, ...sources) {
   const { sink, written, rejected } = recorder();
   const offline = new OfflineRun("test", declareOrThrow(spec), sink, () => NOW);
-  Array.from(offline.run(sources.map(cursorOver)));
+  Array.from(offline.run(sources.map((records) => cursorOver(records))));
   return { written, rejected, values: written.map(({ value }) => value), halt: offline.pipeline.halt };
 }

@@ -64,5 +64,8 @@ test("a newer format is refused, not misread", () => {
   expect(() => decode([{ "catalog.json": newer }])).toThrow("upgrade Millrace");
   expect(() => decodeChange("topic/shop/orders", newer)).toThrow("upgrade Millrace");
   expect(() => decodeChange("quota/shop", '{"version":1}')).toThrow("upgrade Millrace");
-  expect(() => new CheckpointTable().apply("p/run/0/0", newer)).toThrow("upgrade Millrace");
+  // A checkpoint stops its own pipeline alone.
+  const checkpoints = new CheckpointTable();
+  checkpoints.apply("p/run/0/0", newer);
+  expect(checkpoints.of("run").get(0).unreadable).toContain("upgrade Millrace");
 });
