@@ -2,13 +2,13 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { collectDefaultMetrics, Histogram, Registry } from "prom-client";
-import { CatalogFollower } from "./catalog/follower.ts";
 import { installationOf, type Role, type Settings } from "./cli/settings.ts";
 import type { OperatorSettings } from "./controllers/operator.ts";
 import { gatewaySettings } from "./gateway/settings.ts";
 import { Cluster } from "./kafka/cluster.ts";
 import { Kube } from "./kube/client.ts";
-import { InternalNames } from "./ledger/internal-names.ts";
+import { CatalogFollower } from "./protocol/catalog-follower.ts";
+import { InternalNames } from "./protocol/internal-names.ts";
 import { serveHealth } from "./runtime/health.ts";
 import { createLog, type Log } from "./runtime/log.ts";
 import { together } from "./runtime/supervise.ts";

@@ -10,7 +10,7 @@ export async function start([, script = "", ...args]: string[]): Promise<void> {
   // Each command loads only what it runs: `--help` waits for no client, and a worker for no other command.
   const program = createProgram(basename(script).startsWith("kubectl-") ? "kubectl millrace" : "millrace", {
     runRoles: async (roles, settings) => (await import("./roles.ts")).runRoles(roles, settings),
-    rehearse: async (...given) => (await import("./rehearsal.ts")).rehearse(...given),
+    dryRun: async (...given) => (await import("./dry-run.ts")).dryRun(...given),
   });
   try {
     await program.parseAsync(inCommandOrder(args), { from: "user" });

@@ -1,8 +1,17 @@
 /** The two kinds that fill a topic from another: MaterializedTopic and Subscription. */
 import * as z from "zod";
 import { DURATION } from "./duration.ts";
-import { deletionPolicy, duration, immutable, label, ownedTopicFields, partitions } from "./fields.ts";
-import { rules, sql, topicName } from "./fields.ts";
+import {
+  deletionPolicy,
+  duration,
+  immutable,
+  label,
+  ownedTopicFields,
+  partitions,
+  rules,
+  sql,
+  topicName,
+} from "./fields.ts";
 
 const DEFAULT_PATIENCE = "10s";
 

@@ -1,6 +1,15 @@
 import * as z from "zod";
-import { deletionPolicy, duration, immutable, labelsOrAll, ownedTopicFields, partitions } from "./fields.ts";
-import { rules, TOPIC_CHARACTERS, topicName } from "./fields.ts";
+import {
+  deletionPolicy,
+  duration,
+  immutable,
+  labelsOrAll,
+  ownedTopicFields,
+  partitions,
+  rules,
+  TOPIC_CHARACTERS,
+  topicName,
+} from "./fields.ts";
 import { MAX_PRINCIPALS, MAX_TOPICS_PER_NAMESPACE } from "./limits.ts";
 
 export const DEFAULT_NAMESPACE = "default";

@@ -1,6 +1,6 @@
-import type { LedgerState } from "../ledger/state.ts";
 import type { Entries, Table } from "../ledger/entries.ts";
-import type { Catalog } from "./catalog.ts";
+import type { LedgerState } from "../ledger/state.ts";
+import type { Catalog } from "../protocol/catalog.ts";
 import { isLive, resolvePipeline } from "./resolver.ts";
 
 /** The same ledger always gives the same catalog, in the same order. */

@@ -1,8 +1,14 @@
 /** From a Namespace to its topics. */
 import { materializedTopicSpec, type MaterializedTopicSpec } from "../api/derived.ts";
 import type { ResourceRef } from "../api/kinds.ts";
-import { DEAD_LETTERS, DEFAULT_NAMESPACE, DETECTED_EVENTS, EVENTS } from "../api/namespace.ts";
-import type { NamespaceSpec, TopicSpec } from "../api/namespace.ts";
+import {
+  DEAD_LETTERS,
+  DEFAULT_NAMESPACE,
+  DETECTED_EVENTS,
+  EVENTS,
+  type NamespaceSpec,
+  type TopicSpec,
+} from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { isCompacted } from "../api/topic-config.ts";
 import { topicSettings, type DeclaredTopic } from "./declared-topic.ts";

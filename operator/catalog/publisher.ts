@@ -3,15 +3,21 @@ import { ConfigMaps, type ConfigMap } from "../kube/config-maps.ts";
 import { Informer } from "../kube/informer.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { LedgerSession } from "../ledger/session.ts";
-import { Bell } from "../runtime/bell.ts";
+import { isBehind, type Catalog } from "../protocol/catalog.ts";
+import {
+  CATALOG_LABEL,
+  decodeCatalog,
+  encodeCatalog,
+  shardName,
+  type ShardData,
+} from "../protocol/shards.ts";
 import { sameJson } from "../runtime/json.ts";
 import type { Log } from "../runtime/log.ts";
+import { Notifier } from "../runtime/notifier.ts";
 import { supervise, together } from "../runtime/supervise.ts";
 import { sleep } from "../runtime/time.ts";
 import { buildCatalog } from "./build.ts";
-import { isBehind, type Catalog } from "./catalog.ts";
 import type { Installation } from "./installation.ts";
-import { CATALOG_LABEL, decodeCatalog, encodeCatalog, shardName, type ShardData } from "./shards.ts";
 
 const MAX_PAUSE_MS = 600;
 
@@ -26,18 +32,18 @@ export class CatalogPublisher {
   readonly #log: Log;
   readonly #maps: ConfigMaps;
   readonly #informer: Informer<ConfigMap>;
-  readonly #due = new Bell();
+  readonly #due = new Notifier();
   #last: Published | undefined;
 
   constructor(kube: Kube, installation: Installation, log: Log) {
     this.#installation = installation;
     this.#log = log;
     this.#maps = new ConfigMaps(kube, installation.kubernetesNamespace, CATALOG_LABEL);
-    this.#informer = new Informer(kube, this.#maps, this.#due.ring);
+    this.#informer = new Informer(kube, this.#maps, this.#due.notify);
   }
 
   /** Call when the ledger has changed. */
-  readonly refresh = this.#due.ring;
+  readonly refresh = this.#due.notify;
 
   /** `prepare` readies Kafka for what is about to be published. */
   run(

@@ -2,12 +2,18 @@
 import { describeRef } from "../api/kinds.ts";
 import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
-import { LOST_RUN } from "../ledger/entries.ts";
-import type { NamespaceEntry, PipelineEntry, TopicEntry, TopicLimits, TopicRef } from "../ledger/entries.ts";
+import {
+  LOST_RUN,
+  type NamespaceEntry,
+  type PipelineEntry,
+  type TopicEntry,
+  type TopicLimits,
+  type TopicRef,
+} from "../ledger/entries.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { unreadableNamespace, unreadableTopic } from "../ledger/unreadable.ts";
+import type { CatalogPipeline, Plan } from "../protocol/catalog.ts";
 import { digest, sameJson } from "../runtime/json.ts";
-import type { CatalogPipeline, Plan } from "./catalog.ts";
 import { admits } from "./installation.ts";
 
 const REBUILD = "raise spec.rebuild to compute the topic again.";

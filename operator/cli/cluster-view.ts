@@ -1,11 +1,11 @@
 /** The resources in a cluster, with what the operator has made of them. It needs only the right to list them. */
 import type { DerivedSpec } from "../api/derived.ts";
 import { DERIVED_KINDS, KINDS, NAMESPACE, type Resource } from "../api/kinds.ts";
-import { outputOf } from "../catalog/declare-pipeline.ts";
 import { FORBIDDEN, Kube, KubeError, NOT_FOUND } from "../kube/client.ts";
 import { chooseCluster } from "../kube/kubeconfig.ts";
 import { Resources } from "../kube/resources.ts";
 import type { TopicRef } from "../ledger/entries.ts";
+import { outputOf } from "../plan/declare-pipeline.ts";
 
 export interface KubeOptions {
   kubeconfig?: string;

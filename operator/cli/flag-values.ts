@@ -5,7 +5,7 @@ import { parseDuration } from "../api/duration.ts";
 import { label, TOPIC_CHARACTERS } from "../api/fields.ts";
 import { PRINCIPAL } from "../api/namespace.ts";
 import type { Address } from "../kafka/settings.ts";
-import { isInternalTopic } from "../ledger/internal-names.ts";
+import { isInternalTopic } from "../protocol/internal-names.ts";
 
 function expecting<Value>(what: string, parse: (text: string) => Value | undefined): (text: string) => Value {
   return (text) => {

@@ -3,8 +3,8 @@ import type { DerivedSpec } from "../api/derived.ts";
 import type { ResourceRef } from "../api/kinds.ts";
 import { DEAD_LETTERS, DETECTED_EVENTS, EVENTS, type NamespaceSpec } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
-import { declarePipeline, outputOf } from "../catalog/declare-pipeline.ts";
 import { describeTopic } from "../catalog/resolver.ts";
+import { declarePipeline, outputOf } from "../plan/declare-pipeline.ts";
 
 export interface Declaration {
   ref: ResourceRef;

@@ -1,11 +1,11 @@
-import type { DeclaredPipeline } from "../catalog/declare-pipeline.ts";
 import { describeTopic } from "../catalog/resolver.ts";
 import { stepsOf } from "../ledger/entries.ts";
+import type { DeclaredPipeline } from "../plan/declare-pipeline.ts";
+import { noCounts } from "../protocol/checkpoint.ts";
 import type { RecordCursor } from "../runtime/record.ts";
 import type { Clock } from "../runtime/time.ts";
 import { Row } from "../sql/row.ts";
 import { limitsOf } from "../stream/admission.ts";
-import { noCounts } from "../stream/checkpoint.ts";
 import { Pipeline, type Sink } from "../stream/pipeline.ts";
 import { runSlice } from "../stream/runner.ts";
 import { NO_DISK, Store } from "../stream/state/store.ts";

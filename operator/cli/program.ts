@@ -1,8 +1,8 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import type { RunDry } from "./commands/validate.ts";
 import { optionOf, SETTINGS, settingsOf, type Role, type Settings } from "./settings.ts";
 import { addTools } from "./tool-commands.ts";
-import type { Rehearse } from "./validate.ts";
 
 const ROLE_COMMANDS: [name: string, roles: Role[], description: string][] = [
   ["operator", ["operator"], "drive Kafka and the catalog to match the resources"],
@@ -18,10 +18,10 @@ const ROLE_COMMANDS: [name: string, roles: Role[], description: string][] = [
 /** What the commands need of the roles' own folders. */
 export interface Wiring {
   runRoles: (roles: Role[], settings: Settings) => Promise<void>;
-  rehearse: Rehearse;
+  dryRun: RunDry;
 }
 
-export function createProgram(name: string, { runRoles, rehearse }: Wiring): Command {
+export function createProgram(name: string, { runRoles, dryRun }: Wiring): Command {
   const program = new Command(name).description(manifest.description).version(manifest.version);
   program.hook("preAction", async (_program, command) => {
     const rules: unknown = command.getOptionValue("foreignTopics");
@@ -34,7 +34,7 @@ export function createProgram(name: string, { runRoles, rehearse }: Wiring): Com
     if (typeof quotas === "string")
       command.setOptionValue("quotas", (await import("./quotas.ts")).parseQuotas(quotas));
   });
-  addTools(program.commandsGroup("Commands:").helpCommand(true), rehearse);
+  addTools(program.commandsGroup("Commands:").helpCommand(true), dryRun);
 
   program.commandsGroup("Roles:");
   for (const [name, roles, description] of ROLE_COMMANDS) {

@@ -1,19 +1,19 @@
 /** The commands that people run. Only their flags are here; each is loaded when it is asked for. */
 import { Option, type Command } from "commander";
-import type { DeadLettersOptions } from "./dead-letters.ts";
-import * as value from "./flag-values.ts";
-import type { GraphOptions } from "./graph.ts";
-import type { PreviewOptions } from "./preview.ts";
+import type { DeadLettersOptions } from "./commands/dead-letters.ts";
+import type { GraphOptions } from "./commands/graph.ts";
+import type { PreviewOptions } from "./commands/preview.ts";
+import type { StatusOptions } from "./commands/status.ts";
+import type { TailOptions } from "./commands/tail.ts";
+import type { RunDry, ValidateOptions } from "./commands/validate.ts";
 import { optionOf, SETTINGS } from "./settings.ts";
-import type { StatusOptions } from "./status.ts";
-import type { TailOptions } from "./tail.ts";
 import { endWithReader } from "./terminal.ts";
-import type { Rehearse, ValidateOptions } from "./validate.ts";
+import * as value from "./flag-values.ts";
 
 const RECURSIVE = ["-R, --recursive", "read sub-folders too"] as const;
 const SINCE = "--since <duration>";
 
-export function addTools(program: Command, rehearse: Rehearse): void {
+export function addTools(program: Command, dryRun: RunDry): void {
   const tool = (usage: string, description: string, formats = ["text", "json"]): Command =>
     program
       .command(usage)
@@ -41,7 +41,7 @@ export function addTools(program: Command, rehearse: Rehearse): void {
         .default("millrace"),
     )
     .action(async (paths: string[], options: ValidateOptions) =>
-      (await import("./validate.ts")).validate(paths, options, rehearse),
+      (await import("./commands/validate.ts")).validate(paths, options, dryRun),
     );
   addSettings(
     validate,
@@ -57,20 +57,20 @@ export function addTools(program: Command, rehearse: Rehearse): void {
     )
     .option("--records", 'each line is {"key","value","time","headers"} rather than a bare value')
     .action(async (file: string, options: PreviewOptions) =>
-      (await import("./preview.ts")).preview(file, options),
+      (await import("./commands/preview.ts")).preview(file, options),
     );
 
   const status = tool("status", "list the resources, with their readiness, lag and dead letters")
     .argument("[name...]", "only these resources; a Namespace brings its own with it")
     .action(async (names: string[], options: StatusOptions) =>
-      (await import("./status.ts")).status(names, options),
+      (await import("./commands/status.ts")).status(names, options),
     );
 
   const graph = tool("graph", "show which topic is filled from which", ["text", "mermaid", "json"])
     .argument("[path...]", "files or folders to read in place of the cluster")
     .option(...RECURSIVE)
     .action(async (paths: string[], options: GraphOptions) =>
-      (await import("./graph.ts")).graph(paths, options),
+      (await import("./commands/graph.ts")).graph(paths, options),
     );
 
   const tail = tool("tail", "print a topic's newest committed records")
@@ -82,7 +82,9 @@ export function addTools(program: Command, rehearse: Rehearse): void {
     )
     .option("-f, --follow", "go on printing records as they are committed")
     .option("--headers", "print the headers too; JSON always has them")
-    .action(async (topic: string, options: TailOptions) => (await import("./tail.ts")).tail(topic, options));
+    .action(async (topic: string, options: TailOptions) =>
+      (await import("./commands/tail.ts")).tail(topic, options),
+    );
 
   const deadLetters = tool(
     "dead-letters",
@@ -92,7 +94,7 @@ export function addTools(program: Command, rehearse: Rehearse): void {
     .option("--samples <n>", "how many of each group's newest to show", value.amount, 3)
     .option(SINCE, "only those of this long, such as 1h", value.ageMs)
     .action(async (namespace: string, options: DeadLettersOptions) =>
-      (await import("./dead-letters.ts")).deadLetters(namespace, options),
+      (await import("./commands/dead-letters.ts")).deadLetters(namespace, options),
     );
 
   for (const command of [status, graph, tail, deadLetters]) addKubectlFlags(command);

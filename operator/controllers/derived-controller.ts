@@ -2,17 +2,17 @@ import type { DerivedSpec } from "../api/derived.ts";
 import { sameRef, type Kind, type ResourceRef } from "../api/kinds.ts";
 import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
-import { declarePipeline, outputOf, type DeclaredPipeline } from "../catalog/declare-pipeline.ts";
 import { admitsResource, planOf, resolvePipeline } from "../catalog/resolver.ts";
 import { putPipeline } from "../ledger/changes.ts";
 import type { PipelineEntry, TopicEntry, TopicRef } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
 import { unreadablePipeline, unreadableTopic } from "../ledger/unreadable.ts";
+import { declarePipeline, outputOf, type DeclaredPipeline } from "../plan/declare-pipeline.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
-import { derive } from "./derive.ts";
+import { derive } from "./pipelines/derive.ts";
+import { stalledSourceOf } from "./progress/stalled-sources.ts";
 import { recordRefusals } from "./refusals.ts";
 import type { Services } from "./services.ts";
-import { stalledSourceOf } from "./stalled-sources.ts";
 import { subject } from "./subjects.ts";
 
 /** Workers that cannot get the catalog must not hold up a deletion that destroys nothing. */
@@ -128,16 +128,16 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     { ref, declared, dependOn }: Request<Declared>,
     problem: Problem | undefined,
   ): Promise<Report> {
-    const { access, figures } = this.#services;
+    const { access, lagReporter } = this.#services;
     const topic = owned(session.state.topic(declared.output), ref);
     const stored = owned(session.state.pipeline(declared.output), ref);
-    if (stored !== undefined) dependOn(subject.progress(stored.kafkaName), subject.fleet);
+    if (stored !== undefined) dependOn(subject.progress(stored.kafkaName), subject.workers);
     const outcome =
       problem ??
       (stored ? await this.#progress(session, stored, dependOn) : new Problem("Pending", "Starting."));
     if (topic?.id === undefined) return { outcome, fields: {} };
     const { kafkaName, id, partitions } = topic;
-    const fields = { topic: { kafkaName, id, partitions }, ...(stored && (await figures.of(stored))) };
+    const fields = { topic: { kafkaName, id, partitions }, ...(stored && (await lagReporter.of(stored))) };
     return { outcome, fields, protection: access.protectionOf(kafkaName) };
   }
 
@@ -146,10 +146,10 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     stored: PipelineEntry,
     dependOn: Request<Declared>["dependOn"],
   ): Promise<Outcome> {
-    const { fleet } = this.#services;
+    const { workers } = this.#services;
     const listed = resolvePipeline(state, stored);
     if (listed.plan !== undefined) {
-      const own = await fleet.progressOf(listed, listed.plan);
+      const own = await workers.progressOf(listed, listed.plan);
       return own instanceof Problem
         ? own
         : ((await stalledSourceOf(this.#services, state, stored, dependOn)) ?? own);
@@ -159,7 +159,7 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     const matters = ({ reason }: Problem): boolean =>
       stored.state === "running" || REASONS[reason].phase === "stalled";
     if (obstacle instanceof Problem && matters(obstacle)) return obstacle;
-    const waiting = this.#stopped.has(stored) ? undefined : await fleet.awaitStop(listed);
+    const waiting = this.#stopped.has(stored) ? undefined : await workers.awaitStop(listed);
     if (waiting === undefined) this.#stopped.add(stored);
     return (
       waiting ??
@@ -179,7 +179,8 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     const suspended: PipelineEntry = { ...stored, state: "suspended" };
     await session.commit([putPipeline(suspended)]);
     const listed = resolvePipeline(session.state, suspended);
-    const waiting = waitedMs > RETIRE_PATIENCE_MS ? undefined : await this.#services.fleet.awaitStop(listed);
+    const waiting =
+      waitedMs > RETIRE_PATIENCE_MS ? undefined : await this.#services.workers.awaitStop(listed);
     if (waiting === undefined) await session.commit([putPipeline({ ...stored, state: "retained" })]);
     return waiting;
   }

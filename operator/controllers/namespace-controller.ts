@@ -12,11 +12,11 @@ import type { LedgerSession } from "../ledger/session.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { unreadableNamespace, unreadableWithin } from "../ledger/unreadable.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
-import { foreignTopicRefusal } from "./claim-checks.ts";
-import { ensureDetectedEvents } from "./detected-events.ts";
+import { ensureDetectedEvents } from "./pipelines/detected-events.ts";
 import { recordRefusals, type Attempt } from "./refusals.ts";
 import type { Services } from "./services.ts";
 import { subject } from "./subjects.ts";
+import { foreignTopicRefusal } from "./topics/claim-checks.ts";
 
 const IN_USE_POLL_MS = 500;
 const MAX_NAMED = 5;

@@ -5,33 +5,33 @@ import { DERIVED_KINDS, NAMESPACE, refOf } from "../api/kinds.ts";
 import { DEFAULT_NAMESPACE } from "../api/namespace.ts";
 import type { Installation } from "../catalog/installation.ts";
 import { CatalogPublisher } from "../catalog/publisher.ts";
+import { TopicAdmin } from "../kafka/admin/topic-admin.ts";
 import type { Cluster } from "../kafka/cluster.ts";
 import { KafkaError } from "../kafka/errors.ts";
-import { TopicAdmin } from "../kafka/topic-admin.ts";
 import type { Kube } from "../kube/client.ts";
 import { Election } from "../kube/election.ts";
 import { Resources } from "../kube/resources.ts";
-import { InternalNames } from "../ledger/internal-names.ts";
 import { Ledger } from "../ledger/ledger.ts";
+import { InternalNames } from "../protocol/internal-names.ts";
 import { ReconcileLoop } from "../reconcile/loop.ts";
 import { LoopMetrics } from "../reconcile/metrics.ts";
 import type { Log } from "../runtime/log.ts";
 import { supervise, together } from "../runtime/supervise.ts";
 import { sleep, type Clock } from "../runtime/time.ts";
 import { loadParser } from "../sql/parse.ts";
-import { Access } from "./access.ts";
+import { Access } from "./access/access.ts";
 import { DerivedController } from "./derived-controller.ts";
 import { explain } from "./explain.ts";
-import { Figures } from "./figures.ts";
-import { Fleet } from "./fleet.ts";
-import { LostRuns } from "./lost-runs.ts";
 import { NamespaceController } from "./namespace-controller.ts";
-import { Pipelines } from "./pipelines.ts";
+import { LostRuns } from "./pipelines/lost-runs.ts";
+import { Pipelines } from "./pipelines/pipelines.ts";
+import { StateTopics } from "./pipelines/state-topics.ts";
+import { LagReporter } from "./progress/lag-reporter.ts";
+import { WorkerGroup } from "./progress/worker-group.ts";
 import { Quotas } from "./quotas.ts";
 import type { Services } from "./services.ts";
-import { StateTopics } from "./state-topics.ts";
 import { subject, subjectsOf } from "./subjects.ts";
-import { Topics } from "./topics.ts";
+import { Topics } from "./topics/topics.ts";
 
 export interface OperatorSettings {
   installation: Installation;
@@ -98,8 +98,8 @@ export class Operator {
     await together(signal, [
       (signal) => loop.run(controllers, resyncIntervalMs, signal),
       (signal) => publisher.run(services.ledger, (session) => services.access.grantRoles(session), signal),
-      (signal) => services.fleet.run(signal),
-      (signal) => services.figures.run(statusIntervalMs, signal),
+      (signal) => services.workers.run(signal),
+      (signal) => services.lagReporter.run(statusIntervalMs, signal),
       (signal) => services.stateTopics.run(statusIntervalMs, signal),
       (signal) => this.#keepHouse(services.ledger, signal),
     ]);
@@ -132,23 +132,23 @@ export class Operator {
         wake(subject.ledger);
       },
     });
-    const fleet = new Fleet({ cluster, names, ledger, log, wake, signal, progressDeadlineMs });
+    const workers = new WorkerGroup({ cluster, names, ledger, log, wake, signal, progressDeadlineMs });
     const quotas = new Quotas(installation.quotas);
     const topics = new Topics(admin, installation, quotas);
     const stateTopics = new StateTopics({
       admin,
       names,
       ledger,
-      fleet,
+      workers,
       log,
       replicationFactor: internalReplicationFactor,
     });
     const lostRuns = new LostRuns(cluster, names, signal);
     const ownPrincipals = [principal, workerPrincipal].filter((it) => it !== undefined);
     return {
-      ...{ installation, ledger, fleet, topics, stateTopics, quotas, findResource },
-      pipelines: new Pipelines({ admin, names, fleet, topics, stateTopics, lostRuns, findResource, clock }),
-      figures: new Figures({ cluster, ledger, fleet, log, wake }),
+      ...{ installation, ledger, workers, topics, stateTopics, quotas, findResource },
+      pipelines: new Pipelines({ admin, names, workers, topics, stateTopics, lostRuns, findResource, clock }),
+      lagReporter: new LagReporter({ cluster, ledger, workers, log, wake }),
       access: new Access({
         cluster,
         names,

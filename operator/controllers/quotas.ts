@@ -3,7 +3,7 @@ import { limitOf, type QuotaName, type QuotaSettings } from "../api/quotas.ts";
 import { Problem } from "../api/reasons.ts";
 import type { PipelineEntry, TopicEntry } from "../ledger/entries.ts";
 import type { LedgerState } from "../ledger/state.ts";
-import type { CheckpointTable } from "../stream/checkpoint.ts";
+import type { CheckpointTable } from "../protocol/checkpoint.ts";
 
 const COUNTED = ["namespaces", "pipelines", "topics", "partitions"] as const;
 type Counted = (typeof COUNTED)[number];

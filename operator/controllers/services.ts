@@ -1,14 +1,14 @@
 import type { ResourceRef } from "../api/kinds.ts";
 import type { Installation } from "../catalog/installation.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import type { Access } from "./access.ts";
-import type { Figures } from "./figures.ts";
-import type { Fleet } from "./fleet.ts";
-import type { Pipelines } from "./pipelines.ts";
+import type { Access } from "./access/access.ts";
+import type { Pipelines } from "./pipelines/pipelines.ts";
+import type { StateTopics } from "./pipelines/state-topics.ts";
+import type { FindResource } from "./pipelines/upstream.ts";
+import type { LagReporter } from "./progress/lag-reporter.ts";
+import type { WorkerGroup } from "./progress/worker-group.ts";
 import type { Quotas } from "./quotas.ts";
-import type { StateTopics } from "./state-topics.ts";
-import type { Topics } from "./topics.ts";
-import type { FindResource } from "./upstream.ts";
+import type { Topics } from "./topics/topics.ts";
 
 /** What the controllers share for one term of leadership. */
 export interface Services {
@@ -19,8 +19,8 @@ export interface Services {
   pipelines: Pipelines;
   access: Access;
   quotas: Quotas;
-  fleet: Fleet;
-  figures: Figures;
+  workers: WorkerGroup;
+  lagReporter: LagReporter;
   findResource: FindResource;
   /** The derived resources whose `spec.namespace` is this. */
   membersOf: (namespace: string) => ResourceRef[];

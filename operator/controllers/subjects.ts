@@ -1,8 +1,8 @@
 /** The things that a reconcile can depend on, and which of them a change to the ledger touches. */
 import type { Change } from "../ledger/changes.ts";
 import { topicKey, type TopicRef } from "../ledger/entries.ts";
-import { collisionKey } from "../ledger/internal-names.ts";
 import type { LedgerState } from "../ledger/state.ts";
+import { collisionKey } from "../protocol/internal-names.ts";
 
 export const subject = {
   /** The ledger as a whole, which is read again after a failure. */
@@ -22,7 +22,7 @@ export const subject = {
   /** Room that was made under a Kubernetes namespace's quotas. */
   quota: (kubernetesNamespace: string): string => `quota ${kubernetesNamespace}`,
   /** Whether there are workers at all. */
-  fleet: "fleet",
+  workers: "workers",
 };
 
 export function subjectsOf(change: Change, before: LedgerState): string[] {

@@ -1,5 +1,5 @@
-import { APPEND_DEADLINE_MS } from "../kafka/appender.ts";
 import { KafkaError } from "../kafka/errors.ts";
+import { APPEND_DEADLINE_MS } from "../kafka/producer/appender.ts";
 
 /** The outcome of `work`, or `late()` as a failure if there is none after `ms`. The work itself goes on. */
 export function within<Result>(ms: number, work: Promise<Result>, late: () => Error): Promise<Result> {

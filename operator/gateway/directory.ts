@@ -1,7 +1,7 @@
 /** What the catalog says of a Namespace or a Kafka topic. The routes and the Metadata listener both ask here. */
 import { EVENTS } from "../api/namespace.ts";
-import type { Catalog } from "../catalog/catalog.ts";
 import { topicKey } from "../ledger/entries.ts";
+import type { Catalog } from "../protocol/catalog.ts";
 
 export type CatalogNamespace = Catalog["namespaces"][number];
 export type CatalogTopic = Catalog["topics"][number];

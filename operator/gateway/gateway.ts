@@ -1,10 +1,10 @@
 import type { Registry } from "prom-client";
 import { NAMESPACE } from "../api/kinds.ts";
-import type { CatalogFollower } from "../catalog/follower.ts";
 import type { Cluster } from "../kafka/cluster.ts";
 import type { Kube } from "../kube/client.ts";
 import { Resources } from "../kube/resources.ts";
 import { Reviews } from "../kube/reviews.ts";
+import type { CatalogFollower } from "../protocol/catalog-follower.ts";
 import type { Log } from "../runtime/log.ts";
 import { together } from "../runtime/supervise.ts";
 import type { Clock } from "../runtime/time.ts";

@@ -1,7 +1,7 @@
 import { createAPI, findCoordinatorV4, metadataV12, type API } from "@platformatic/kafka";
 import { retry } from "../runtime/backoff.ts";
-import { Connections, type CallObserver, type Lane } from "./connections.ts";
 import { checked, errorIn, hasCode, KafkaError, suspendStacks } from "./errors.ts";
+import { Connections, type CallObserver, type Lane } from "./network/connections.ts";
 import type { Address, KafkaSettings } from "./settings.ts";
 import { topicIdOf } from "./topic-id.ts";
 

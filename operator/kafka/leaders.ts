@@ -1,12 +1,12 @@
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { apiVersionsV1 } from "@platformatic/kafka";
 import { coalesce } from "../runtime/coalesce.ts";
-import type { Batch } from "./batch-writer.ts";
 import { noLeader, type Broker, type Cluster } from "./cluster.ts";
-import type { Lane } from "./connections.ts";
 import { checked, errorIn, KafkaError } from "./errors.ts";
-import { LanePool } from "./lane-pool.ts";
-import { produceById, produceByName } from "./produce.ts";
+import type { Lane } from "./network/connections.ts";
+import { LanePool } from "./network/lane-pool.ts";
+import { produceById, produceByName } from "./producer/produce.ts";
+import type { Batch } from "./records/batch-writer.ts";
 
 /** A batch for one topic, and for no other that has taken its name. */
 export interface Parcel {

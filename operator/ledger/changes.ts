@@ -1,8 +1,15 @@
 import { ZodError } from "zod";
 import { NewerFormatError } from "../runtime/format.ts";
 import { jsonRecord, type RecordContent } from "../runtime/record.ts";
-import { FORMATS, topicKey, type Entries, type Table } from "./entries.ts";
-import type { NamespaceEntry, PipelineEntry, TopicEntry } from "./entries.ts";
+import {
+  FORMATS,
+  topicKey,
+  type Entries,
+  type NamespaceEntry,
+  type PipelineEntry,
+  type Table,
+  type TopicEntry,
+} from "./entries.ts";
 
 /** Sets one entry, or with null removes it. */
 export type Change<Name extends Table = Table> = {

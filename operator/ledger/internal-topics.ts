@@ -1,5 +1,5 @@
+import type { TopicAdmin } from "../kafka/admin/topic-admin.ts";
 import { hasCode, KafkaError } from "../kafka/errors.ts";
-import type { TopicAdmin } from "../kafka/topic-admin.ts";
 import type { KafkaTopic } from "./entries.ts";
 
 const POLICY = "cleanup.policy";

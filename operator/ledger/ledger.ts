@@ -1,4 +1,4 @@
-import type { TopicAdmin } from "../kafka/topic-admin.ts";
+import type { TopicAdmin } from "../kafka/admin/topic-admin.ts";
 import { CONFIGS, ensureInternalTopic } from "./internal-topics.ts";
 import { LedgerSession, type SessionDeps } from "./session.ts";
 import type { LedgerState } from "./state.ts";

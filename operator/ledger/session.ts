@@ -1,13 +1,13 @@
 import type { Cluster } from "../kafka/cluster.ts";
+import { LogReader } from "../kafka/consumer/log-reader.ts";
 import { KafkaError } from "../kafka/errors.ts";
-import { LogReader } from "../kafka/log-reader.ts";
-import { Outbox } from "../kafka/outbox.ts";
-import { Transactor } from "../kafka/transactor.ts";
+import { TransactionalProducer } from "../kafka/producer/transactional-producer.ts";
+import { Outbox } from "../kafka/records/outbox.ts";
+import type { InternalNames } from "../protocol/internal-names.ts";
 import { coalesce } from "../runtime/coalesce.ts";
 import { sameJson } from "../runtime/json.ts";
 import type { RecordContent } from "../runtime/record.ts";
 import { decodeChange, encodeChange, type Change } from "./changes.ts";
-import type { InternalNames } from "./internal-names.ts";
 import { LedgerState } from "./state.ts";
 
 export interface SessionDeps {
@@ -35,11 +35,16 @@ export class LedgerSession {
   failure: Error | undefined;
 
   readonly #deps: SessionDeps;
-  readonly #transactor: Transactor;
+  readonly #producer: TransactionalProducer;
 
-  private constructor(deps: SessionDeps, transactor: Transactor, ledgerId: string, checkpointsId: string) {
+  private constructor(
+    deps: SessionDeps,
+    producer: TransactionalProducer,
+    ledgerId: string,
+    checkpointsId: string,
+  ) {
     this.#deps = deps;
-    this.#transactor = transactor;
+    this.#producer = producer;
     this.state = new LedgerState(ledgerId, checkpointsId);
     this.stored = new LedgerState(ledgerId, checkpointsId);
   }
@@ -52,12 +57,12 @@ export class LedgerSession {
   ): Promise<LedgerSession> {
     deps.assertLeading();
     // The previous leader is fenced before the read, so nothing of its can land after it.
-    const transactor = await Transactor.start(deps.cluster, deps.names.operatorTransaction);
-    // Kafka may have skipped that leader's last marker (see `Transactors`), which would block the read for ever.
+    const producer = await TransactionalProducer.start(deps.cluster, deps.names.operatorTransaction);
+    // Kafka may have skipped that leader's last marker (see `ProducerPool`), which would block the read for ever.
     // A write in doubt may as well stand.
     const partitions = [deps.names.ledger, deps.names.checkpoints].map((topic) => ({ topic, partition: 0 }));
-    await transactor.mark({ outcome: "commit", partitions });
-    const session = new LedgerSession(deps, transactor, ledgerId, checkpointsId);
+    await producer.mark({ outcome: "commit", partitions });
+    const session = new LedgerSession(deps, producer, ledgerId, checkpointsId);
     const reader = new LogReader(deps.cluster, deps.names.ledger, ledgerId, (key, value) => {
       const change = decodeChange(key, value);
       session.state.apply(change);
@@ -70,7 +75,7 @@ export class LedgerSession {
 
   /** A session whose last commit may lack its markers ends too, since opening the next one writes them. */
   isUsable(): boolean {
-    if (this.#transactor.mayLackMarkers) this.failure ??= new KafkaError("NETWORK", "A broker went away.");
+    if (this.#producer.mayLackMarkers) this.failure ??= new KafkaError("NETWORK", "A broker went away.");
     return this.failure === undefined;
   }
 
@@ -112,8 +117,8 @@ export class LedgerSession {
     for (const record of checkpoints) outbox.topic(names.checkpoints).write(0, record);
     for (const change of changes) outbox.topic(names.ledger).write(0, encodeChange(change, Date.now()));
     const batches = outbox.take();
-    const offsets = await this.#transactor.send(batches);
-    await this.#transactor.commit();
+    const offsets = await this.#producer.send(batches);
+    await this.#producer.commit();
     if (changes.length === 0) return;
     for (const change of changes) this.stored.apply(change);
     this.offset = (offsets.at(-1) ?? 0) + (batches.at(-1)?.count ?? 0);

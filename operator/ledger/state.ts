@@ -1,7 +1,14 @@
+import { collisionKey } from "../protocol/internal-names.ts";
 import type { Change } from "./changes.ts";
-import { topicKey, type Entries, type Table, type TopicEntry, type TopicRef } from "./entries.ts";
-import type { NamespaceEntry, PipelineEntry } from "./entries.ts";
-import { collisionKey } from "./internal-names.ts";
+import {
+  topicKey,
+  type Entries,
+  type NamespaceEntry,
+  type PipelineEntry,
+  type Table,
+  type TopicEntry,
+  type TopicRef,
+} from "./entries.ts";
 
 /** The ledger's entries at one moment. */
 export class LedgerState {

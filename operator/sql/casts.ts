@@ -10,8 +10,17 @@ import { parseNumber, spendOnDigits, toDecimal } from "./numbers.ts";
 import { convertTime, parseTime } from "./time/calendar.ts";
 import { Interval } from "./time/interval.ts";
 import { parseInterval } from "./time/parse-interval.ts";
-import { Bytes, Composite, describeType, Instant, isNumeric } from "./value.ts";
-import type { Numeric, SqlType, TimeKind, Value } from "./value.ts";
+import {
+  Bytes,
+  Composite,
+  describeType,
+  Instant,
+  isNumeric,
+  type Numeric,
+  type SqlType,
+  type TimeKind,
+  type Value,
+} from "./value.ts";
 
 export interface Cast {
   type: SqlType;

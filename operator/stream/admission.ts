@@ -1,6 +1,6 @@
 /** What Kafka would refuse. One such record fails its whole batch and transaction, so each is checked first. */
 import { isCompacted, type TopicConfig } from "../api/topic-config.ts";
-import { sizeAlone } from "../kafka/batch-writer.ts";
+import { sizeAlone } from "../kafka/records/batch-writer.ts";
 import type { TopicLimits } from "../ledger/entries.ts";
 import type { RecordContent, WholeBatch } from "../runtime/record.ts";
 import { MAX_INSTANT_MS } from "../runtime/time.ts";

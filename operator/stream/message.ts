@@ -16,7 +16,7 @@ export interface Envelope {
   sender: number;
   /** The row's event time. */
   time: number;
-  /** The sender's promise that it sends no earlier time from here on, or -Infinity. */
+  /** The sender's output watermark: it sends no earlier time from here on, or -Infinity. */
   watermark: number;
 }
 

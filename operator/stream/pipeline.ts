@@ -5,11 +5,11 @@ import { compileGuard } from "../sql/guard.ts";
 import { widthOf, type Query } from "../sql/query.ts";
 import { Frame, Row } from "../sql/row.ts";
 import { admitsWhole } from "./admission.ts";
+import { Collector } from "./collector.ts";
 import type { Rejection } from "./dead-letter.ts";
-import { toOutput, toShuffle, type Outlet, type Output, type Route } from "./exits.ts";
 import { compileGroupId, compileIdentity, compileJoinId } from "./ids.ts";
+import { toOutput, toShuffle, type Outlet, type Output, type Route } from "./outputs.ts";
 import { compilePrecondition } from "./precondition.ts";
-import { Relay } from "./relay.ts";
 import { SourceTask, type SourceStage } from "./source-task.ts";
 import type { Store } from "./state/store.ts";
 import { StepTask, type StepStage } from "./step-task.ts";
@@ -17,7 +17,7 @@ import { Deduplicate } from "./steps/deduplicate.ts";
 import { GroupRows } from "./steps/group-rows.ts";
 import { Join } from "./steps/join.ts";
 import { compileGrouping, Window } from "./steps/window.ts";
-import type { Crew, Progress } from "./task.ts";
+import type { PipelineContext, Progress } from "./task.ts";
 import { compileEventTime } from "./time/event-time.ts";
 import { compileFilter } from "./transform.ts";
 import { compileExpansion } from "./unnest.ts";
@@ -46,8 +46,8 @@ export interface Sink {
  * A compiled pipeline. Its stages are the query's sources and then its stateful steps, each of which reads a shuffle.
  * It knows nothing of Kafka: the worker and `millrace preview` both drive it.
  */
-export class Pipeline implements Crew {
-  halt: Crew["halt"] = undefined;
+export class Pipeline implements PipelineContext {
+  halt: PipelineContext["halt"] = undefined;
   splitsRecords = false;
   readonly onError: Definition["onError"];
   readonly #spec: PipelineSpec;
@@ -90,7 +90,7 @@ export class Pipeline implements Crew {
     return {
       source,
       record: row.record,
-      relay: query.join ? this.#intoJoin(source, frame) : this.#onward(0, query, frame),
+      collector: query.join ? this.#intoJoin(source, frame) : this.#onward(0, query, frame),
       eventTime: timing && compileEventTime(own, frame),
       guard: isPlainFilter ? compileGuard(query.where, frame) : undefined,
       copy: isPlainFilter ? this.#compileCopy() : undefined,
@@ -111,7 +111,7 @@ export class Pipeline implements Crew {
     };
   }
 
-  #intoJoin(side: number, frame: Frame): Relay {
+  #intoJoin(side: number, frame: Frame): Collector {
     const { query, definition } = this.#spec;
     const { kind, keys, on } = query.join as NonNullable<Query["join"]>;
     const inner = kind === "inner";
@@ -127,22 +127,22 @@ export class Pipeline implements Crew {
       if (found === null) task.count("nullKey");
       return found === null && (inner || side === 1) ? undefined : found;
     };
-    return new Relay(toShuffle({ side, rows: [row], id }, this.#shuffle(0)));
+    return new Collector(toShuffle({ side, rows: [row], id }, this.#shuffle(0)));
   }
 
   /** Takes a row through what is left of `query` to step `next`, or past the last step to the output. */
-  #onward(next: number, query: Query, frame: Frame): Relay {
+  #onward(next: number, query: Query, frame: Frame): Collector {
     const { definition } = this.#spec;
     const kind = stepsOf(definition)[next];
     const expand = compileExpansion(query, frame);
-    if (kind === undefined) return new Relay(toOutput(query, definition, frame, this.#output()), expand);
+    if (kind === undefined) return new Collector(toOutput(query, definition, frame, this.#output()), expand);
     const passes = compileFilter(query, definition, frame);
     const findId =
       kind === "window"
         ? compileGroupId(query.grouping?.keys ?? [], frame)
         : compileIdentity(query.identity ?? [], frame);
     const route = { side: 0, rows: frame.rows, id: () => (passes() ? findId() : undefined) };
-    return new Relay(toShuffle(route, this.#shuffle(next)), expand);
+    return new Collector(toShuffle(route, this.#shuffle(next)), expand);
   }
 
   #compileStep(step: number, { record }: Row): StepStage {
@@ -156,13 +156,13 @@ export class Pipeline implements Crew {
     const kind = stepsOf(definition)[step];
     if (kind === "join" && join && query.join) {
       const [on, keepsUnmatched] = [compileCondition(query.join.on, frame), query.join.kind === "left"];
-      const plan = { ...join, keepsUnmatched, frame, on, relay: this.#onward(step + 1, query, frame) };
+      const plan = { ...join, keepsUnmatched, frame, on, collector: this.#onward(step + 1, query, frame) };
       return { ...stage, start: (task) => new Join(plan, task) };
     }
     if (kind === "deduplicate" && deduplicate) {
       // The rows that arrive have been unnested and filtered, tombstones too.
       const rest = { ...query, unnests: [], where: undefined };
-      const plan = { ...deduplicate, frame, relay: this.#onward(step + 1, rest, frame) };
+      const plan = { ...deduplicate, frame, collector: this.#onward(step + 1, rest, frame) };
       return { ...stage, start: (task) => new Deduplicate(plan, task) };
     }
     if (!(window && query.grouping)) throw new Error(`The definition has no step ${step}.`);

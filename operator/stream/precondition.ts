@@ -1,7 +1,7 @@
 import { compileCondition } from "../sql/evaluate.ts";
 import { conjunctsOf, inputsOf, type Expression } from "../sql/expression.ts";
 import type { Frame } from "../sql/row.ts";
-import { asFault } from "./relay.ts";
+import { asFault } from "./collector.ts";
 
 /**
  * Judges early the parts of some conditions that read only the rows at hand. False means that no later row can meet

@@ -3,8 +3,8 @@ import { slice } from "../runtime/slice.ts";
 import type { Clock } from "../runtime/time.ts";
 import { budget } from "../sql/budget.ts";
 import type { Row } from "../sql/row.ts";
+import { indexFilters } from "./filter-index.ts";
 import { SourceTask } from "./source-task.ts";
-import { connect } from "./switchboard.ts";
 import type { Task } from "./task.ts";
 
 /** Outside a worker's slices too, the caller gets the thread back after about this long. */
@@ -36,12 +36,12 @@ export function runSlice(
   const { record } = row;
   const now = clock();
   const deadline = performance.now() + MAX_MS;
-  const { lines, others } = connect(tasks);
+  const { indexes, others } = indexFilters(tasks);
   const copy = copying(tasks, now);
   // Many costly tasks may read one record, so a slice can end between two of them.
   const turn = { hasRun: false, isUnfinished: false };
   const run = (task: Task): boolean => {
-    if (record.offset < task.position || task.crew.halt !== undefined) return true;
+    if (record.offset < task.position || task.context.halt !== undefined) return true;
     if (slice.isOver && turn.hasRun) return !(turn.isUnfinished = true);
     turn.hasRun = true;
     record.partition = task.partition;
@@ -72,14 +72,14 @@ export function runSlice(
       row.reset();
       turn.hasRun = false;
       for (const task of others) run(task);
-      for (const line of lines) left -= line.deliver(record, now, run);
+      for (const index of indexes) left -= index.deliver(record, now, run);
       if (turn.isUnfinished) records.unread?.();
       if (record.value.length > COSTLY.bytes) slice.spend(record.value.length);
       if (slice.isOver || turn.isUnfinished) break;
     }
     return true;
   } finally {
-    for (const line of lines) line.settle();
+    for (const index of indexes) index.settle();
   }
 }
 

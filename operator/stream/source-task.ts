@@ -1,8 +1,8 @@
 import type { SourceRecord, WholeBatch } from "../runtime/record.ts";
 import type { Guard } from "../sql/guard.ts";
 import type { Fault } from "./admission.ts";
-import type { Relay } from "./relay.ts";
-import { placeholder, Task, type Crew, type Progress } from "./task.ts";
+import type { Collector } from "./collector.ts";
+import { placeholder, Task, type PipelineContext, type Progress } from "./task.ts";
 import { Newest } from "./time/newest.ts";
 
 /** The compiled stage that reads one of a query's topics. */
@@ -10,7 +10,7 @@ export interface SourceStage {
   /** The topic's place in the query. */
   source: number;
   record: SourceRecord;
-  relay: Relay;
+  collector: Collector;
   /** The records that it rules out may be left to `drop`. */
   guard?: Guard;
   /** Of a pipeline that changes nothing. Returns false, and writes nothing, if a record needs a closer look. */
@@ -29,8 +29,8 @@ export class SourceTask extends Task {
   readonly #timestamps: Newest;
   readonly #eventTimes: Newest | undefined;
 
-  constructor(crew: Crew, stage: SourceStage, partition: number, progress: Progress) {
-    super(crew, partition, progress);
+  constructor(context: PipelineContext, stage: SourceStage, partition: number, progress: Progress) {
+    super(context, partition, progress);
     this.#stage = stage;
     this.#timestamps = new Newest(progress.timestamps);
     this.#eventTimes = stage.hasOwnTime ? new Newest(progress.eventTimes) : undefined;
@@ -41,7 +41,7 @@ export class SourceTask extends Task {
     return (this.#eventTimes ?? this.#timestamps).time;
   }
 
-  get promise(): number {
+  get outputWatermark(): number {
     return this.newest - this.#stage.graceMs;
   }
 
@@ -65,7 +65,7 @@ export class SourceTask extends Task {
   copy(batch: WholeBatch, now: number): void {
     const { firstOffset, count, newest } = batch;
     // A time in the future needs each record's own attention.
-    if (this.position > firstOffset || this.crew.halt !== undefined || newest > now) return;
+    if (this.position > firstOffset || this.context.halt !== undefined || newest > now) return;
     if (!this.#stage.copy?.(this.partition, batch, now)) return;
     this.counters.in += count;
     this.counters.out += count;
@@ -74,13 +74,13 @@ export class SourceTask extends Task {
   }
 
   protected handle(): void {
-    const { source, record, relay, eventTime } = this.#stage;
+    const { source, record, collector, eventTime } = this.#stage;
     this.#timestamps.observe(record.timestamp, this.now);
     if (eventTime !== undefined) {
       this.time = eventTime();
       if (typeof this.time === "number") this.#eventTimes?.observe(this.time, this.now);
     }
-    const fault = relay.pass(this);
+    const fault = collector.collect(this);
     if (fault !== undefined) this.reject(fault, source, record);
     this.counters.in++;
   }

@@ -4,7 +4,7 @@ import { budget } from "../sql/budget.ts";
 import { Message } from "./message.ts";
 import type { Store } from "./state/store.ts";
 import type { Step } from "./steps/step.ts";
-import { Task, type Crew, type Progress } from "./task.ts";
+import { Task, type PipelineContext, type Progress } from "./task.ts";
 import { finite } from "./time/newest.ts";
 import { Watermark } from "./time/watermark.ts";
 
@@ -36,8 +36,14 @@ export class StepTask extends Task {
   readonly #step: Step;
   readonly #barriers: { offset: number; watermarks: number[] }[] = [];
 
-  constructor(crew: Crew, stage: StepStage, partition: number, progress: Progress, store: Store) {
-    super(crew, partition, progress);
+  constructor(
+    context: PipelineContext,
+    stage: StepStage,
+    partition: number,
+    progress: Progress,
+    store: Store,
+  ) {
+    super(context, partition, progress);
     const { watermarks = [], lead = -Infinity, changes = 0, resumeAfter } = progress.state ?? {};
     this.resumeAfter = resumeAfter === undefined ? undefined : Span.of(Buffer.from(resumeAfter, "base64"));
     this.isMidRecord = resumeAfter !== undefined;
@@ -49,13 +55,13 @@ export class StepTask extends Task {
     this.#step = stage.start(this);
   }
 
-  get promise(): number {
+  get outputWatermark(): number {
     return Math.min(this.watermark(0), this.#step.held);
   }
 
   /** Whether anything in its state waits for time to pass. */
   get isWaiting(): boolean {
-    return this.#step.agendas.some(({ earliest }) => earliest < Infinity);
+    return this.#step.timers.some(({ earliest }) => earliest < Infinity);
   }
 
   /** Roughly the memory that `seal` would free. */
@@ -70,7 +76,7 @@ export class StepTask extends Task {
   protected handle(): void {
     const message = this.#message;
     message.decode(this.#record);
-    if (!this.paused) this.watermarks[message.side]?.hear(message.sender, message.watermark);
+    if (!this.paused) this.watermarks[message.side]?.observe(message.sender, message.watermark);
     this.#step.accept(message);
   }
 
@@ -89,7 +95,7 @@ export class StepTask extends Task {
     if (this.paused) this.#barriers.length = 0;
     while (this.#barriers[0] !== undefined && this.#barriers[0].offset <= this.position)
       this.#barriers.shift()?.watermarks.forEach((time, side) => this.watermarks[side]?.raise(time));
-    return this.crew.halt === undefined && (this.unlessHalted(() => this.#step.advance()) ?? true);
+    return this.context.halt === undefined && (this.unlessHalted(() => this.#step.advance()) ?? true);
   }
 
   /** Puts what the step keeps in memory into the store. Before each commit, call it until it returns true. */
@@ -97,7 +103,7 @@ export class StepTask extends Task {
     this.now = now;
     budget.renew();
     if (this.#step.seal?.((work) => this.unlessHalted(work)) === false) return false;
-    for (const agenda of this.#step.agendas) agenda.seal();
+    for (const queue of this.#step.timers) queue.seal();
     if (this.#step.held === Infinity) this.lead = -Infinity;
     return true;
   }
@@ -117,6 +123,6 @@ export class StepTask extends Task {
   skipLost(): void {
     const message =
       "Records were deleted from one of the pipeline's shuffle topics before they were read; raise spec.rebuild.";
-    this.crew.halt = { task: this, reason: "SourceTruncated", message };
+    this.context.halt = { task: this, reason: "SourceTruncated", message };
   }
 }

@@ -1,14 +1,14 @@
 import type { Definition } from "../ledger/entries.ts";
+import { noCounts, type Checkpoint, type Counters, type TaskError } from "../protocol/checkpoint.ts";
 import { SourceRecord } from "../runtime/record.ts";
 import { budget } from "../sql/budget.ts";
 import type { Fault } from "./admission.ts";
-import { noCounts, type Checkpoint, type Counters, type Setback } from "./checkpoint.ts";
 import type { Rejection } from "./dead-letter.ts";
 
 /** What the tasks of one pipeline share. */
-export interface Crew {
+export interface PipelineContext {
   /** Once set, none of them takes another record. */
-  halt: (Setback & { task: Task; topic?: string; offset?: number }) | undefined;
+  halt: (TaskError & { task: Task; topic?: string; offset?: number }) | undefined;
   readonly onError: Definition["onError"];
   /** Whether a commit may fall among the rows of one record. The first release cannot go on from there. */
   splitsRecords: boolean;
@@ -28,7 +28,7 @@ export const PAUSE = new Error("The slice is over.");
 
 /** One stage of a pipeline on one partition of that stage's topic. */
 export abstract class Task {
-  readonly crew: Crew;
+  readonly context: PipelineContext;
   readonly partition: number;
   /** The next offset to process. */
   position: number;
@@ -41,15 +41,15 @@ export abstract class Task {
   /** What its costly records have taken since this was last reset, in the budget's units. */
   work = 0;
 
-  constructor(crew: Crew, partition: number, { position, counters }: Progress) {
-    this.crew = crew;
+  constructor(context: PipelineContext, partition: number, { position, counters }: Progress) {
+    this.context = context;
     this.partition = partition;
     this.position = position;
     this.counters = { ...noCounts(), ...counters };
   }
 
   /** No row with an earlier event time will leave this task. */
-  abstract get promise(): number;
+  abstract get outputWatermark(): number;
 
   protected abstract handle(): void;
 
@@ -74,16 +74,16 @@ export abstract class Task {
 
   /** Writes a dead letter, or halts the pipeline and does not return. */
   reject({ reason, message }: Fault, source: number, record: SourceRecord): void {
-    const topic = this.crew.topicOf(source);
-    if (this.crew.onError === "DeadLetter") {
-      this.crew.reject({ reason, message, topic, record });
+    const topic = this.context.topicOf(source);
+    if (this.context.onError === "DeadLetter") {
+      this.context.reject({ reason, message, topic, record });
       this.counters.dead++;
       if (reason === "Late") this.count("late");
       return;
     }
     const truncated = reason === "SourceTruncated";
     const remedy = truncated ? "To accept the loss and go on, set" : "Change the spec to handle it, or set";
-    this.crew.halt ??= {
+    this.context.halt ??= {
       task: this,
       topic,
       offset: record.offset,

@@ -1,5 +1,5 @@
-import { needsValue } from "../catalog/declare-pipeline.ts";
 import type { Definition } from "../ledger/entries.ts";
+import { needsValue } from "../plan/declare-pipeline.ts";
 import { Span } from "../runtime/bytes.ts";
 import { RecordContent } from "../runtime/record.ts";
 import { compileCondition } from "../sql/evaluate.ts";

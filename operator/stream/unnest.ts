@@ -6,9 +6,9 @@ import { everyItem } from "../sql/json/text.ts";
 import type { Query, Unnest } from "../sql/query.ts";
 import type { Frame } from "../sql/row.ts";
 import { Composite, describeType } from "../sql/value.ts";
+import type { Expansion } from "./collector.ts";
 import { clearRow } from "./message.ts";
 import { compilePrecondition } from "./precondition.ts";
-import type { Expansion } from "./relay.ts";
 
 /** Units of work. */
 const ROW_COST = 50;

@@ -1,13 +1,13 @@
 import { describeRef } from "../api/kinds.ts";
-import { parseDefinition } from "../catalog/declare-timing.ts";
-import { Outbox, type TopicWriter } from "../kafka/outbox.ts";
+import { Outbox, type TopicWriter } from "../kafka/records/outbox.ts";
+import { parseDefinition } from "../plan/declare-timing.ts";
 import type { Clock } from "../runtime/time.ts";
 import { Row } from "../sql/row.ts";
 import { deadLetter } from "../stream/dead-letter.ts";
 import { Pipeline, type Sink } from "../stream/pipeline.ts";
-import { Refusal } from "./setbacks.ts";
-import type { Share } from "./task.ts";
-import type { Tenant } from "./tenant.ts";
+import type { Tenant } from "./isolation/tenant.ts";
+import { Refusal } from "./task-errors.ts";
+import type { AssignedPipeline } from "./task.ts";
 
 interface Writers {
   records: TopicWriter;
@@ -15,8 +15,8 @@ interface Writers {
   shuffles: TopicWriter[];
 }
 
-/** Shares with the same key compile to the same thing. */
-export function compilationKey({ revision, lineage }: Share): string {
+/** Those with the same key compile to the same thing. */
+export function compilationKey({ revision, lineage }: AssignedPipeline): string {
   return [revision, ...lineage.sources.map(({ producer }) => producer !== undefined)].join();
 }
 
@@ -26,23 +26,30 @@ export class CompiledPipeline {
   readonly pipeline: Pipeline;
   /** By stage. */
   readonly rows: Row[];
-  readonly #plan: Share["plan"];
+  readonly #plan: AssignedPipeline["plan"];
   #writers: Writers;
 
-  constructor(share: Share, tenant: Tenant, clock: Clock) {
-    const { definition, steps = [], output } = (this.#plan = share.plan);
+  constructor(assigned: AssignedPipeline, tenant: Tenant, clock: Clock) {
+    const { definition, steps = [], output } = (this.#plan = assigned.plan);
     const parsed = parseDefinition(definition);
     if ("error" in parsed)
       throw new Refusal({ reason: "InvalidQuery", message: `A worker refuses the query: ${parsed.error}` });
-    const sources = share.lineage.sources.map(({ kafkaName, partitions, producer }) => ({
+    const sources = assigned.lineage.sources.map(({ kafkaName, partitions, producer }) => ({
       kafkaName,
       partitions,
       derived: producer !== undefined,
     }));
     const shuffles = steps.map(({ shuffle }) => shuffle.partitions);
-    const spec = { resource: describeRef(share.resource), ...parsed, definition, sources, shuffles, output };
-    this.key = compilationKey(share);
-    this.rows = [...share.plan.sources.map(({ id }) => tenant.rowOf(id)), ...steps.map(() => new Row())];
+    const spec = {
+      resource: describeRef(assigned.resource),
+      ...parsed,
+      definition,
+      sources,
+      shuffles,
+      output,
+    };
+    this.key = compilationKey(assigned);
+    this.rows = [...assigned.plan.sources.map(({ id }) => tenant.rowOf(id)), ...steps.map(() => new Row())];
     this.#writers = this.#writersOf(new Outbox());
     this.pipeline = new Pipeline(spec, (stage) => this.rows[stage] as Row, this.#sink(clock));
   }

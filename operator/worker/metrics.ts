@@ -1,5 +1,5 @@
 import { Counter, Gauge, type Registry } from "prom-client";
-import type { Counters } from "../stream/checkpoint.ts";
+import type { Counters } from "../protocol/checkpoint.ts";
 import type { Saved, WorkerTask } from "./task.ts";
 
 const COUNTED: Record<keyof Counters, string> = {
@@ -70,8 +70,8 @@ export class WorkerMetrics {
       ...common,
       collect: () => {
         lag.reset();
-        for (const { share, sourceEnd, core } of worker.tasks())
-          lag.inc({ pipeline: share.id }, Math.max(0, sourceEnd - core.position));
+        for (const { assigned, sourceEnd, core } of worker.tasks())
+          lag.inc({ pipeline: assigned.id }, Math.max(0, sourceEnd - core.position));
       },
     });
   }
@@ -82,7 +82,7 @@ export class WorkerMetrics {
       for (const [name, counter] of this.#counters) {
         const count = after.counters[name];
         if (count !== undefined)
-          counter.inc({ pipeline: task.share.id }, count - (before.counters[name] ?? 0));
+          counter.inc({ pipeline: task.assigned.id }, count - (before.counters[name] ?? 0));
       }
     }
   }

@@ -1,14 +1,14 @@
-import { UnreadableBatchError } from "../kafka/batch-reader.ts";
+import { UnreadableBatchError } from "../kafka/records/batch-reader.ts";
 import { slice } from "../runtime/slice.ts";
 import type { Clock } from "../runtime/time.ts";
 import { PipelineError, runSlice } from "../stream/runner.ts";
-import type { CrashLog } from "./crash-log.ts";
-import type { Delivery } from "./deliveries.ts";
-import type { Intake } from "./intake.ts";
+import { blamedOn, type Transactions } from "./commit/transactions.ts";
+import type { Consumer } from "./input/consumer.ts";
+import type { Delivery } from "./input/deliveries.ts";
+import type { CrashLog } from "./isolation/crash-log.ts";
+import type { Tenant } from "./isolation/tenant.ts";
 import type { TaskSet } from "./task-set.ts";
 import type { WorkerTask } from "./task.ts";
-import type { Tenant } from "./tenant.ts";
-import { blamedOn, type Transactions } from "./transactions.ts";
 
 export const SEND_AT_BYTES = 1024 * 1024;
 
@@ -21,7 +21,7 @@ const USUAL_WORK = 100_000;
 const MAX_SHARED_SEALING_MS = 500;
 
 export interface ProcessorDeps {
-  intake: Intake;
+  consumer: Consumer;
   transactions: Transactions;
   crashLog: CrashLog;
   clock: Clock;
@@ -45,7 +45,7 @@ export class Processor {
   }
 
   get hasWork(): boolean {
-    return this.due.size > 0 || this.#deps.intake.deliveries.next !== undefined;
+    return this.due.size > 0 || this.#deps.consumer.deliveries.next !== undefined;
   }
 
   get tenantsInRound(): number {
@@ -64,7 +64,7 @@ export class Processor {
   work(): void {
     this.#fullAtBytes = Math.min(SEND_AT_BYTES, this.#deps.transactions.roomBytes);
     do {
-      const [[task], delivery] = [this.due, this.#deps.intake.deliveries.next];
+      const [[task], delivery] = [this.due, this.#deps.consumer.deliveries.next];
       if (task !== undefined) this.#advance(task);
       else if (delivery !== undefined) this.#process(delivery);
       else return;
@@ -107,7 +107,7 @@ export class Processor {
 
   /** It may stop between any two records, since a task's position moves with each. */
   #process(delivery: Delivery): void {
-    const { intake, transactions, crashLog, clock } = this.#deps;
+    const { consumer, transactions, crashLog, clock } = this.#deps;
     const { records } = delivery;
     // A task whose earlier delivery broke off must not jump the gap.
     const tasks = delivery.tasks.filter((task) => task.core.position >= records.fromOffset);
@@ -119,13 +119,13 @@ export class Processor {
       crashLog.note(tasks, records.nextOffset);
       if (row !== undefined)
         more = this.#charged(tasks, () => runSlice(records, row, cores, clock, this.#isFull));
-      if (!more) intake.finish({ ...delivery, tasks });
+      if (!more) consumer.finish({ ...delivery, tasks });
     } catch (error) {
       if (!(error instanceof UnreadableBatchError)) throw error;
       for (const task of tasks) task.fetchOffset = task.core.position;
-      intake.fail(tasks, error);
+      consumer.fail(tasks, error);
     }
-    intake.deliveries.pass(delivery, !more);
+    consumer.deliveries.pass(delivery, !more);
     for (const task of tasks) if (task.state !== undefined) this.due.add(task);
   }
 
@@ -140,9 +140,9 @@ export class Processor {
     const allWork = tasks.reduce((sum, { core }) => sum + core.work, 0);
     this.roundMs += ms;
     for (const { set, core } of tasks) {
-      const share = (ms * core.work) / allWork;
-      const isSlow = add(this.#setsMs, set, share) > ROUND_MS.pipeline;
-      if (add(this.#tenantsMs, set.tenant, share) > ROUND_MS.tenant) onHeavy(set, isSlow, tookMs);
+      const ownMs = (ms * core.work) / allWork;
+      const isSlow = add(this.#setsMs, set, ownMs) > ROUND_MS.pipeline;
+      if (add(this.#tenantsMs, set.tenant, ownMs) > ROUND_MS.tenant) onHeavy(set, isSlow, tookMs);
     }
     return result;
   }

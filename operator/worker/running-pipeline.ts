@@ -1,25 +1,25 @@
 import type { Cluster } from "../kafka/cluster.ts";
-import type { Log } from "../runtime/log.ts";
+import { checkpointRecord, type CheckpointTable, type TaskError } from "../protocol/checkpoint.ts";
 import { sameJson } from "../runtime/json.ts";
-import { Bell } from "../runtime/bell.ts";
+import type { Log } from "../runtime/log.ts";
+import { Notifier } from "../runtime/notifier.ts";
 import { sleep, type Clock } from "../runtime/time.ts";
-import { checkpointRecord, type CheckpointTable, type Setback } from "../stream/checkpoint.ts";
-import type { Checkpoints } from "./checkpoints.ts";
+import type { Checkpoints } from "./commit/checkpoints.ts";
+import type { Preflight } from "./commit/preflight.ts";
 import { compilationKey, CompiledPipeline } from "./compiled-pipeline.ts";
-import type { CrashLog } from "./crash-log.ts";
-import { flushTask } from "./flusher.ts";
-import { DiskError } from "./local-store.ts";
+import type { CrashLog } from "./isolation/crash-log.ts";
+import type { Placement } from "./isolation/placement.ts";
+import { openCrashes } from "./isolation/quarantine.ts";
+import { Account, type Scheduler } from "./isolation/scheduler.ts";
+import type { Tenant } from "./isolation/tenant.ts";
 import type { WorkerMetrics } from "./metrics.ts";
-import type { Placement } from "./placement.ts";
-import type { Preflight } from "./preflight.ts";
-import { openCrashes } from "./quarantine.ts";
-import { Account, type Scheduler } from "./scheduler.ts";
-import { FailureHistory, Refusal, REPORT_AFTER_MS, setbackOf } from "./setbacks.ts";
 import { startTasks } from "./start-tasks.ts";
-import type { StateFolder } from "./state-folder.ts";
-import { TaskSet, type Failure, type Standing } from "./task-set.ts";
-import { checkpointOf, type Share } from "./task.ts";
-import type { Tenant } from "./tenant.ts";
+import { flushTask } from "./state/flusher.ts";
+import { DiskError } from "./state/local-store.ts";
+import type { StateFolder } from "./state/state-folder.ts";
+import { FailureHistory, Refusal, REPORT_AFTER_MS, taskErrorOf } from "./task-errors.ts";
+import { TaskSet, type Failure, type Probation } from "./task-set.ts";
+import { checkpointOf, type AssignedPipeline } from "./task.ts";
 
 /** For how long a pipeline that has failed, or is suspected of a crash, runs by itself. */
 const PROBATION_MS = 60_000;
@@ -43,7 +43,7 @@ export interface PipelineDeps {
 
 /** What a worker should run of a pipeline. */
 export interface Order {
-  share: Share;
+  assigned: AssignedPipeline;
   checkpoints: Checkpoints;
 }
 
@@ -58,7 +58,7 @@ export class RunningPipeline {
 
   readonly #deps: PipelineDeps;
   readonly #account: Account;
-  readonly #standing: Standing = { apartUntil: 0, suspectUntil: 0 };
+  readonly #probation: Probation = { apartUntil: 0, suspectUntil: 0 };
   #compiled: CompiledPipeline | undefined;
   #attempt = new AbortController();
   #phase: { name: "starting" | "parked" | "failed" | "running"; since: number } = {
@@ -67,7 +67,7 @@ export class RunningPipeline {
   };
   #history = new FailureHistory();
   #isWorkersFault = false;
-  #unreported: Setback | undefined;
+  #unreported: TaskError | undefined;
 
   constructor(deps: PipelineDeps, tenant: Tenant) {
     this.#deps = deps;
@@ -79,9 +79,9 @@ export class RunningPipeline {
   follow(order: Order | undefined): void {
     const last = this.order;
     if (last !== undefined && order !== undefined && isSame(last, order)) {
-      last.share.lineage = order.share.lineage;
+      last.assigned.lineage = order.assigned.lineage;
     } else {
-      if (last?.share.revision !== order?.share.revision)
+      if (last?.assigned.revision !== order?.assigned.revision)
         [this.#history, this.#unreported] = [new FailureHistory(), undefined];
       this.order = order;
       this.#attempt.abort();
@@ -99,7 +99,7 @@ export class RunningPipeline {
   review(table: CheckpointTable): void {
     const { name } = this.#phase;
     if (this.order === undefined || name === "starting") return;
-    if (mustPark(table, this.order.share) !== (name === "parked")) this.#attempt.abort();
+    if (mustPark(table, this.order.assigned) !== (name === "parked")) this.#attempt.abort();
   }
 
   get isStopping(): boolean {
@@ -121,7 +121,7 @@ export class RunningPipeline {
   async run(onEnd: () => void): Promise<void> {
     for (let order; (order = this.order) !== undefined;) {
       const { signal } = (this.#attempt = new AbortController());
-      const set = (this.set = new TaskSet(order.share, this.tenant, this.#standing));
+      const set = (this.set = new TaskSet(order.assigned, this.tenant, this.#probation));
       this.#enter("starting");
       try {
         await this.#runOnce(order.checkpoints, set, signal);
@@ -129,7 +129,7 @@ export class RunningPipeline {
         if (!signal.aborted) set.fail({ error, blame: "nobody" });
       }
       this.set = undefined;
-      if (set.failure !== undefined && this.order?.share.revision === order.share.revision)
+      if (set.failure !== undefined && this.order?.assigned.revision === order.assigned.revision)
         await this.#afterFailure(set, set.failure, signal);
     }
     onEnd();
@@ -137,21 +137,21 @@ export class RunningPipeline {
 
   async #runOnce(checkpoints: Checkpoints, set: TaskSet, signal: AbortSignal): Promise<void> {
     const { preflight, crashFiled, clock } = this.#deps;
-    const { share } = set;
+    const { assigned } = set;
     await crashFiled();
-    const [table, obstacle] = await Promise.all([checkpoints.latest(), preflight.obstacleTo(share.plan)]);
+    const [table, obstacle] = await Promise.all([checkpoints.latest(), preflight.obstacleTo(assigned.plan)]);
     signal.throwIfAborted();
-    if (mustPark(table, share)) {
+    if (mustPark(table, assigned)) {
       this.#enter("parked");
-      await new Bell().wait(signal);
+      await new Notifier().wait(signal);
     } else if (this.#unreported !== undefined) {
       await this.#report(table, set, this.#unreported);
       await sleep(Math.max(0, this.#history.retryAt - performance.now()), signal);
     } else if (obstacle !== undefined) {
       set.fail({ error: new Refusal(obstacle), blame: "own" });
     } else {
-      if (openCrashes(table, share, clock()) !== undefined)
-        this.#standing.apartUntil = this.#standing.suspectUntil = performance.now() + PROBATION_MS;
+      if (openCrashes(table, assigned, clock()) !== undefined)
+        this.#probation.apartUntil = this.#probation.suspectUntil = performance.now() + PROBATION_MS;
       this.#enter("running");
       await (this.stopped = this.#runTasks(checkpoints, table, set, signal));
     }
@@ -159,7 +159,7 @@ export class RunningPipeline {
 
   /** Never rejects. */
   async #runTasks(
-    { timekeeper }: Checkpoints,
+    { watermarks }: Checkpoints,
     table: CheckpointTable,
     set: TaskSet,
     stop: AbortSignal,
@@ -169,15 +169,15 @@ export class RunningPipeline {
     const signal = AbortSignal.any([stop, ended.signal]);
     const inSlice = <Result>(work: () => Result): Promise<Result> =>
       scheduler.run(this.#account, () => {
-        crashLog.noteStart(this.tenant.name, set.share);
+        crashLog.noteStart(this.tenant.name, set.assigned);
         return work();
       });
     const goesOn = (): boolean => !stop.aborted && set.failure === undefined;
     try {
-      const compiled = await inSlice(() => this.#compile(set.share));
+      const compiled = await inSlice(() => this.#compile(set.assigned));
       set.writeTo = compiled.writeTo;
-      await startTasks({ ...this.#deps, timekeeper, table, compiled, inSlice }, set, signal);
-      metrics.starts.inc({ pipeline: set.share.id });
+      await startTasks({ ...this.#deps, watermarks, table, compiled, inSlice }, set, signal);
+      metrics.starts.inc({ pipeline: set.assigned.id });
       while (goesOn()) {
         const session = placement.sessionOf(set);
         session.attach(set);
@@ -191,15 +191,15 @@ export class RunningPipeline {
       if (!stop.aborted) set.fail({ error, blame: "own" });
     } finally {
       ended.abort();
-      timekeeper.remove(set);
+      watermarks.remove(set);
       this.#enter("starting");
     }
   }
 
-  #compile(share: Share): CompiledPipeline {
+  #compile(assigned: AssignedPipeline): CompiledPipeline {
     const { clock, metrics, splitsRecords } = this.#deps;
-    if (this.#compiled?.key !== compilationKey(share)) {
-      this.#compiled = new CompiledPipeline(share, this.tenant, clock);
+    if (this.#compiled?.key !== compilationKey(assigned)) {
+      this.#compiled = new CompiledPipeline(assigned, this.tenant, clock);
       metrics.compilations.inc();
     }
     this.#compiled.pipeline.halt = undefined;
@@ -208,7 +208,7 @@ export class RunningPipeline {
   }
 
   async #afterFailure(
-    { share, tasks }: TaskSet,
+    { assigned, tasks }: TaskSet,
     { error, blame }: Failure,
     signal: AbortSignal,
   ): Promise<void> {
@@ -216,27 +216,30 @@ export class RunningPipeline {
     if (blame === "neighbour") return;
     const [now, history] = [performance.now(), this.#history];
     const what = error instanceof DiskError ? "keep the state of" : "fill";
-    const setback = setbackOf(`Cannot ${what} ${share.id}`, error);
+    const taskError = taskErrorOf(`Cannot ${what} ${assigned.id}`, error);
     history.add(now);
     this.#enter("failed");
     this.#isWorkersFault = blame === "nobody" || error instanceof DiskError;
-    const reason = setback.shownAs ?? setback.reason;
-    this.#deps.log.warn({ pipeline: share.id, reason, error: setback.message }, "Setting a pipeline aside");
+    const reason = taskError.shownAs ?? taskError.reason;
+    this.#deps.log.warn(
+      { pipeline: assigned.id, reason, error: taskError.message },
+      "Setting a pipeline aside",
+    );
     if (blame === "own" && tasks.length > 0) {
-      this.#standing.apartUntil = Math.max(this.#standing.apartUntil, now + PROBATION_MS);
+      this.#probation.apartUntil = Math.max(this.#probation.apartUntil, now + PROBATION_MS);
       if (this.tenant.putOnProbation(now)) this.#deps.placement.review();
     }
-    const isLasting = setback.shownAs !== undefined || now - history.since >= REPORT_AFTER_MS;
-    if (blame === "own" && isLasting) this.#unreported = setback;
+    const isLasting = taskError.shownAs !== undefined || now - history.since >= REPORT_AFTER_MS;
+    if (blame === "own" && isLasting) this.#unreported = taskError;
     else await sleep(history.retryAt - now, signal);
   }
 
-  async #report(table: CheckpointTable, set: TaskSet, trouble: Setback): Promise<void> {
-    const { share } = set;
-    const records = share.tasks.flatMap((task) => {
-      const saved = checkpointOf(table, share, task);
-      const troubled = { ...saved, revision: share.revision, halt: undefined, trouble };
-      return sameJson(saved, troubled) ? [] : checkpointRecord(share, task, troubled, this.#deps.clock());
+  async #report(table: CheckpointTable, set: TaskSet, trouble: TaskError): Promise<void> {
+    const { assigned } = set;
+    const records = assigned.tasks.flatMap((task) => {
+      const saved = checkpointOf(table, assigned, task);
+      const troubled = { ...saved, revision: assigned.revision, halt: undefined, trouble };
+      return sameJson(saved, troubled) ? [] : checkpointRecord(assigned, task, troubled, this.#deps.clock());
     });
     this.#unreported = undefined;
     this.#enter("failed");
@@ -251,17 +254,18 @@ export class RunningPipeline {
 function isSame(a: Order, b: Order): boolean {
   return (
     a.checkpoints === b.checkpoints &&
-    compilationKey(a.share) === compilationKey(b.share) &&
-    sameJson(a.share.tasks, b.share.tasks)
+    compilationKey(a.assigned) === compilationKey(b.assigned) &&
+    sameJson(a.assigned.tasks, b.assigned.tasks)
   );
 }
 
 /** Whether the pipeline must not run as it stands. The operator tells why, from the same records. */
-function mustPark(table: CheckpointTable, share: Share): boolean {
+function mustPark(table: CheckpointTable, assigned: AssignedPipeline): boolean {
   const isStopped = table
-    .tasksOf(share.run)
+    .tasksOf(assigned.run)
     .some(
-      ({ halt, revision, unreadable }) => unreadable ?? (halt !== undefined && revision === share.revision),
+      ({ halt, revision, unreadable }) =>
+        unreadable ?? (halt !== undefined && revision === assigned.revision),
     );
-  return isStopped || !table.isCurrent(share) || table.isQuarantined(share);
+  return isStopped || !table.isCurrent(assigned) || table.isQuarantined(assigned);
 }

@@ -1,20 +1,20 @@
 import { crc32 } from "node:zlib";
 import type { Cluster } from "../kafka/cluster.ts";
 import type { StepTopics } from "../ledger/entries.ts";
+import type { CheckpointTable, TaskRef } from "../protocol/checkpoint.ts";
 import type { Clock } from "../runtime/time.ts";
 import type { Row } from "../sql/row.ts";
-import type { CheckpointTable, TaskRef } from "../stream/checkpoint.ts";
 import { Store } from "../stream/state/store.ts";
-import { restore, type RestoreDeps } from "./changelog.ts";
 import type { CompiledPipeline } from "./compiled-pipeline.ts";
 import type { WorkerMetrics } from "./metrics.ts";
-import { Refusal, setbackOf } from "./setbacks.ts";
-import type { StateFolder } from "./state-folder.ts";
+import { restore, type RestoreDeps } from "./state/changelog.ts";
+import { DiskError } from "./state/local-store.ts";
+import type { StateFolder } from "./state/state-folder.ts";
+import { TaskState } from "./state/task-state.ts";
+import { Refusal, taskErrorOf } from "./task-errors.ts";
 import type { TaskSet } from "./task-set.ts";
-import { TaskState } from "./task-state.ts";
 import { checkpointOf, WorkerTask } from "./task.ts";
-import type { Timekeeper } from "./timekeeper.ts";
-import { DiskError } from "./local-store.ts";
+import type { WatermarkPoller } from "./time/watermark-poller.ts";
 
 /** Namespaces share this many connections to a broker for their restores. */
 const RESTORE_LANES = 8;
@@ -24,7 +24,7 @@ export interface StartDeps {
   clock: Clock;
   stateFolder: StateFolder;
   metrics: WorkerMetrics;
-  timekeeper: Timekeeper;
+  watermarks: WatermarkPoller;
   /** Read to its end since the tasks were assigned, and since their last failure. */
   table: CheckpointTable;
   compiled: CompiledPipeline;
@@ -37,10 +37,10 @@ export interface StartDeps {
  */
 export async function startTasks(deps: StartDeps, set: TaskSet, signal: AbortSignal): Promise<void> {
   const restores: (() => Promise<void>)[] = [];
-  for (const ref of set.share.tasks) {
+  for (const ref of set.assigned.tasks) {
     await deps.inSlice(() => {
       signal.throwIfAborted();
-      if (ref.stage < set.share.plan.sources.length) addSourceTask(deps, set, ref);
+      if (ref.stage < set.assigned.plan.sources.length) addSourceTask(deps, set, ref);
       else restores.push(...addStepTask(deps, set, ref, signal));
     });
   }
@@ -52,13 +52,13 @@ export async function startTasks(deps: StartDeps, set: TaskSet, signal: AbortSig
     const error =
       cause instanceof DiskError
         ? cause
-        : new Refusal(setbackOf(`Cannot restore the state of ${set.share.id}`, cause));
+        : new Refusal(taskErrorOf(`Cannot restore the state of ${set.assigned.id}`, cause));
     if (!signal.aborted) set.fail({ error, blame: "own" });
   });
 }
 
 function addSourceTask({ table, compiled }: StartDeps, set: TaskSet, ref: TaskRef): void {
-  const saved = checkpointOf(table, set.share, ref);
+  const saved = checkpointOf(table, set.assigned, ref);
   const core = compiled.pipeline.sourceTask(ref.stage, ref.partition, saved);
   set.add(new WorkerTask(set, ref.stage, compiled.rows[ref.stage] as Row, saved, core));
 }
@@ -70,19 +70,19 @@ function addStepTask(
   ref: TaskRef,
   signal: AbortSignal,
 ): (() => Promise<void>)[] {
-  const { table, compiled, stateFolder, timekeeper, metrics } = deps;
-  const [{ share, tenant }, { stage, partition }] = [set, ref];
-  const step = stage - share.plan.sources.length;
-  const { changelog } = share.plan.steps?.[step] as StepTopics;
-  const saved = checkpointOf(table, share, ref);
+  const { table, compiled, stateFolder, watermarks, metrics } = deps;
+  const [{ assigned, tenant }, { stage, partition }] = [set, ref];
+  const step = stage - assigned.plan.sources.length;
+  const { changelog } = assigned.plan.steps?.[step] as StepTopics;
+  const saved = checkpointOf(table, assigned, ref);
   const changes = saved.state?.changes ?? 0;
-  const disk = stateFolder.open(share.run, stage, partition);
+  const disk = stateFolder.open(assigned.run, stage, partition);
   const add = (): void => {
     signal.throwIfAborted();
     const core = compiled.pipeline.stepTask(step, partition, saved, new Store(disk));
     const state = new TaskState(core, disk, changelog);
     const task = new WorkerTask(set, stage, compiled.rows[stage] as Row, saved, core, state);
-    timekeeper.add(task);
+    watermarks.add(task);
     set.add(task);
   };
   if (disk.mark.changes === changes) {

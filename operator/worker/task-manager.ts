@@ -1,20 +1,20 @@
-import type { Catalog } from "../catalog/catalog.ts";
-import { FEATURES, missingFeatures, SPLIT_RECORDS } from "../catalog/features.ts";
-import type { InternalNames } from "../ledger/internal-names.ts";
-import { Bell } from "../runtime/bell.ts";
+import type { Assignment, Claim } from "../protocol/assignment.ts";
+import type { Catalog } from "../protocol/catalog.ts";
+import { crashesRecord } from "../protocol/crashes.ts";
+import { FEATURES, missingFeatures, SPLIT_RECORDS } from "../protocol/features.ts";
+import type { InternalNames } from "../protocol/internal-names.ts";
+import { Notifier } from "../runtime/notifier.ts";
 import { supervise } from "../runtime/supervise.ts";
 import { sleep } from "../runtime/time.ts";
-import type { Assignment, Claim } from "../stream/assignment.ts";
-import { crashesRecord } from "../stream/crashes.ts";
-import { Checkpoints } from "./checkpoints.ts";
-import type { Activity } from "./crash-log.ts";
-import { Lineages } from "./lineage.ts";
-import { withCrash } from "./quarantine.ts";
-import { coverage, unitsOf } from "./rebalance.ts";
+import { Checkpoints } from "./commit/checkpoints.ts";
+import { coverage, unitsOf } from "./group/rebalance.ts";
+import type { Activity } from "./isolation/crash-log.ts";
+import { withCrash } from "./isolation/quarantine.ts";
+import { Tenant } from "./isolation/tenant.ts";
 import { RunningPipeline, type PipelineDeps } from "./running-pipeline.ts";
-import { storeName } from "./state-folder.ts";
-import type { Share, WorkerTask } from "./task.ts";
-import { Tenant } from "./tenant.ts";
+import { storeName } from "./state/state-folder.ts";
+import type { AssignedPipeline, WorkerTask } from "./task.ts";
+import { Lineages } from "./time/lineage.ts";
 
 /** A join waits this long for the pipelines that are stopping, which spares a second one. */
 const STOP_PATIENCE_MS = 500;
@@ -38,8 +38,8 @@ export class TaskManager {
   readonly #deps: TaskManagerDeps & PipelineDeps;
   readonly #pipelines = new Map<string, RunningPipeline>();
   readonly #tenants = new Map<string, Tenant>();
-  readonly #untidy = new Bell();
-  readonly #unreviewed = new Bell();
+  readonly #untidy = new Notifier();
+  readonly #unreviewed = new Notifier();
   readonly #crashFiled = Promise.withResolvers<undefined>();
   #view: View | undefined;
   #assignment: Assignment | undefined;
@@ -95,11 +95,11 @@ export class TaskManager {
   onAssigned(assignment: Assignment, isContinuous: boolean): void {
     const covers = coverage(assignment);
     for (const pipeline of this.#pipelines.values())
-      if (pipeline.set !== undefined && !(isContinuous && covers(pipeline.set.share))) pipeline.lose();
+      if (pipeline.set !== undefined && !(isContinuous && covers(pipeline.set.assigned))) pipeline.lose();
     this.#assignment = assignment;
     this.#held.clear();
     this.#reconcile();
-    this.#unreviewed.ring();
+    this.#unreviewed.notify();
     const { units = [], pipelines = [] } = assignment.revoked ?? {};
     if (units.length + pipelines.length > 0) this.#deps.rejoin();
   }
@@ -107,13 +107,13 @@ export class TaskManager {
   async claim(): Promise<Pick<Claim, "held" | "running">> {
     const stopping = [...this.#pipelines.values()].filter(({ isStopping }) => isStopping);
     await Promise.race([Promise.all(stopping.map(({ stopped }) => stopped)), sleep(STOP_PATIENCE_MS)]);
-    const shares = [...this.#pipelines.values()].flatMap(({ order, set, isStopping }) => [
-      ...(order ? [order.share] : []),
-      ...(set && isStopping ? [set.share] : []),
+    const allAssigned = [...this.#pipelines.values()].flatMap(({ order, set, isStopping }) => [
+      ...(order ? [order.assigned] : []),
+      ...(set && isStopping ? [set.assigned] : []),
     ]);
     return {
-      held: [...new Set([...this.#held, ...shares.flatMap(unitsOf)])],
-      running: [...new Set(shares.map(({ id }) => id))],
+      held: [...new Set([...this.#held, ...allAssigned.flatMap(unitsOf)])],
+      running: [...new Set(allAssigned.map(({ id }) => id))],
     };
   }
 
@@ -128,30 +128,30 @@ export class TaskManager {
   #reconcile(): void {
     if (this.#view === undefined) return;
     const { checkpoints } = this.#view;
-    const shares = new Map(this.#shares().map((share) => [share.id, share]));
-    for (const [id, pipeline] of this.#pipelines) if (!shares.has(id)) pipeline.follow(undefined);
-    for (const [tenant, own] of Map.groupBy(shares.values(), (share) => this.#tenantOf(share)))
+    const allAssigned = new Map(this.#assignedPipelines().map((assigned) => [assigned.id, assigned]));
+    for (const [id, pipeline] of this.#pipelines) if (!allAssigned.has(id)) pipeline.follow(undefined);
+    for (const [tenant, own] of Map.groupBy(allAssigned.values(), (assigned) => this.#tenantOf(assigned)))
       tenant.partitions = new Set(own.flatMap(unitsOf)).size;
-    for (const [id, share] of shares) {
+    for (const [id, assigned] of allAssigned) {
       const known = this.#pipelines.get(id);
-      const pipeline = known ?? new RunningPipeline(this.#deps, this.#tenantOf(share));
+      const pipeline = known ?? new RunningPipeline(this.#deps, this.#tenantOf(assigned));
       this.#pipelines.set(id, pipeline);
-      for (const unit of unitsOf(share)) this.#held.add(unit);
-      pipeline.follow({ share, checkpoints });
+      for (const unit of unitsOf(assigned)) this.#held.add(unit);
+      pipeline.follow({ assigned, checkpoints });
       if (known === undefined) void pipeline.run(() => this.#onEnd(id));
     }
-    this.#untidy.ring();
+    this.#untidy.notify();
   }
 
   /** A pipeline whose revision is not in our catalog waits: one of the two catalogs is about to change. */
-  #shares(): Share[] {
+  #assignedPipelines(): AssignedPipeline[] {
     if (this.#view === undefined || this.#isClosed) return [];
     const { catalog, lineages } = this.#view;
-    const assigned = new Map(
+    const byRevision = new Map(
       this.#assignment?.pipelines.map(({ revision, partitions }) => [revision, partitions]),
     );
     return catalog.pipelines.flatMap(({ plan, ...pipeline }) => {
-      const partitions = assigned.get(pipeline.revision) ?? [];
+      const partitions = byRevision.get(pipeline.revision) ?? [];
       const tasks = partitions.flatMap((list, stage) => list.map((partition) => ({ stage, partition })));
       // A leader of the first release does not look at what a plan requires.
       if (plan === undefined || tasks.length === 0 || missingFeatures(plan.requires, FEATURES).length > 0)
@@ -170,7 +170,7 @@ export class TaskManager {
   #onEnd(id: string): void {
     this.#pipelines.delete(id);
     if (!this.#view?.namespaces.has(id)) this.#deps.metrics.forget(id);
-    this.#untidy.ring();
+    this.#untidy.notify();
   }
 
   /** A worker that halts or quarantines a pipeline asks for a new generation, so that all the others look. */
@@ -183,7 +183,7 @@ export class TaskManager {
       const table = await view.checkpoints.latest();
       for (const pipeline of this.#pipelines.values()) pipeline.review(table);
     } catch (error) {
-      this.#unreviewed.ring();
+      this.#unreviewed.notify();
       throw error;
     }
   }
@@ -212,8 +212,10 @@ export class TaskManager {
     await this.#untidy.wait(signal);
     if (this.#view === undefined || this.#assignment === undefined || this.#isClosed) return;
     const pipelines = [...this.#pipelines.values()];
-    const shares = pipelines.flatMap(({ order, set }) => [order?.share ?? [], set?.share ?? []].flat());
-    const stores = shares.flatMap(({ run, plan, tasks }) =>
+    const allAssigned = pipelines.flatMap(({ order, set }) =>
+      [order?.assigned ?? [], set?.assigned ?? []].flat(),
+    );
+    const stores = allAssigned.flatMap(({ run, plan, tasks }) =>
       tasks.flatMap(({ stage, partition }) =>
         stage < plan.sources.length ? [] : storeName(run, stage, partition),
       ),

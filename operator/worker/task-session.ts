@@ -1,28 +1,28 @@
-import { outputsOf } from "../catalog/catalog.ts";
 import type { Cluster } from "../kafka/cluster.ts";
-import type { Rooms } from "../kafka/rooms.ts";
-import type { Transactor } from "../kafka/transactor.ts";
-import type { Transactors } from "../kafka/transactors.ts";
-import { Bell } from "../runtime/bell.ts";
+import type { ProducerPool } from "../kafka/producer/producer-pool.ts";
+import type { TransactionalProducer } from "../kafka/producer/transactional-producer.ts";
+import type { BufferPool } from "../kafka/records/buffer-pool.ts";
+import { outputsOf } from "../protocol/catalog.ts";
 import { describeError, type Log } from "../runtime/log.ts";
+import { Notifier } from "../runtime/notifier.ts";
 import type { RecordContent } from "../runtime/record.ts";
 import type { Clock } from "../runtime/time.ts";
-import type { CrashLog } from "./crash-log.ts";
-import { Flusher, type InSlice } from "./flusher.ts";
-import { HeapKeeper } from "./heap.ts";
-import { Intake } from "./intake.ts";
+import { Transactions } from "./commit/transactions.ts";
+import { Consumer } from "./input/consumer.ts";
+import type { CrashLog } from "./isolation/crash-log.ts";
+import { HeapKeeper } from "./isolation/heap.ts";
+import { Account, type Scheduler } from "./isolation/scheduler.ts";
 import type { WorkerMetrics } from "./metrics.ts";
 import { Processor, SEND_AT_BYTES } from "./processor.ts";
-import { Account, type Scheduler } from "./scheduler.ts";
-import { Refusal } from "./setbacks.ts";
+import { Flusher, type InSlice } from "./state/flusher.ts";
+import { Refusal } from "./task-errors.ts";
 import type { Host, TaskSet } from "./task-set.ts";
 import type { Saved, WorkerTask } from "./task.ts";
-import { Transactions } from "./transactions.ts";
 
 /** The least time between commits: longer under load, where each costs throughput, than when caught up. */
 const COMMIT_INTERVAL_MS = { busy: 100, caughtUp: 25 };
 /** Under load, commits that have much state to write are spaced out further, to keep them to this share of the time. */
-const SEALING = { share: 0.05, maxIntervalMs: 500 };
+const SEALING = { assigned: 0.05, maxIntervalMs: 500 };
 /** A round of fetched records that takes less than this is committed whole. */
 const SHORT_ROUND_MS = 10;
 const MAX_IDLE_MS = 5000;
@@ -37,10 +37,10 @@ export interface SessionDeps {
   scheduler: Scheduler;
   crashLog: CrashLog;
   metrics: WorkerMetrics;
-  rooms: Rooms;
+  buffers: BufferPool;
   log: Log;
   clock: Clock;
-  fence: (transactor: Transactor, isLost: () => boolean) => Promise<void>;
+  fence: (producer: TransactionalProducer, isLost: () => boolean) => Promise<void>;
   onCommitted: (saved: Saved[]) => void;
   /** The set's Namespace keeps others waiting, and so does the set itself if `isSlow`. */
   onHeavy: (session: TaskSession, set: TaskSet, isSlow: boolean) => void;
@@ -55,19 +55,19 @@ export class TaskSession implements Host {
   account = new Account();
 
   readonly #deps: SessionDeps;
-  readonly #transactors: Transactors;
-  readonly #bell = new Bell();
+  readonly #producers: ProducerPool;
+  readonly #bell = new Notifier();
   readonly #heap = new HeapKeeper();
   readonly #flusher = new Flusher();
-  readonly #intake: Intake;
+  readonly #consumer: Consumer;
   readonly #transactions: Transactions;
   readonly #processor: Processor;
   readonly #leaving = new Map<TaskSet, () => void>();
 
-  constructor(deps: SessionDeps, lane: string, transactors: Transactors) {
+  constructor(deps: SessionDeps, lane: string, producers: ProducerPool) {
     this.#deps = deps;
-    this.#transactors = transactors;
-    this.#intake = new Intake(deps.cluster, lane, this.#bell.ring, {
+    this.#producers = producers;
+    this.#consumer = new Consumer(deps.cluster, lane, this.#bell.notify, {
       touch: (task) => this.#transactions.touch(task),
       onFetched: (bytes) => {
         deps.metrics.fetchedBytes.inc(bytes);
@@ -76,9 +76,9 @@ export class TaskSession implements Host {
     });
     this.#transactions = new Transactions({
       ...deps,
-      transactors,
+      producers,
       asTask: (task, work) => this.#processor.asTask(task, work),
-      onProgress: this.#bell.ring,
+      onProgress: this.#bell.notify,
       onSent: (bytes) => (this.#heap.sentBytes += bytes),
       onUnmarked: (topics) => this.#onUnmarked(topics),
       onCommitted: (saved) => {
@@ -88,7 +88,7 @@ export class TaskSession implements Host {
     });
     this.#processor = new Processor({
       ...deps,
-      intake: this.#intake,
+      consumer: this.#consumer,
       transactions: this.#transactions,
       onHeavy: (set, isSlow, ms) => {
         deps.onHeavy(this, set, isSlow);
@@ -111,7 +111,7 @@ export class TaskSession implements Host {
   }
 
   admit(task: WorkerTask): void {
-    this.#intake.add(task);
+    this.#consumer.add(task);
     this.#transactions.touch(task);
     this.#flusher.note(task);
     this.wake(task);
@@ -119,7 +119,7 @@ export class TaskSession implements Host {
 
   wake(task: WorkerTask): void {
     if (task.state !== undefined) this.#processor.due.add(task);
-    this.#bell.ring();
+    this.#bell.notify();
   }
 
   /** Its tasks stop at once. Resolves when their work is committed, or else rolled back. */
@@ -127,13 +127,13 @@ export class TaskSession implements Host {
     this.#stop(set);
     const { promise, resolve } = Promise.withResolvers<undefined>();
     this.#leaving.set(set, () => resolve(undefined));
-    this.#bell.ring();
+    this.#bell.notify();
     return promise;
   }
 
   /** Commits records of the checkpoint topic that no running task writes. There must be some. */
   report(records: RecordContent[], author: Pick<TaskSet, "isLost">): Promise<void> {
-    this.#bell.ring();
+    this.#bell.notify();
     return this.#transactions.report(records, author);
   }
 
@@ -155,10 +155,10 @@ export class TaskSession implements Host {
 
   /** Does the most pressing thing, or waits for there to be one. */
   async #step(signal: AbortSignal): Promise<void> {
-    const [transactions, processor, intake] = [this.#transactions, this.#processor, this.#intake];
+    const [transactions, processor, consumer] = [this.#transactions, this.#processor, this.#consumer];
     const { committer, outbox, isUnderWay } = transactions;
     committer.throwIfFailed();
-    if (!isUnderWay && this.#transactors.mustRetire) this.#transactors.retire();
+    if (!isUnderWay && this.#producers.mustRetire) this.#producers.retire();
     this.#seeOff();
 
     const now = performance.now();
@@ -177,12 +177,12 @@ export class TaskSession implements Host {
     if (processor.hasWork) return this.#inSlice(() => processor.work());
 
     // A trickle goes with its commit, which would otherwise wait behind a request for each few records.
-    if (outbox.bytes > 0 && !intake.caughtUp) transactions.send();
+    if (outbox.bytes > 0 && !consumer.caughtUp) transactions.send();
     this.#heap.tend();
-    await intake.refill();
+    await consumer.refill();
     if (this.account.pooled !== undefined) this.account.pooled = Math.max(1, processor.tenantsInRound);
     if (processor.beginRound()) return;
-    const dueAt = Math.min(this.#commitDueAt(), intake.retryAt, this.#flushDueAt());
+    const dueAt = Math.min(this.#commitDueAt(), consumer.retryAt, this.#flushDueAt());
     await this.#bell.wait(signal, Math.min(MAX_IDLE_MS, dueAt - performance.now()));
   }
 
@@ -218,22 +218,22 @@ export class TaskSession implements Host {
   }
 
   #flushDueAt(): number {
-    if (this.#transactions.isUnderWay || !this.#intake.caughtUp) return Infinity;
-    return this.#flusher.dueAt(this.#intake.behindAt);
+    if (this.#transactions.isUnderWay || !this.#consumer.caughtUp) return Infinity;
+    return this.#flusher.dueAt(this.#consumer.behindAt);
   }
 
   #commitDueAt(): number {
     const { isEmpty, committer, committedAt, sealingMs } = this.#transactions;
     if (isEmpty || committer.committing) return Infinity;
-    if (this.#intake.caughtUp) return committedAt + COMMIT_INTERVAL_MS.caughtUp;
-    const stretchedMs = Math.min(SEALING.maxIntervalMs, sealingMs / SEALING.share);
+    if (this.#consumer.caughtUp) return committedAt + COMMIT_INTERVAL_MS.caughtUp;
+    const stretchedMs = Math.min(SEALING.maxIntervalMs, sealingMs / SEALING.assigned);
     return committedAt + Math.max(COMMIT_INTERVAL_MS.busy, stretchedMs);
   }
 
   #stop(set: TaskSet): void {
     if (!this.sets.delete(set)) return;
     set.host = undefined;
-    this.#intake.remove(set.tasks);
+    this.#consumer.remove(set.tasks);
     for (const task of set.tasks) this.#processor.due.delete(task);
   }
 
@@ -244,10 +244,10 @@ export class TaskSession implements Host {
       for (const task of set.tasks) this.#flusher.forget(task);
       const staying = [...this.sets, ...this.#leaving.keys()];
       const isShared = staying.some(
-        ({ share }) => share.plan.deadLetters.kafkaName === set.share.plan.deadLetters.kafkaName,
+        ({ assigned }) => assigned.plan.deadLetters.kafkaName === set.assigned.plan.deadLetters.kafkaName,
       );
-      for (const topic of outputsOf(set.share.plan))
-        if (topic !== set.share.plan.deadLetters || !isShared)
+      for (const topic of outputsOf(set.assigned.plan))
+        if (topic !== set.assigned.plan.deadLetters || !isShared)
           this.#transactions.outbox.forget(topic.kafkaName);
       resolve();
     }
@@ -256,7 +256,7 @@ export class TaskSession implements Host {
   /** Their next start checks the topics' configs, and their next transaction is their own. */
   #onUnmarked(topics: Set<string>): void {
     for (const set of this.sets) {
-      const topic = outputsOf(set.share.plan).find(({ kafkaName }) => topics.has(kafkaName))?.kafkaName;
+      const topic = outputsOf(set.assigned.plan).find(({ kafkaName }) => topics.has(kafkaName))?.kafkaName;
       if (topic === undefined) continue;
       const message = `Kafka has not finished a transaction on ${topic}; the broker's log says why.`;
       set.fail({ error: new Refusal({ reason: "KafkaUnavailable", message }), blame: "own" });

@@ -1,7 +1,7 @@
-import type { Outbox } from "../kafka/outbox.ts";
-import { Bell } from "../runtime/bell.ts";
-import type { Tenant } from "./tenant.ts";
-import type { Share, WorkerTask } from "./task.ts";
+import type { Outbox } from "../kafka/records/outbox.ts";
+import { Notifier } from "../runtime/notifier.ts";
+import type { Tenant } from "./isolation/tenant.ts";
+import type { AssignedPipeline, WorkerTask } from "./task.ts";
 
 /** Whose fault a failure is: the pipeline's, another's in the same transaction, or else the worker's or Kafka's. */
 export interface Failure {
@@ -17,7 +17,7 @@ export interface Host {
 }
 
 /** What a worker has learnt about a pipeline. It outlasts restarts and edits. Times are by `performance.now()`. */
-export interface Standing {
+export interface Probation {
   /** Until then it has a transaction of its own. */
   apartUntil: number;
   /** Until then it shares no slice, so that a crash can be laid at its door alone. */
@@ -26,13 +26,13 @@ export interface Standing {
 
 /** One pipeline's tasks on this worker, from their checkpoints until they stop. After a failure there is a new set. */
 export class TaskSet {
-  readonly share: Share;
+  readonly assigned: AssignedPipeline;
   readonly tenant: Tenant;
-  readonly standing: Standing;
+  readonly probation: Probation;
   /** Those that have started. The others are being restored. */
   readonly tasks: WorkerTask[] = [];
-  /** Rung when it should stop or move to another session. */
-  readonly changed = new Bell();
+  /** Notified when it should stop or move to another session. */
+  readonly changed = new Notifier();
   host: Host | undefined;
   /** Points the pipeline's writes at an outbox. */
   writeTo: (outbox: Outbox) => void = () => undefined;
@@ -43,10 +43,10 @@ export class TaskSet {
   hasCommitted = false;
   failure: Failure | undefined;
 
-  constructor(share: Share, tenant: Tenant, standing: Standing) {
-    this.share = share;
+  constructor(assigned: AssignedPipeline, tenant: Tenant, probation: Probation) {
+    this.assigned = assigned;
     this.tenant = tenant;
-    this.standing = standing;
+    this.probation = probation;
   }
 
   add(task: WorkerTask): void {
@@ -56,6 +56,6 @@ export class TaskSet {
 
   fail(failure: Failure): void {
     this.failure ??= failure;
-    this.changed.ring();
+    this.changed.notify();
   }
 }

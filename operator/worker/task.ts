@@ -1,22 +1,22 @@
-import { inputsOf, type CatalogPipeline, type Plan } from "../catalog/catalog.ts";
 import type { KafkaTopic } from "../ledger/entries.ts";
-import { sameJson } from "../runtime/json.ts";
+import { inputsOf, type CatalogPipeline, type Plan } from "../protocol/catalog.ts";
 import {
   noCounts,
   type Checkpoint,
   type CheckpointTable,
-  type Setback,
+  type TaskError,
   type TaskRef,
-} from "../stream/checkpoint.ts";
+} from "../protocol/checkpoint.ts";
+import { sameJson } from "../runtime/json.ts";
 import type { Row } from "../sql/row.ts";
 import type { Task } from "../stream/task.ts";
 import type { Lineage } from "../stream/time/tracker.ts";
-import type { Leftover } from "./deliveries.ts";
+import type { Leftover } from "./input/deliveries.ts";
+import type { TaskState } from "./state/task-state.ts";
 import type { TaskSet } from "./task-set.ts";
-import type { TaskState } from "./task-state.ts";
 
-/** A running pipeline, and this worker's share of its tasks. */
-export type Share = CatalogPipeline & { plan: Plan; lineage: Lineage; tasks: TaskRef[] };
+/** A running pipeline, and those of its tasks that this worker has. */
+export type AssignedPipeline = CatalogPipeline & { plan: Plan; lineage: Lineage; tasks: TaskRef[] };
 
 /** A checkpoint, and the one that it replaces. */
 export interface Saved {
@@ -25,23 +25,24 @@ export interface Saved {
   after: Checkpoint;
 }
 
-export const inputOf = ({ plan }: Share, stage: number): KafkaTopic => inputsOf(plan)[stage] as KafkaTopic;
+export const inputOf = ({ plan }: AssignedPipeline, stage: number): KafkaTopic =>
+  inputsOf(plan)[stage] as KafkaTopic;
 
 /** The task's last checkpoint, or where it begins if it has never run. */
 export function checkpointOf(
   checkpoints: CheckpointTable,
-  share: Share,
+  assigned: AssignedPipeline,
   { stage, partition }: TaskRef,
 ): Checkpoint {
-  const position = share.plan.sources[stage]?.startOffsets[partition] ?? 0;
-  const saved = checkpoints.of(share.run, stage).get(partition);
-  return saved ?? { revision: "", sourceId: inputOf(share, stage).id, position, counters: noCounts() };
+  const position = assigned.plan.sources[stage]?.startOffsets[partition] ?? 0;
+  const saved = checkpoints.of(assigned.run, stage).get(partition);
+  return saved ?? { revision: "", sourceId: inputOf(assigned, stage).id, position, counters: noCounts() };
 }
 
 /** A task as the worker holds it: ahead of its last checkpoint, and with its next fetch further ahead still. */
 export class WorkerTask implements TaskRef {
   readonly set: TaskSet;
-  readonly share: Share;
+  readonly assigned: AssignedPipeline;
   readonly stage: number;
   readonly partition: number;
   readonly core: Task;
@@ -57,24 +58,24 @@ export class WorkerTask implements TaskRef {
   /** No fetch is made for it before this time. */
   retryAt = 0;
   failingSince: number | undefined = undefined;
-  trouble: Setback | undefined;
+  trouble: TaskError | undefined;
   #saved: Checkpoint;
 
   constructor(set: TaskSet, stage: number, row: Row, saved: Checkpoint, core: Task, state?: TaskState) {
-    const { share } = (this.set = set);
-    this.share = share;
+    const { assigned } = (this.set = set);
+    this.assigned = assigned;
     this.row = row;
     this.stage = stage;
     this.partition = core.partition;
     this.core = core;
     this.state = state;
     this.fetchOffset = this.sourceEnd = saved.position;
-    this.trouble = saved.revision === share.revision ? saved.trouble : undefined;
+    this.trouble = saved.revision === assigned.revision ? saved.trouble : undefined;
     this.#saved = saved;
   }
 
   get isHalted(): boolean {
-    return this.core.crew.halt !== undefined;
+    return this.core.context.halt !== undefined;
   }
 
   /** Whether its store is of quite another size than its last checkpoint says. */
@@ -85,11 +86,11 @@ export class WorkerTask implements TaskRef {
 
   /** The checkpoint to write now, or nothing if it is the same as the last. */
   save(): Saved | undefined {
-    const { halt } = this.core.crew;
+    const { halt } = this.core.context;
     const before = this.#saved;
     const progress = this.core.save();
     const after: Checkpoint = {
-      revision: this.share.revision,
+      revision: this.assigned.revision,
       sourceId: before.sourceId,
       ...progress,
       state: progress.state && { ...progress.state, bytes: this.state?.disk.bytes },

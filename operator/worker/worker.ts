@@ -1,24 +1,24 @@
 import type { Registry } from "prom-client";
-import type { Catalog } from "../catalog/catalog.ts";
-import type { CatalogFollower } from "../catalog/follower.ts";
 import type { Cluster } from "../kafka/cluster.ts";
-import type { InternalNames } from "../ledger/internal-names.ts";
-import { Bell } from "../runtime/bell.ts";
+import type { CatalogFollower } from "../protocol/catalog-follower.ts";
+import type { Catalog } from "../protocol/catalog.ts";
+import type { InternalNames } from "../protocol/internal-names.ts";
 import type { Log } from "../runtime/log.ts";
+import { Notifier } from "../runtime/notifier.ts";
 import { together } from "../runtime/supervise.ts";
 import type { Clock } from "../runtime/time.ts";
 import { loadParser } from "../sql/parse.ts";
-import { CrashLog } from "./crash-log.ts";
-import { GroupSeat } from "./group-seat.ts";
+import { OffsetExporter } from "./commit/offset-exporter.ts";
+import { Preflight } from "./commit/preflight.ts";
+import { GroupMembership } from "./group/membership.ts";
+import { CrashLog } from "./isolation/crash-log.ts";
+import { Placement } from "./isolation/placement.ts";
+import { Scheduler } from "./isolation/scheduler.ts";
+import { Watchdog } from "./isolation/watchdog.ts";
 import { WorkerMetrics } from "./metrics.ts";
-import { Mirror } from "./mirror.ts";
-import { Placement } from "./placement.ts";
-import { Preflight } from "./preflight.ts";
-import { Scheduler } from "./scheduler.ts";
-import { StateFolder } from "./state-folder.ts";
+import { StateFolder } from "./state/state-folder.ts";
 import { TaskManager } from "./task-manager.ts";
 import type { Saved } from "./task.ts";
-import { Watchdog } from "./watchdog.ts";
 
 /** Far longer than any record's budget allows, on any machine. */
 const LEAST_HANG_MS = 15_000;
@@ -34,16 +34,16 @@ export interface WorkerDeps {
   stateDir: string;
 }
 
-/** One member of the fleet: it follows the catalog, keeps a place in the group, and runs what the two name. */
+/** One member of the workers' group: it follows the catalog and its assignment, and runs what the two name. */
 export class Worker {
   readonly #deps: WorkerDeps;
   readonly #watchdog = new Watchdog();
-  readonly #firstCatalog = new Bell();
+  readonly #firstCatalog = new Notifier();
   readonly #stateFolder: StateFolder;
   readonly #crashLog: CrashLog;
   readonly #metrics: WorkerMetrics;
-  readonly #mirror: Mirror;
-  readonly #seat: GroupSeat;
+  readonly #exporter: OffsetExporter;
+  readonly #membership: GroupMembership;
   readonly #placement: Placement;
   readonly #manager: TaskManager;
   #revisions = "";
@@ -64,8 +64,8 @@ export class Worker {
       },
     });
     const common = { ...deps, stateFolder, crashLog, metrics, scheduler };
-    this.#mirror = new Mirror(cluster, names, log);
-    this.#seat = new GroupSeat({
+    this.#exporter = new OffsetExporter(cluster, names, log);
+    this.#membership = new GroupMembership({
       ...deps,
       pipelines: () => catalog.current?.pipelines ?? [],
       claim: () => this.#manager.claim(),
@@ -75,7 +75,7 @@ export class Worker {
       {
         ...common,
         checkpointsTopic: names.checkpoints,
-        fence: (transactor, isLost) => this.#seat.fence(transactor, isLost),
+        fence: (producer, isLost) => this.#membership.fence(producer, isLost),
         onCommitted: (saved) => this.#onCommitted(saved),
       },
       names.workerTransactionPrefix,
@@ -84,13 +84,13 @@ export class Worker {
       ...common,
       placement: this.#placement,
       preflight: new Preflight(cluster, names.checkpoints),
-      rejoin: () => this.#seat.rejoin(),
+      rejoin: () => this.#membership.rejoin(),
     });
   }
 
   /** Whether it has the latest catalog and a place in the group, and can run pipelines. */
   get ready(): boolean {
-    return this.#seat.isSeated && !this.#deps.catalog.isRefusing && this.#manager.canWork;
+    return this.#membership.isSeated && !this.#deps.catalog.isRefusing && this.#manager.canWork;
   }
 
   /** On abort it commits what it has, and leaves the group so that its tasks move at once. */
@@ -104,7 +104,7 @@ export class Worker {
     };
     const keepSeat = async (done: AbortSignal): Promise<void> => {
       await this.#firstCatalog.wait(done);
-      await this.#seat.run(done);
+      await this.#membership.run(done);
     };
     // Heartbeats and transactions go on through the last commit, so they stop with `follow` and not with the signal.
     await together(new AbortController().signal, [
@@ -112,13 +112,13 @@ export class Worker {
       keepSeat,
       (done) => this.#placement.run(done),
       (done) => this.#manager.run(done),
-      (done) => this.#mirror.run(done),
+      (done) => this.#exporter.run(done),
     ]);
     this.#crashLog.close();
     await Promise.allSettled([
       this.#placement.sweep(),
-      this.#mirror.flush(),
-      this.#seat.leave(),
+      this.#exporter.flush(),
+      this.#membership.leave(),
       this.#stateFolder.close(),
       this.#watchdog.stop(),
     ]);
@@ -129,19 +129,22 @@ export class Worker {
     const { current } = this.#deps.catalog;
     if (current === undefined) return;
     this.#manager.onCatalog(current);
-    this.#firstCatalog.ring();
+    this.#firstCatalog.notify();
     const revisions = revisionsOf(current);
-    if (revisions !== this.#revisions) this.#seat.rejoin();
+    if (revisions !== this.#revisions) this.#membership.rejoin();
     this.#revisions = revisions;
   }
 
   #onCommitted(saved: Saved[]): void {
-    this.#mirror.note(saved);
+    this.#exporter.note(saved);
     this.#metrics.committed(saved);
     for (const { task, after } of saved.filter(({ after }) => after.halt !== undefined)) {
-      this.#deps.log.warn({ pipeline: task.share.id, error: after.halt?.message }, "A pipeline has halted");
+      this.#deps.log.warn(
+        { pipeline: task.assigned.id, error: after.halt?.message },
+        "A pipeline has halted",
+      );
       // A new generation makes every worker read the checkpoints again, and so stop its part of the pipeline.
-      this.#seat.rejoin();
+      this.#membership.rejoin();
     }
   }
 }

@@ -42,7 +42,7 @@ export async function millrace(arena: Arena, specs: object[], program?: string):
     fromWarmUp,
     async start() {
       const worker = await world.launch("worker", run, {}, process.env.BENCH_NODE_ARGS?.split(" "), program);
-      while (!fromWarmUp && !worker.log.includes("Joined the fleet")) await sleep(10);
+      while (!fromWarmUp && !worker.log.includes("Joined the ")) await sleep(10);
       return worker;
     },
     async clear() {

@@ -5,10 +5,10 @@ import { initProducerIdV4, listOffsetsV7 } from "@platformatic/kafka";
 import { afterAll, beforeAll, expect, inject, onTestFinished, test } from "vitest";
 import { addresses } from "../../operator/cli/flag-values.ts";
 import { Cluster, type TopicMetadata } from "../../operator/kafka/cluster.ts";
-import { LogReader } from "../../operator/kafka/log-reader.ts";
+import { LogReader } from "../../operator/kafka/consumer/log-reader.ts";
 import { requireOffsets } from "../../operator/kafka/offsets.ts";
-import { Outbox } from "../../operator/kafka/outbox.ts";
-import { Transactors } from "../../operator/kafka/transactors.ts";
+import { ProducerPool } from "../../operator/kafka/producer/producer-pool.ts";
+import { Outbox } from "../../operator/kafka/records/outbox.ts";
 import { jsonRecord } from "../../operator/runtime/record.ts";
 import { erase } from "../stack/daemon.ts";
 import { LocalKafka } from "../stack/kafka.ts";
@@ -76,9 +76,9 @@ test("a batch that a deposed leader refused, and that lives on, is not committed
   const call = cluster.connections.call.bind(cluster.connections);
   cluster.connections.call = (broker, lane, api, ...args) =>
     call(broker, lane, api, ...(api === initProducerIdV4.api ? args.with(1, 120_000) : args));
-  const transactors = new Transactors(cluster, topic, { debug: () => undefined });
-  const transactor = await eventually(() => transactors.current());
-  const { nodeId: old } = await cluster.withCoordinator("transaction", transactor.id, async (it) => it);
+  const producers = new ProducerPool(cluster, topic, { debug: () => undefined });
+  const producer = await eventually(() => producers.current());
+  const { nodeId: old } = await cluster.withCoordinator("transaction", producer.id, async (it) => it);
   const [slow, heir] = ranked.filter((it) => it !== old);
   const admin = clusterAt(old);
   const assign = (replicas) =>
@@ -102,13 +102,13 @@ test("a batch that a deposed leader refused, and that lives on, is not committed
 
   await create(topic, [old, heir, slow]);
   await untilPartition(cluster, topic, { leader: old });
-  await transactor.send(batchOf("committed"));
-  await transactor.commit();
+  await producer.send(batchOf("committed"));
+  await producer.commit();
   const doubtful = batchOf("aborted");
-  await transactor.enrol(doubtful);
+  await producer.enrol(doubtful);
 
   kafka.brokers[slow].signal("SIGSTOP");
-  const refusal = transactor.produce(doubtful).catch((error) => error.code);
+  const refusal = producer.produce(doubtful).catch((error) => error.code);
   try {
     await expect.poll(() => logEndAt(heir)).toBe(3);
     await assign([heir, slow]);
@@ -122,13 +122,13 @@ test("a batch that a deposed leader refused, and that lives on, is not committed
   await untilPartition(admin, topic, { replicas: [heir] });
   const stopping = kafka.brokers[heir].stop();
   await untilPartition(admin, topic, { leader: -1 });
-  transactors.retire();
-  await transactors.sweep();
+  producers.retire();
+  await producers.sweep();
   await stopping;
   await kafka.start();
   expect([await eventually(() => endOf("committedEnd")), await endOf("highWatermark")]).toEqual([2, 3]);
 
-  await expect.poll(() => transactors.sweep().then(() => endOf("committedEnd"))).toBeGreaterThan(3);
+  await expect.poll(() => producers.sweep().then(() => endOf("committedEnd"))).toBeGreaterThan(3);
   expect((await clientsOf(old).consume(topic)).map(({ key }) => key)).toEqual(["committed"]);
 });
 

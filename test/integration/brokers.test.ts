@@ -5,12 +5,12 @@ import kafkajs from "kafkajs";
 import { expect, onTestFinished, test } from "vitest";
 import { REASONS } from "../../operator/api/reasons.ts";
 import { addresses } from "../../operator/cli/flag-values.ts";
-import { Appender } from "../../operator/kafka/appender.ts";
 import { Cluster } from "../../operator/kafka/cluster.ts";
 import { Leaders } from "../../operator/kafka/leaders.ts";
 import { requireOffsets } from "../../operator/kafka/offsets.ts";
-import { Outbox } from "../../operator/kafka/outbox.ts";
-import { Transactors } from "../../operator/kafka/transactors.ts";
+import { Appender } from "../../operator/kafka/producer/appender.ts";
+import { ProducerPool } from "../../operator/kafka/producer/producer-pool.ts";
+import { Outbox } from "../../operator/kafka/records/outbox.ts";
 import { jsonRecord } from "../../operator/runtime/record.ts";
 import { aclsOf } from "../stack/rights.ts";
 import { eventually } from "../support/kube-api.ts";
@@ -134,28 +134,28 @@ test.each(["commit", "abort"])(
     await world.kafka.createTopic(topic, { replicaAssignment: [{ partition: 0, replicas: [2] }] });
     const cluster = new Cluster({ bootstrap: addresses(world.kafka.bootstrap), clientId: "test" });
     onTestFinished(() => cluster.connections.close());
-    const transactors = new Transactors(cluster, topic, { debug: () => undefined });
+    const producers = new ProducerPool(cluster, topic, { debug: () => undefined });
     const write = async (key) => {
-      const [transactor, outbox] = [await transactors.current(), new Outbox()];
+      const [producer, outbox] = [await producers.current(), new Outbox()];
       outbox.topic(topic).write(0, jsonRecord(key, {}, Date.now()));
       await cluster.describe([topic]);
-      await transactor.send(outbox.take());
-      return transactor;
+      await producer.send(outbox.take());
+      return producer;
     };
 
     const first = await write("first");
     const stopping = world.ownKafka.brokers[2].stop();
     await expect.poll(async () => (await cluster.describe([topic]))[0].partitions[0].leader).toBe(-1);
     if (outcome === "commit") await eventually(() => first.commit());
-    transactors.retire();
-    await transactors.sweep();
+    producers.retire();
+    await producers.sweep();
     await stopping;
     await world.ownKafka.start();
 
     await eventually(() => requireOffsets(cluster, [{ topic, partition: 0 }], "start"));
     await (await write("second")).commit();
     const keys = () =>
-      transactors
+      producers
         .sweep()
         .then(() => world.kafka.consume(topic))
         .then((all) => all.map(({ key }) => key));

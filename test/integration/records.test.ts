@@ -2,7 +2,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { addresses } from "../../operator/cli/flag-values.ts";
 import { Cluster } from "../../operator/kafka/cluster.ts";
-import { fetchFrom } from "../../operator/kafka/fetch.ts";
+import { fetchFrom } from "../../operator/kafka/consumer/fetch.ts";
 import { headersOf } from "../support/kafka-clients.ts";
 import { condition, edited, subscription } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
@@ -228,7 +228,7 @@ test("a record stamped a year ahead is a dead letter only where Kafka would refu
   ]);
 });
 
-test("offsets are mirrored to a group, whose loss repeats and skips nothing", async () => {
+test("offsets are exported to a group, whose loss repeats and skips nothing", async () => {
   const { sub, input, output } = await world.pipeline("mirror");
   const group = world.internal(output);
   await world.kafka.produce(input, "1", "2");

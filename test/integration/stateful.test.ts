@@ -296,8 +296,8 @@ test("a partition that is added behind the operator's back holds time until a ta
 
   const worker = await (await world.launch("worker")).untilReady();
   await expect.poll(() => worker.metric("millrace_pipeline_records_in_total", out)).toBe(2);
-  const mirrored = () => world.kafka.committedOffsets(world.internal(out), a);
-  await expect.poll(mirrored).toEqual([2, -1]);
+  const exported = () => world.kafka.committedOffsets(world.internal(out), a);
+  await expect.poll(exported).toEqual([2, -1]);
   await expect.poll(() => worker.metric("millrace_pipeline_lag", out)).toBe(0);
   await worker.stop();
   await world.launch("all");

@@ -2,12 +2,12 @@
 import { randomUUID } from "node:crypto";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { addresses } from "../../operator/cli/flag-values.ts";
-import { Appender } from "../../operator/kafka/appender.ts";
-import { BatchReader } from "../../operator/kafka/batch-reader.ts";
 import { Cluster, type TopicMetadata } from "../../operator/kafka/cluster.ts";
-import { fetchFrom, type Fetched } from "../../operator/kafka/fetch.ts";
+import { fetchFrom, type Fetched } from "../../operator/kafka/consumer/fetch.ts";
+import { proveEnd } from "../../operator/kafka/consumer/log-end.ts";
 import { Leaders } from "../../operator/kafka/leaders.ts";
-import { proveEnd } from "../../operator/kafka/log-end.ts";
+import { Appender } from "../../operator/kafka/producer/appender.ts";
+import { BatchReader } from "../../operator/kafka/records/batch-reader.ts";
 import { jsonRecord } from "../../operator/runtime/record.ts";
 import { KafkaClients } from "../support/kafka-clients.ts";
 import { setQuotas } from "../support/quotas.ts";

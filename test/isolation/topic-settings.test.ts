@@ -1,9 +1,9 @@
 /** Topics that Kafka refuses, or on which it would refuse a transaction. */
 import { expect, onTestFinished, test } from "vitest";
 import { address } from "../../operator/cli/flag-values.ts";
-import { createAcls, type Acl } from "../../operator/kafka/acls.ts";
+import { createAcls, type Acl } from "../../operator/kafka/admin/acls.ts";
+import { TopicAdmin } from "../../operator/kafka/admin/topic-admin.ts";
 import { Cluster } from "../../operator/kafka/cluster.ts";
-import { TopicAdmin } from "../../operator/kafka/topic-admin.ts";
 import { condition, edited, namespace } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
 

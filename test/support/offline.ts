@@ -1,13 +1,13 @@
 /** Runs a derived resource's spec on records in memory, through the real runner. */
 import { materializedTopicSpec, subscriptionSpec } from "../../operator/api/derived.ts";
 import { Problem } from "../../operator/api/reasons.ts";
-import { declarePipeline } from "../../operator/catalog/declare-pipeline.ts";
 import { OfflineRun } from "../../operator/cli/offline-run.ts";
+import { declarePipeline } from "../../operator/plan/declare-pipeline.ts";
+import { noCounts } from "../../operator/protocol/checkpoint.ts";
 import { encodeHeaders } from "../../operator/runtime/record.ts";
 import { loadParser } from "../../operator/sql/parse.ts";
 import { Row } from "../../operator/sql/row.ts";
 import { limitsOf } from "../../operator/stream/admission.ts";
-import { noCounts } from "../../operator/stream/checkpoint.ts";
 import { Pipeline } from "../../operator/stream/pipeline.ts";
 import { runSlice } from "../../operator/stream/runner.ts";
 

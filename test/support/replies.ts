@@ -1,4 +1,4 @@
-import { ReplyReader } from "../../operator/kafka/reply-reader.ts";
+import { ReplyReader } from "../../operator/kafka/network/reply-reader.ts";
 
 /** Never written beyond the bytes given, so it takes no memory however large a reply claims to be. */
 const room = Buffer.allocUnsafeSlow(256 * 1024 * 1024);

@@ -6,17 +6,17 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { stepsOf } from "../../operator/ledger/entries.ts";
+import { checkpointRecord, CheckpointTable, noCounts } from "../../operator/protocol/checkpoint.ts";
 import { Span } from "../../operator/runtime/bytes.ts";
 import { Row } from "../../operator/sql/row.ts";
 import { limitsOf } from "../../operator/stream/admission.ts";
-import { CheckpointTable, checkpointRecord, noCounts } from "../../operator/stream/checkpoint.ts";
 import { Pipeline } from "../../operator/stream/pipeline.ts";
 import { runSlice } from "../../operator/stream/runner.ts";
 import { Store } from "../../operator/stream/state/store.ts";
 import { Tracker } from "../../operator/stream/time/tracker.ts";
-import { replay } from "../../operator/worker/changelog.ts";
-import { LocalStore } from "../../operator/worker/local-store.ts";
-import { TaskState } from "../../operator/worker/task-state.ts";
+import { replay } from "../../operator/worker/state/changelog.ts";
+import { LocalStore } from "../../operator/worker/state/local-store.ts";
+import { TaskState } from "../../operator/worker/state/task-state.ts";
 import { declareOrThrow, NOW } from "./offline.ts";
 import { pick, seededRandom } from "./random.ts";
 
@@ -101,7 +101,7 @@ export class Simulation {
       if (roll < 1 && turn < 2000) this.#restart();
       else if (roll < 15) this.#commit(worker);
       else if (roll < 20) worker.tasks.forEach(({ state }) => state?.flush());
-      else if (roll < 35) this.#survey(worker);
+      else if (roll < 35) this.#snapshot(worker);
       else if (roll < 50) this.#send(pick(this.#random, this.#unsent));
       else if (worker.tasks.length > 0) this.#read(pick(this.#random, worker.tasks));
     }
@@ -262,8 +262,8 @@ export class Simulation {
   }
 
   /** Once all is sent, every partition looks long silent, so only its unread records can hold time back. */
-  #survey(worker): void {
-    const survey = {
+  #snapshot(worker): void {
+    const snapshot = {
       now: NOW,
       checkpoint: (run, stage, partition) => this.#checkpoints.of(run, stage).get(partition),
       end: (topic, partition) => ({
@@ -273,7 +273,7 @@ export class Simulation {
     };
     for (const task of worker.tasks.filter(({ state }) => state?.task.isWaiting)) {
       if (!worker.trackers.has(task))
-        worker.trackers.set(task, new Tracker(survey, task.pipeline, task.step));
+        worker.trackers.set(task, new Tracker(snapshot, task.pipeline, task.step));
       const barrier = worker.trackers.get(task).poll();
       if (barrier) task.core.expect(barrier.offsets[task.partition], barrier.watermarks);
     }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { decodeCatalog, encodeCatalog, shardName } from "../../operator/catalog/shards.ts";
 import { decodeChange, putNamespace } from "../../operator/ledger/changes.ts";
-import { CheckpointTable } from "../../operator/stream/checkpoint.ts";
+import { CheckpointTable } from "../../operator/protocol/checkpoint.ts";
+import { decodeCatalog, encodeCatalog, shardName } from "../../operator/protocol/shards.ts";
 
 const catalogAt = (ledgerOffset) => ({
   ...{

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { noCounts } from "../../operator/stream/checkpoint.ts";
+import { noCounts } from "../../operator/protocol/checkpoint.ts";
 import { Tracker } from "../../operator/stream/time/tracker.ts";
-import { Lineages, topicsIn } from "../../operator/worker/lineage.ts";
+import { Lineages, topicsIn } from "../../operator/worker/time/lineage.ts";
 
 const topic = (kafkaName) => ({ kafkaName, partitions: 1 });
 const selfJoin = (id, source, revision = id) => ({
@@ -26,7 +26,7 @@ test("a cut through thirty self-joins looks at each a few times, and finds the f
   expect(topicsIn(lineage)).toHaveLength(90);
 
   let looks = 0;
-  const survey = {
+  const snapshot = {
     now: 9000,
     checkpoint: () => {
       if (++looks > 1000) throw new Error("The cut follows every path.");
@@ -34,7 +34,7 @@ test("a cut through thirty self-joins looks at each a few times, and finds the f
     },
     end: () => ({ offset: 1, silentMs: 0 }),
   };
-  expect(new Tracker(survey, lineage, 0).poll().watermarks).toEqual([5000, 5000]);
+  expect(new Tracker(snapshot, lineage, 0).poll().watermarks).toEqual([5000, 5000]);
 });
 
 test("an edit renews the lineages downstream of it, and no other", () => {

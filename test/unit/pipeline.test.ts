@@ -102,7 +102,7 @@ test("a halt stops its pipeline before the record, and no other that shares the 
     [3, 3],
     [3, 1],
   ]);
-  expect(tasks[0].crew.halt).toMatchObject({
+  expect(tasks[0].context.halt).toMatchObject({
     reason: "Halted",
     message: expect.stringContaining("before offset 1"),
   });

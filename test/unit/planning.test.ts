@@ -2,9 +2,9 @@ import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parseDuration } from "../../operator/api/duration.ts";
 import { sameConfigValue, toTopicConfig } from "../../operator/api/topic-config.ts";
-import { planReplicas } from "../../operator/controllers/replicas.ts";
+import { planReplicas } from "../../operator/controllers/topics/replicas.ts";
 import { WorkQueue } from "../../operator/reconcile/queue.ts";
-import { assign, unitName } from "../../operator/worker/assignor.ts";
+import { assign, unitName } from "../../operator/worker/group/assignor.ts";
 
 describe("the assignor", () => {
   const pipeline = (id, source, partitions) => ({

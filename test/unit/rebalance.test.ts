@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { FEATURES } from "../../operator/catalog/features.ts";
-import { coverage, rebalance, unitsOf } from "../../operator/worker/rebalance.ts";
+import { FEATURES } from "../../operator/protocol/features.ts";
+import { coverage, rebalance, unitsOf } from "../../operator/worker/group/rebalance.ts";
 import { seededRandom } from "../support/random.ts";
 
 const pipeline = (id, source, partitions, requires?) => ({
@@ -19,9 +19,9 @@ const sharesOf = (pipelines, assignment) =>
     }))
     .filter(({ tasks }) => tasks.length > 0);
 
-const claimOf = (shares) => ({
-  held: [...new Set(shares.flatMap(unitsOf))],
-  running: shares.map(({ id }) => id),
+const claimOf = (allAssigned) => ({
+  held: [...new Set(allAssigned.flatMap(unitsOf))],
+  running: allAssigned.map(({ id }) => id),
   features: [...FEATURES],
   attempt: 0,
 });
@@ -49,7 +49,9 @@ test("whatever joins, leaves or is edited, running work stays covered, no task h
         const heldBefore = new Map(
           members.entries().flatMap(([id, it]) => it.flatMap(unitsOf).map((unit) => [unit, id])),
         );
-        const stillRunning = new Set(members.values().flatMap((shares) => shares.map(({ id }) => `${id}2`)));
+        const stillRunning = new Set(
+          members.values().flatMap((allAssigned) => allAssigned.map(({ id }) => `${id}2`)),
+        );
         isSettled = true;
         for (const [id, assignment] of assigned) {
           expect(members.get(id).every(coverage(assignment))).toBe(true);
@@ -74,7 +76,7 @@ test("whatever joins, leaves or is edited, running work stays covered, no task h
 
 test("work is not covered once its tasks, or its run, have gone to another", () => {
   const pipelines = [pipeline("a", "s", 2)];
-  const [share] = sharesOf(pipelines, rebalance(pipelines, new Map([["m", claimOf([])]])).get("m"));
+  const [assigned] = sharesOf(pipelines, rebalance(pipelines, new Map([["m", claimOf([])]])).get("m"));
   const given = (run, partitions) => ({
     pipelines: [{ id: "a", run, revision: "later", partitions: [partitions] }],
     stopped: [],
@@ -85,7 +87,7 @@ test("work is not covered once its tasks, or its run, have gone to another", () 
     given("other", [0, 1]),
     { pipelines: [], stopped: ["a2"] },
   ];
-  expect(assignments.map((it) => coverage(it)(share))).toEqual([true, false, false, false]);
+  expect(assignments.map((it) => coverage(it)(assigned))).toEqual([true, false, false, false]);
 });
 
 test("a plan goes to nobody while any member lacks what it requires", () => {

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { Rooms } from "../../operator/kafka/rooms.ts";
+import { BufferPool } from "../../operator/kafka/records/buffer-pool.ts";
 import { readReplies } from "../support/replies.ts";
 
 const framed = (body: Buffer) =>
@@ -35,10 +35,10 @@ test.each([
 });
 
 test("a buffer that several parts give back is lent to one borrower only", () => {
-  const rooms = new Rooms();
-  const lent = rooms.lend(100_000);
-  for (const part of [lent.subarray(10), lent.subarray(20), Buffer.alloc(100_000)]) rooms.takeBack(part);
-  expect([rooms.lend(90_000), rooms.lend(90_000)].map(({ buffer }) => buffer === lent.buffer)).toEqual([
+  const buffers = new BufferPool();
+  const lent = buffers.lend(100_000);
+  for (const part of [lent.subarray(10), lent.subarray(20), Buffer.alloc(100_000)]) buffers.takeBack(part);
+  expect([buffers.lend(90_000), buffers.lend(90_000)].map(({ buffer }) => buffer === lent.buffer)).toEqual([
     true,
     false,
   ]);

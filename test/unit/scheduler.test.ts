@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { Account, Scheduler } from "../../operator/worker/scheduler.ts";
+import { Account, Scheduler } from "../../operator/worker/isolation/scheduler.ts";
 
 /** The clock moves only by the work that is done, and by what the scheduler sleeps. */
 beforeEach(() => void vi.useFakeTimers({ toFake: ["performance", "setTimeout", "clearTimeout"] }));

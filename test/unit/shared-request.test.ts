@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { KafkaError } from "../../operator/kafka/errors.ts";
-import { sharedRequest } from "../../operator/kafka/shared-request.ts";
+import { sharedRequest } from "../../operator/kafka/network/shared-request.ts";
 
 function requestsFor(items: number[], answer: (items: number[]) => unknown[]) {
   const requests: number[][] = [];

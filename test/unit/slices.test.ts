@@ -1,10 +1,10 @@
 /** Where a slice ends never changes a result. Slices of no time end wherever they can. */
 import { expect, test } from "vitest";
+import { checkpointRecord, CheckpointTable, noCounts } from "../../operator/protocol/checkpoint.ts";
 import { Span } from "../../operator/runtime/bytes.ts";
 import { slice } from "../../operator/runtime/slice.ts";
 import { Row } from "../../operator/sql/row.ts";
 import { limitsOf } from "../../operator/stream/admission.ts";
-import { checkpointRecord, CheckpointTable, noCounts } from "../../operator/stream/checkpoint.ts";
 import { Pipeline } from "../../operator/stream/pipeline.ts";
 import { runSlice } from "../../operator/stream/runner.ts";
 import { NO_DISK, Store } from "../../operator/stream/state/store.ts";

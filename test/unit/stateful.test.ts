@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { conflictBetween } from "../../operator/catalog/declare-timing.ts";
+import { conflictBetween } from "../../operator/plan/declare-timing.ts";
 import { declare, declareOrThrow, NOW, runOffline, runToEnd } from "../support/offline.ts";
 
 const at = (seconds, value, key?) => ({

@@ -3,11 +3,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { Span } from "../../operator/runtime/bytes.ts";
+import { slice } from "../../operator/runtime/slice.ts";
 import { Key } from "../../operator/stream/state/keys.ts";
 import { NO_DISK, Store } from "../../operator/stream/state/store.ts";
-import { slice } from "../../operator/runtime/slice.ts";
 import { Cells } from "../../operator/stream/steps/cells.ts";
-import { LocalStore } from "../../operator/worker/local-store.ts";
+import { LocalStore } from "../../operator/worker/state/local-store.ts";
 import { seededRandom } from "../support/random.ts";
 
 const hex = (span) => span?.view()?.toString("hex");

@@ -1,14 +1,14 @@
 import { gzipSync } from "node:zlib";
 import { crc32c } from "@node-rs/crc32";
 import { expect, test } from "vitest";
-import * as layout from "../../operator/kafka/batch-layout.ts";
-import { BatchReader } from "../../operator/kafka/batch-reader.ts";
-import { Batch } from "../../operator/kafka/batch-writer.ts";
-import { Outbox } from "../../operator/kafka/outbox.ts";
+import * as layout from "../../operator/kafka/records/batch-layout.ts";
+import { BatchReader } from "../../operator/kafka/records/batch-reader.ts";
+import { Batch } from "../../operator/kafka/records/batch-writer.ts";
+import { Outbox } from "../../operator/kafka/records/outbox.ts";
+import { noCounts } from "../../operator/protocol/checkpoint.ts";
 import { ByteWriter, Span } from "../../operator/runtime/bytes.ts";
 import { RecordContent, SourceRecord } from "../../operator/runtime/record.ts";
 import { Row } from "../../operator/sql/row.ts";
-import { noCounts } from "../../operator/stream/checkpoint.ts";
 import { Pipeline } from "../../operator/stream/pipeline.ts";
 import { runSlice } from "../../operator/stream/runner.ts";
 import { declareOrThrow, NOW } from "../support/offline.ts";
@@ -118,7 +118,7 @@ function run(fetched: Buffer, readers, copies: boolean) {
   );
   return {
     copied,
-    outcome: { written, rejected, saved: tasks.map((task) => [task.save(), task.crew.halt?.message]) },
+    outcome: { written, rejected, saved: tasks.map((task) => [task.save(), task.context.halt?.message]) },
   };
 }
 

@@ -1,11 +1,11 @@
 /** A plan that requires a feature, beside released workers and today's. No plan that the operator makes requires one yet. */
 import { expect, onTestFinished, test } from "vitest";
-import { FEATURES } from "../../operator/catalog/features.ts";
-import { decodeCatalog, encodeCatalog } from "../../operator/catalog/shards.ts";
 import { addresses } from "../../operator/cli/flag-values.ts";
-import { Fleet } from "../../operator/controllers/fleet.ts";
+import { WorkerGroup } from "../../operator/controllers/progress/worker-group.ts";
 import { Cluster } from "../../operator/kafka/cluster.ts";
-import { InternalNames } from "../../operator/ledger/internal-names.ts";
+import { FEATURES } from "../../operator/protocol/features.ts";
+import { InternalNames } from "../../operator/protocol/internal-names.ts";
+import { decodeCatalog, encodeCatalog } from "../../operator/protocol/shards.ts";
 import { createLog } from "../../operator/runtime/log.ts";
 import { releasedProgram } from "../support/released.ts";
 import { useWorld } from "../support/use-world.ts";
@@ -37,7 +37,7 @@ test("a newer plan waits with WorkerTooOld while a released worker is in the gro
     new Cluster({ bootstrap: addresses(world.kafka.bootstrap), clientId: "test" }),
     new AbortController(),
   ];
-  const fleet = new Fleet({
+  const workers = new WorkerGroup({
     cluster,
     names: new InternalNames(world.installation),
     ledger: { open: () => ({ state: catalog }) },
@@ -46,9 +46,9 @@ test("a newer plan waits with WorkerTooOld while a released worker is in the gro
     signal: stop.signal,
     progressDeadlineMs: 60_000,
   });
-  void fleet.run(stop.signal);
+  void workers.run(stop.signal);
   onTestFinished(() => (stop.abort(), cluster.connections.close()));
-  const reason = async () => (await fleet.progressOf(listed("newer"), listed("newer").plan)).reason;
+  const reason = async () => (await workers.progressOf(listed("newer"), listed("newer").plan)).reason;
 
   await (await world.launch("worker", "new")).untilReady();
   for (const { input } of Object.values(pairs)) await world.kafka.produce(input, "1");

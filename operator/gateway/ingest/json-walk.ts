@@ -8,16 +8,15 @@ import {
   COMMA,
   FAILED,
   OPEN_ARRAY,
-} from "../../sql/json/tokens.ts";
-import {
   OPEN_OBJECT,
   QUOTE,
   skipEscape,
   skipMultibyte,
   skipNumber,
   skipPlain,
+  skipSpace,
+  skipWord,
 } from "../../sql/json/tokens.ts";
-import { skipSpace, skipWord } from "../../sql/json/tokens.ts";
 
 /** Its message goes on from the name of what was being read. */
 export class JsonFault extends Error {}

@@ -1,8 +1,8 @@
-import { Appender, mayPass } from "../../kafka/appender.ts";
+import { TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import type { Cluster } from "../../kafka/cluster.ts";
 import { KafkaError } from "../../kafka/errors.ts";
 import { Leaders } from "../../kafka/leaders.ts";
-import { TopicAdmin } from "../../kafka/topic-admin.ts";
+import { Appender, mayPass } from "../../kafka/producer/appender.ts";
 import type { TopicLimits } from "../../ledger/entries.ts";
 import { retry } from "../../runtime/backoff.ts";
 import type { RecordContent } from "../../runtime/record.ts";

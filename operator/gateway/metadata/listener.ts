@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type Server, type Socket } from "node:net";
 import { createServer as createSecureServer } from "node:tls";
-import { MalformedFrame } from "../../kafka/wire.ts";
+import { MalformedFrame } from "../../kafka/network/wire.ts";
 import { describeError, type Log } from "../../runtime/log.ts";
 import { readCertificate } from "../certificate.ts";
 import { listen } from "../listen.ts";

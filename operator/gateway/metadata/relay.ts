@@ -1,7 +1,12 @@
 import type { Socket } from "node:net";
-import { decodeMetadataRequest, decodeRelayedReply, encodeMetadataReply } from "../../kafka/metadata-wire.ts";
-import { encodeRelayedRequest, METADATA } from "../../kafka/metadata-wire.ts";
-import { API_VERSIONS, apiKeyOf, isAnswered, offerOwnMetadata } from "../../kafka/relay-wire.ts";
+import {
+  decodeMetadataRequest,
+  decodeRelayedReply,
+  encodeMetadataReply,
+  encodeRelayedRequest,
+  METADATA,
+} from "../../kafka/network/metadata-wire.ts";
+import { API_VERSIONS, apiKeyOf, isAnswered, offerOwnMetadata } from "../../kafka/network/relay-wire.ts";
 import { Share, type Budget } from "../budget.ts";
 import { within } from "../deadline.ts";
 import type { Directory } from "../directory.ts";

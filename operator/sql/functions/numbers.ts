@@ -12,8 +12,11 @@ import {
   narrowed,
   remainder,
   subtract,
+  toDecimal,
+  tooManyDigits,
+  trimmed,
+  withinLimit,
 } from "../numbers.ts";
-import { toDecimal, tooManyDigits, trimmed, withinLimit } from "../numbers.ts";
 import { strict } from "../operators.ts";
 import { power, squareRoot } from "../powers.ts";
 import type { Numeric, SqlType, Value } from "../value.ts";

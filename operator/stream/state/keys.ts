@@ -4,7 +4,7 @@
  */
 import { Span } from "../../runtime/bytes.ts";
 
-/** An agenda's page has the longest: a group, a time, and another key. */
+/** A timer queue's page has the longest: a group, a time, and another key. */
 const MAX_KEY_BYTES = 288;
 const BIAS = 2 ** 52;
 const LOW = 2 ** 32;

@@ -1,9 +1,9 @@
 import { Span } from "../../runtime/bytes.ts";
 import type { Frame } from "../../sql/row.ts";
+import type { Collector } from "../collector.ts";
 import { loadRows, type Message } from "../message.ts";
-import type { Relay } from "../relay.ts";
-import { Agenda } from "../state/agenda.ts";
 import { Key } from "../state/keys.ts";
+import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
 import type { Step } from "./step.ts";
 
@@ -14,13 +14,13 @@ const TIME_BYTES = 8;
 export interface DeduplicatePlan {
   withinMs: number;
   frame: Frame;
-  relay: Relay;
+  collector: Collector;
 }
 
 /** Keeps the first record of each id to arrive, and drops those within `withinMs` of one that was kept. */
 export class Deduplicate implements Step {
   readonly held = Infinity;
-  readonly agendas: [expiry: Agenda];
+  readonly timers: [expiry: TimerQueue];
   readonly #plan: DeduplicatePlan;
   readonly #task: StepTask;
   readonly #key = new Key();
@@ -28,11 +28,11 @@ export class Deduplicate implements Step {
   constructor(plan: DeduplicatePlan, task: StepTask) {
     this.#plan = plan;
     this.#task = task;
-    this.agendas = [new Agenda(task.store, "K")];
+    this.timers = [new TimerQueue(task.store, "K")];
   }
 
   accept({ id, time, body }: Message): void {
-    const { withinMs, frame, relay } = this.#plan;
+    const { withinMs, frame, collector } = this.#plan;
     const task = this.#task;
     const { record } = frame.row(0);
     const key = this.#key.group(KEPT, id ?? undefined);
@@ -45,7 +45,7 @@ export class Deduplicate implements Step {
       return;
     }
     task.time = time;
-    const fault = relay.pass(task);
+    const fault = collector.collect(task);
     // A record that failed was not kept, and must not shut out its corrected repeat.
     if (fault !== undefined) {
       task.reject(fault, 0, record);
@@ -55,12 +55,12 @@ export class Deduplicate implements Step {
     if (!isRemembered) return;
     if (kept.length === 0) task.store.insert(key, encode([time]));
     else task.store.update(key, encode([...kept, time]));
-    this.agendas[0].add(time, key);
+    this.timers[0].add(time, key);
   }
 
   advance(): boolean {
     const { store } = this.#task;
-    return this.agendas[0].fire(this.#task.watermark(0) - this.#plan.withinMs, (key, time) => {
+    return this.timers[0].fire(this.#task.watermark(0) - this.#plan.withinMs, (key, time) => {
       const rest = this.#read(key).filter((it) => it !== time);
       if (rest.length === 0) store.delete(key);
       else store.update(key, encode(rest));

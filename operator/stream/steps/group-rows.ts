@@ -10,9 +10,9 @@ import type { Aggregate, Grouping, Query } from "../../sql/query.ts";
 import { Frame } from "../../sql/row.ts";
 import { Instant } from "../../sql/value.ts";
 import { refusalOf, type Fault } from "../admission.ts";
-import type { Output } from "../exits.ts";
+import { asFault } from "../collector.ts";
 import { partitionForKey } from "../murmur2.ts";
-import { asFault } from "../relay.ts";
+import type { Output } from "../outputs.ts";
 import { placeholder, type Task } from "../task.ts";
 import { keysOf, type Cell } from "./cell.ts";
 

@@ -5,10 +5,10 @@ import { budget } from "../../sql/budget.ts";
 import type { Condition } from "../../sql/evaluate.ts";
 import type { Frame, Row } from "../../sql/row.ts";
 import type { Fault } from "../admission.ts";
+import { asFault, type Collector } from "../collector.ts";
 import { clearRow, loadRow, type Message } from "../message.ts";
-import { asFault, type Relay } from "../relay.ts";
-import { Agenda } from "../state/agenda.ts";
 import { compareKey, idIn, Key, timeIn } from "../state/keys.ts";
+import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
 import { PAUSE } from "../task.ts";
 import { late, type Step } from "./step.ts";
@@ -29,7 +29,7 @@ export type JoinPlan = NonNullable<Timing["join"]> & {
   keepsUnmatched: boolean;
   frame: Frame;
   on: Condition;
-  relay: Relay;
+  collector: Collector;
 };
 
 /** A pair that meets ON, or that ON fails on and so is a dead letter in its place. */
@@ -40,7 +40,7 @@ type Verdict = true | Fault;
  * waits until the right watermark has passed a partner, since until then an earlier one may come.
  */
 export class Join implements Step {
-  readonly agendas: [lefts: Agenda, unsettledRights: Agenda, rights: Agenda];
+  readonly timers: [lefts: TimerQueue, unsettledRights: TimerQueue, rights: TimerQueue];
   readonly #plan: JoinPlan;
   readonly #task: StepTask;
   readonly #left: Row;
@@ -62,11 +62,15 @@ export class Join implements Step {
     this.#left = plan.frame.row(0);
     this.#right = plan.frame.row(1);
     this.#searchesAtClose = plan.keepsUnmatched || plan.match === "First";
-    this.agendas = [new Agenda(task.store, "L"), new Agenda(task.store, "U"), new Agenda(task.store, "R")];
+    this.timers = [
+      new TimerQueue(task.store, "L"),
+      new TimerQueue(task.store, "U"),
+      new TimerQueue(task.store, "R"),
+    ];
   }
 
   get held(): number {
-    return this.agendas[0].earliest;
+    return this.timers[0].earliest;
   }
 
   accept(message: Message): void {
@@ -96,18 +100,18 @@ export class Join implements Step {
       .number(offset);
     task.store.insert(ownKey, body);
     if (side === 1) this.#searching = undefined;
-    this.agendas[side === 0 ? 0 : first ? 1 : 2].add(time, ownKey);
+    this.timers[side === 0 ? 0 : first ? 1 : 2].add(time, ownKey);
     if (side === 0 && time <= task.now) task.lead = Math.max(task.lead, time - timestamp);
   }
 
   advance(): boolean {
-    const [lefts, unsettledRights, rights] = this.agendas;
+    const [lefts, unsettledRights, rights] = this.timers;
     const { beforeMs, afterMs } = this.#plan;
     const task = this.#task;
     this.#cleared.clear();
     const settled = unsettledRights.fire(task.watermark(1), this.#settle);
     const closed = lefts.fire(task.watermark(1) - afterMs, this.#close);
-    const oldestSearcher = this.#searchesAtClose ? task.promise : task.watermark(0);
+    const oldestSearcher = this.#searchesAtClose ? task.outputWatermark : task.watermark(0);
     const expired = rights.fire(oldestSearcher - beforeMs, (key) => task.store.delete(key));
     return settled || closed || expired;
   }
@@ -140,7 +144,7 @@ export class Join implements Step {
     }
     if (settling.undecided === 0) this.#cleared.set(name, time);
     this.#settling = undefined;
-    this.agendas[2].add(time, key);
+    this.timers[2].add(time, key);
   };
 
   /** No partner of this left record can come any more. */
@@ -177,11 +181,11 @@ export class Join implements Step {
       this.#candidates(id, side, time, pair, task.resumeAfter);
     };
     // A record that halts the pipeline comes again, so it must not leave behind rows that `resumeAfter` does not cover.
-    const { onError, splitsRecords } = task.crew;
+    const { onError, splitsRecords } = task.context;
     if (onError === "Halt") {
       eachPair(splitsRecords, (verdict, leftTime) => {
         task.time = leftTime;
-        this.#rejectIf(verdict === true ? this.#plan.relay.check(task) : verdict);
+        this.#rejectIf(verdict === true ? this.#plan.collector.check(task) : verdict);
         slice.spend(WORK_PER_PAIR + budget.work);
       });
     }
@@ -256,7 +260,7 @@ export class Join implements Step {
   #emit(verdict: Verdict, leftTime: number): void {
     budget.renew();
     this.#task.time = leftTime;
-    this.#rejectIf(verdict === true ? this.#plan.relay.pass(this.#task) : verdict);
+    this.#rejectIf(verdict === true ? this.#plan.collector.collect(this.#task) : verdict);
     slice.spend(
       WORK_PER_PAIR + budget.work + this.#left.record.value.length + this.#right.record.value.length,
     );
@@ -269,7 +273,7 @@ export class Join implements Step {
     const partner =
       offset < 0
         ? ""
-        : ` (joined with offset ${offset} of ${this.#task.crew.topicOf(1)}, partition ${partition})`;
+        : ` (joined with offset ${offset} of ${this.#task.context.topicOf(1)}, partition ${partition})`;
     this.#task.reject({ reason: fault.reason, message: fault.message + partner }, 0, this.#left.record);
   }
 }

@@ -1,10 +1,10 @@
 import type { Fault } from "../admission.ts";
 import type { Message } from "../message.ts";
-import type { Agenda } from "../state/agenda.ts";
+import type { TimerQueue } from "../state/timer-queue.ts";
 
 /** A join, a deduplication or a window, on one task's state. */
 export interface Step {
-  readonly agendas: readonly Agenda[];
+  readonly timers: readonly TimerQueue[];
   /** The earliest event time of any row that its state may still give, or Infinity. */
   readonly held: number;
   readonly unsealedBytes?: number;

@@ -11,11 +11,11 @@ import { toStored } from "../../sql/json/stored.ts";
 import type { Aggregate, Grouping } from "../../sql/query.ts";
 import type { Frame } from "../../sql/row.ts";
 import { Bytes, Composite, type Value } from "../../sql/value.ts";
+import { asFault } from "../collector.ts";
 import { idOf } from "../ids.ts";
 import { loadRows, type Message } from "../message.ts";
-import { asFault } from "../relay.ts";
-import { Agenda } from "../state/agenda.ts";
 import { Key } from "../state/keys.ts";
+import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
 import type { Cell } from "./cell.ts";
 import { CELLS, Cells, textOf, type HeldCell } from "./cells.ts";
@@ -84,7 +84,7 @@ interface Change {
 
 /** Aggregates each group over tumbling or hopping windows, which start at multiples of `advanceMs` since 1970. */
 export class Window implements Step {
-  readonly agendas: [open: Agenda, unsent: Agenda];
+  readonly timers: [open: TimerQueue, unsent: TimerQueue];
   readonly #plan: WindowPlan;
   readonly #task: StepTask;
   readonly #cells: Cells;
@@ -94,11 +94,11 @@ export class Window implements Step {
     this.#plan = plan;
     this.#task = task;
     this.#cells = new Cells(task.store);
-    this.agendas = [new Agenda(task.store, "C", true), new Agenda(task.store, "S")];
+    this.timers = [new TimerQueue(task.store, "C", true), new TimerQueue(task.store, "S")];
   }
 
   get held(): number {
-    return this.agendas[0].earliest;
+    return this.timers[0].earliest;
   }
 
   get unsealedBytes(): number {
@@ -140,7 +140,7 @@ export class Window implements Step {
     slice.spend(WORK_PER_CELL * changes.length);
     for (const { start, target, values, counted, length } of changes) {
       const held = "cell" in target ? target : this.#cells.add(start, id, target);
-      if (held !== target) this.agendas[0].add(start, this.#cells.keyOf(held));
+      if (held !== target) this.timers[0].add(start, this.#cells.keyOf(held));
       this.#cells.markChanged(held, length);
       const { cell } = held;
       cell.tallies.forEach((tally, index) => {
@@ -155,7 +155,7 @@ export class Window implements Step {
       cell.unsent = true;
       for (const value of counted ?? []) {
         task.store.insert(this.#countedKey(start, value), PRESENT);
-        this.agendas[0].add(start, this.#key);
+        this.timers[0].add(start, this.#key);
       }
     }
   }
@@ -190,7 +190,7 @@ export class Window implements Step {
   }
 
   advance(): boolean {
-    const [open, unsent] = this.agendas;
+    const [open, unsent] = this.timers;
     const resent = unsent.fire(Infinity, (key) => {
       const held = this.#cells.findByKey(key);
       if (held !== undefined) this.#cells.markChanged(held);
@@ -208,9 +208,9 @@ export class Window implements Step {
   seal(attempt: (emit: () => true) => true | undefined): boolean {
     return this.#cells.seal((held) => {
       if (this.#plan.emit === "Final" || !held.cell.unsent) return;
-      const sent = this.#task.crew.halt === undefined && attempt(() => this.#emit(held));
+      const sent = this.#task.context.halt === undefined && attempt(() => this.#emit(held));
       // The pipeline has halted. The row is owed once it goes on. Any time will do that is new at each seal.
-      if (!sent) this.agendas[1].add(this.#task.changes, this.#cells.keyOf(held));
+      if (!sent) this.timers[1].add(this.#task.changes, this.#cells.keyOf(held));
     });
   }
 

@@ -1,4 +1,4 @@
-import type { Seen } from "../checkpoint.ts";
+import type { Seen } from "../../protocol/checkpoint.ts";
 
 /**
  * The newest time among one partition's records. A time in the future counts only once the clock has passed it,

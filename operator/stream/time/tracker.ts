@@ -4,11 +4,11 @@
  * for the readers to pass them. So no task writes anything just to say that it is idle, and none is believed to be.
  */
 import type { Timing } from "../../ledger/entries.ts";
-import type { Checkpoint } from "../checkpoint.ts";
-import { following, isIdle, merged, NO_PARTITIONS, watermarkOf, type Horizon } from "./horizon.ts";
+import type { Checkpoint } from "../../protocol/checkpoint.ts";
+import { following, isIdle, merged, NO_PARTITIONS, watermarkOf, type Frontier } from "./frontier.ts";
 import { newestOf } from "./newest.ts";
 
-const MAX_SNAPSHOTS = 256;
+const MAX_HISTORY = 256;
 
 export interface Partitioned {
   kafkaName: string;
@@ -24,7 +24,7 @@ export interface Lineage {
 }
 
 /** The state of the world. Each time, the checkpoints must have been read before the offsets. */
-export interface Survey {
+export interface ProgressSnapshot {
   readonly now: number;
   checkpoint(run: string, stage: number, partition: number): Checkpoint | undefined;
   /** A partition's high watermark, and for how long it has not moved. */
@@ -45,29 +45,29 @@ interface Terms {
   exhaustive: boolean;
 }
 
-/** Yields to wait for the next survey. */
+/** Yields to wait for the next snapshot. */
 type Wave<Result> = Generator<undefined, Result>;
 
 export class Tracker {
-  readonly #survey: Survey;
+  readonly #snapshot: ProgressSnapshot;
   readonly #lineage: Lineage;
   readonly #step: number;
   /** By source, what its readers had seen at the start of recent waves. */
-  readonly #snapshots = new Map<Partitioned, { timestamp: number; horizon: Horizon }[]>();
+  readonly #history = new Map<Partitioned, { timestamp: number; frontier: Frontier }[]>();
   #wave: Wave<Barrier> | undefined;
-  #surveys = 0;
-  /** The waves through producers that began in this survey. Paths that meet share one, or a diamond would double the work. */
-  readonly #begun = new Map<string, () => IteratorResult<undefined, Horizon[]>>();
+  #polls = 0;
+  /** The waves through producers that began in this poll. Paths that meet share one, or a diamond would double the work. */
+  readonly #begun = new Map<string, () => IteratorResult<undefined, Frontier[]>>();
 
-  constructor(survey: Survey, lineage: Lineage, step: number) {
-    this.#survey = survey;
+  constructor(snapshot: ProgressSnapshot, lineage: Lineage, step: number) {
+    this.#snapshot = snapshot;
     this.#lineage = lineage;
     this.#step = step;
   }
 
-  /** Call after each survey. */
+  /** Call after each snapshot. */
   poll(): Barrier | undefined {
-    this.#surveys++;
+    this.#polls++;
     this.#begun.clear();
     const result = (this.#wave ??= this.#barrier()).next();
     if (!result.done) return undefined;
@@ -82,17 +82,17 @@ export class Tracker {
       lineage.timing,
     );
     const sides = yield* this.#after(lineage, this.#step, terms);
-    const latest = this.#survey.now - terms.graceMs;
+    const latest = this.#snapshot.now - terms.graceMs;
     const offsets = yield* this.#ends(lineage.shuffles[this.#step] as Partitioned);
     return { offsets, watermarks: sides.map((side) => watermarkOf(following(side, sides), latest)) };
   }
 
   /** For each side, a bound on what the pipeline has yet to pass on after its first `steps` steps. */
-  *#after(lineage: Lineage, steps: number, terms: Terms): Wave<Horizon[]> {
+  *#after(lineage: Lineage, steps: number, terms: Terms): Wave<Frontier[]> {
     let sides = yield* together(lineage.sources.map((_, stage) => this.#unread(lineage, stage, terms)));
     for (const [step, shuffle] of lineage.shuffles.slice(0, steps).entries()) {
       const tasks = yield* this.#passed(lineage.run, lineage.sources.length + step, shuffle);
-      const left = following(sides[0] as Horizon, sides);
+      const left = following(sides[0] as Frontier, sides);
       const holds = tasks.map(({ state: { held = Infinity, lead = 0 } = {} }) =>
         terms.times === "timestamps" ? held - lead : held,
       );
@@ -102,7 +102,7 @@ export class Tracker {
   }
 
   /** A bound on what a source's tasks have yet to read. */
-  *#unread(lineage: Lineage, stage: number, terms: Terms): Wave<Horizon> {
+  *#unread(lineage: Lineage, stage: number, terms: Terms): Wave<Frontier> {
     const source = lineage.sources[stage] as Lineage["sources"][number];
     const { producer } = source;
     // It may have a backlog when it resumes.
@@ -111,30 +111,36 @@ export class Tracker {
     const seen = this.#seen(source, tasks, terms);
     if (producer === undefined) return seen;
 
-    const produced = (terms: Terms): Wave<Horizon> =>
+    const produced = (terms: Terms): Wave<Frontier> =>
       this.#produced(producer, lineage.run, stage, source, terms);
     if (terms.times === "timestamps" || tasks.every((task) => task.eventTimes === undefined))
       return yield* produced(terms);
-    const timestamp = Math.max(...tasks.map((task) => newestOf(task.timestamps, this.#survey.now)));
+    const timestamp = Math.max(...tasks.map((task) => newestOf(task.timestamps, this.#snapshot.now)));
     const upstream = yield* produced({ ...terms, graceMs: 0, exhaustive: true });
-    return this.#confirmed(source, { timestamp, horizon: seen }, upstream, terms);
+    return this.#confirmed(source, { timestamp, frontier: seen }, upstream, terms);
   }
 
   /** A bound on the timestamps that the readers of a derived topic have yet to get. */
-  *#produced(producer: Lineage, run: string, stage: number, topic: Partitioned, asked: Terms): Wave<Horizon> {
+  *#produced(
+    producer: Lineage,
+    run: string,
+    stage: number,
+    topic: Partitioned,
+    asked: Terms,
+  ): Wave<Frontier> {
     const { timing } = producer;
     // A window's rows are stamped with event times, and all other rows with their records' timestamps.
     const terms: Terms = { ...asked, times: timing?.window ? "eventTimes" : "timestamps" };
     const waits = timing?.window ?? timing?.join;
-    const [horizon] = yield* this.#through(producer, waits ? widened(terms, timing) : terms);
+    const [frontier] = yield* this.#through(producer, waits ? widened(terms, timing) : terms);
     yield* this.#passed(run, stage, topic);
-    return horizon as Horizon;
+    return frontier as Frontier;
   }
 
   /** `#after` all of a producer's steps. */
-  *#through(producer: Lineage, terms: Terms): Wave<Horizon[]> {
+  *#through(producer: Lineage, terms: Terms): Wave<Frontier[]> {
     const key = [producer.run, terms.times, terms.graceMs, terms.idleAfterMs, terms.exhaustive].join();
-    const poll = this.#begun.get(key) ?? this.#oncePerSurvey(this.#after(producer, Infinity, terms));
+    const poll = this.#begun.get(key) ?? this.#oncePerPoll(this.#after(producer, Infinity, terms));
     this.#begun.set(key, poll);
     for (let result = poll(); ; result = poll()) {
       if (result.done) return result.value;
@@ -142,11 +148,11 @@ export class Tracker {
     }
   }
 
-  #oncePerSurvey<Result>(wave: Wave<Result>): () => IteratorResult<undefined, Result> {
-    let last: { survey: number; result: IteratorResult<undefined, Result> } | undefined;
+  #oncePerPoll<Result>(wave: Wave<Result>): () => IteratorResult<undefined, Result> {
+    let last: { poll: number; result: IteratorResult<undefined, Result> } | undefined;
     return () => {
-      if (last === undefined || (!last.result.done && last.survey < this.#surveys))
-        last = { survey: this.#surveys, result: wave.next() };
+      if (last === undefined || (!last.result.done && last.poll < this.#polls))
+        last = { poll: this.#polls, result: wave.next() };
       return last.result;
     };
   }
@@ -157,31 +163,31 @@ export class Tracker {
    */
   #confirmed(
     source: Partitioned,
-    latest: { timestamp: number; horizon: Horizon },
-    upstream: Horizon,
+    latest: { timestamp: number; frontier: Frontier },
+    upstream: Frontier,
     terms: Terms,
-  ): Horizon {
-    const { now } = this.#survey;
+  ): Frontier {
+    const { now } = this.#snapshot;
     const progress = watermarkOf(upstream, now);
-    const all = [...(this.#snapshots.get(source) ?? []).slice(0, MAX_SNAPSHOTS), latest];
+    const all = [...(this.#history.get(source) ?? []).slice(0, MAX_HISTORY), latest];
     const index = all.findLastIndex(({ timestamp }) => timestamp < progress || timestamp === -Infinity);
-    this.#snapshots.set(source, all.slice(Math.max(0, index)));
+    this.#history.set(source, all.slice(Math.max(0, index)));
     if (all[index] === undefined) return { ...NO_PARTITIONS, time: -Infinity };
 
-    const { timestamp, horizon } = all[index];
-    if (!isIdle(horizon)) return horizon;
-    if (all[index] !== latest) return { ...horizon, time: horizon.newest };
+    const { timestamp, frontier } = all[index];
+    if (!isIdle(frontier)) return frontier;
+    if (all[index] !== latest) return { ...frontier, time: frontier.newest };
     // The readers have nothing to read. Time moves on as far as the producer's has.
     const silentMs =
-      timestamp === -Infinity ? horizon.silentMs : Math.min(horizon.silentMs, progress - timestamp);
+      timestamp === -Infinity ? frontier.silentMs : Math.min(frontier.silentMs, progress - timestamp);
     const isCurrent = (isIdle(upstream) && upstream.held === Infinity) || progress >= now - terms.idleAfterMs;
-    return isCurrent ? { ...horizon, silentMs } : { ...horizon, time: horizon.newest + silentMs };
+    return isCurrent ? { ...frontier, silentMs } : { ...frontier, time: frontier.newest + silentMs };
   }
 
-  #seen({ kafkaName }: Partitioned, tasks: Checkpoint[], { times, graceMs, idleAfterMs }: Terms): Horizon {
+  #seen({ kafkaName }: Partitioned, tasks: Checkpoint[], { times, graceMs, idleAfterMs }: Terms): Frontier {
     return tasks.reduce((others, task, partition) => {
-      const { offset = Infinity, silentMs = 0 } = this.#survey.end(kafkaName, partition) ?? {};
-      const newest = newestOf(task[times] ?? task.timestamps, this.#survey.now) - graceMs;
+      const { offset = Infinity, silentMs = 0 } = this.#snapshot.end(kafkaName, partition) ?? {};
+      const newest = newestOf(task[times] ?? task.timestamps, this.#snapshot.now) - graceMs;
       const idle = task.position >= offset && silentMs >= idleAfterMs;
       return merged(others, { time: idle ? Infinity : newest, newest, silentMs, held: Infinity });
     }, NO_PARTITIONS);
@@ -191,13 +197,13 @@ export class Tracker {
   *#passed(run: string, stage: number, topic: Partitioned, toEnd = true): Wave<Checkpoint[]> {
     const ends = toEnd ? yield* this.#ends(topic) : undefined;
     return yield* complete(topic.partitions, (partition) => {
-      const task = this.#survey.checkpoint(run, stage, partition);
+      const task = this.#snapshot.checkpoint(run, stage, partition);
       return task !== undefined && task.position >= (ends?.[partition] ?? 0) ? task : undefined;
     });
   }
 
   #ends({ kafkaName, partitions }: Partitioned): Wave<number[]> {
-    return complete(partitions, (partition) => this.#survey.end(kafkaName, partition)?.offset);
+    return complete(partitions, (partition) => this.#snapshot.end(kafkaName, partition)?.offset);
   }
 }
 
@@ -210,7 +216,7 @@ function widened(terms: Terms, timing: Timing | undefined): Terms {
   };
 }
 
-/** Waits for a survey that has an answer for every partition. */
+/** Waits for a snapshot that has an answer for every partition. */
 function* complete<Item>(partitions: number, find: (partition: number) => Item | undefined): Wave<Item[]> {
   for (;;) {
     const found = Array.from({ length: partitions }, (_, partition) => find(partition));
@@ -219,7 +225,7 @@ function* complete<Item>(partitions: number, find: (partition: number) => Item |
   }
 }
 
-/** The waves start in one survey, so that one side's silence is never older than the other's records. */
+/** The waves start in one snapshot, so that one side's silence is never older than the other's records. */
 function* together<Result>(waves: Wave<Result>[]): Wave<Result[]> {
   let results = waves.map((wave) => wave.next());
   while (!results.every((result) => result.done)) {

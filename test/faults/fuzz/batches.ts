@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { crc32c } from "@node-rs/crc32";
 import { compressionsAlgorithms } from "@platformatic/kafka";
-import { BatchReader } from "../../../operator/kafka/batch-reader.ts";
-import { Batch } from "../../../operator/kafka/batch-writer.ts";
+import { BatchReader } from "../../../operator/kafka/records/batch-reader.ts";
+import { Batch } from "../../../operator/kafka/records/batch-writer.ts";
 import { ByteWriter } from "../../../operator/runtime/bytes.ts";
 import {
   decodeHeaders,

@@ -1,0 +1,50 @@
+/** From the name that a person types to a topic in Kafka, by way of the statuses that the operator wrote. */
+import { describeRef, refOf, type Resource } from "../../api/kinds.ts";
+import { DEAD_LETTERS } from "../../api/namespace.ts";
+import { describeTopic } from "../../catalog/resolver.ts";
+import { ClusterView, healthOf, topicsOf, type KubeOptions, type ListedTopic } from "../cluster-view.ts";
+import { either, nearest } from "../suggest.ts";
+
+function namesOf(topic: ListedTopic): string[] {
+  const { kind, metadata } = topic.resource;
+  return [describeTopic(topic), topic.name, ...(kind === "Namespace" ? [] : [metadata.name])];
+}
+
+/** The Kafka name of `shop.orders`, of `orders`, or of the topic that the resource of this name fills. */
+export async function kafkaNameOf(name: string, options: KubeOptions): Promise<string> {
+  const { found, among } = await new ClusterView(options).search((resources) =>
+    resources.flatMap(topicsOf).filter((topic) => namesOf(topic).includes(name)),
+  );
+  const meanings = [...new Set(found.map(describeTopic))];
+  if (meanings.length > 1) throw new Error(`${name} could be ${either(meanings)}; write one of those.`);
+  // Of two resources that claim a topic, only the winner's status has it.
+  const topic = found.find(({ kafkaName }) => kafkaName !== undefined) ?? found[0];
+  if (topic?.kafkaName !== undefined) return topic.kafkaName;
+  if (topic !== undefined) throw notMade(describeTopic(topic), topic.resource);
+  const known = among.flatMap(topicsOf).flatMap((it) => [...namesOf(it), it.kafkaName ?? ""]);
+  throw notFound(`No resource declares a topic ${name}`, nearest(name, known));
+}
+
+/** Nothing for a Namespace that has never had a derived topic. */
+export async function deadLettersOf(namespace: string, options: KubeOptions): Promise<string | undefined> {
+  const tenants = (resources: Resource[]): Resource[] => resources.filter(({ kind }) => kind === "Namespace");
+  const { found, among } = await new ClusterView(options).search((resources) =>
+    tenants(resources).filter(({ metadata }) => metadata.name === namespace),
+  );
+  const kafkaName = found.flatMap(topicsOf).find((it) => it.name === DEAD_LETTERS && it.kafkaName)?.kafkaName;
+  if (kafkaName !== undefined || found.some((it) => healthOf(it).ready === "True")) return kafkaName;
+  if (found[0] !== undefined) throw notMade(describeTopic({ namespace, name: DEAD_LETTERS }), found[0]);
+  const known = tenants(among).map(({ metadata }) => metadata.name);
+  throw notFound(`There is no Namespace ${namespace}`, nearest(namespace, known));
+}
+
+function notMade(topic: string, resource: Resource): Error {
+  const { reason, message } = healthOf(resource);
+  return new Error(`${topic} is not in Kafka, as ${describeRef(refOf(resource))} is ${reason}: ${message}`);
+}
+
+function notFound(fact: string, guess: string | undefined): Error {
+  return new Error(
+    `${fact}; ${guess === undefined ? "correct the name, or give its Kubernetes namespace in -n." : `did you mean ${guess}?`}`,
+  );
+}

@@ -1,0 +1,96 @@
+/** The ACLs that follow from the ledger. Pure. */
+import { EVENTS } from "../../api/namespace.ts";
+import { isWrittenByWorkers } from "../../catalog/declared-topic.ts";
+import { admits, mayGrant } from "../../catalog/installation.ts";
+import { isLive } from "../../catalog/resolver.ts";
+import { describeAcl } from "../../kafka/admin/acls.ts";
+import type { AclEntry, TopicEntry } from "../../ledger/entries.ts";
+import type { LedgerState } from "../../ledger/state.ts";
+import type { InternalNames } from "../../protocol/internal-names.ts";
+
+export interface AclPolicy {
+  topicPrefix: string;
+  names: InternalNames;
+  /** Given only when workers log in as a principal of their own, whose rights the operator then grants. */
+  workerPrincipal: string | undefined;
+  /** The same, for the gateway. */
+  gatewayPrincipal: string | undefined;
+  allowWildcardPrincipal?: boolean;
+}
+
+type Target = Pick<AclEntry, "resource" | "name" | "prefixed">;
+
+/** Prefixes can nest, so a topic's ACL is always literal. */
+const onTopic = (name: string): Target => ({ resource: "Topic", name, prefixed: false });
+const onPrefix = (resource: Target["resource"], name: string): Target => ({ resource, name, prefixed: true });
+
+/** A writer reads the topic's configs, to learn what Kafka would refuse. */
+const WRITER_RIGHTS: AclEntry["operation"][] = ["Write", "DescribeConfigs"];
+
+/** It describes every topic, and writes only events. */
+const gatewayRightsOn = ({ role, name }: TopicEntry): AclEntry["operation"][] =>
+  role === "declared" && name === EVENTS ? WRITER_RIGHTS : ["Describe"];
+
+/** By `describeAcl`. Read and Write each imply Describe. */
+export function desiredAcls(
+  ledger: LedgerState,
+  { topicPrefix, names, workerPrincipal, gatewayPrincipal, allowWildcardPrincipal }: AclPolicy,
+): Map<string, AclEntry> {
+  const acls = new Map<string, AclEntry>();
+  const allow = (
+    principal: string,
+    operation: AclEntry["operation"],
+    target: Target,
+    ...namespaces: string[]
+  ): void => {
+    const acl = { ...target, principal, operation, host: "*", namespaces: [...new Set(namespaces)] };
+    acls.set(describeAcl(acl), acl);
+  };
+
+  const tenants = [...ledger.table("namespace").values()]
+    .filter(({ state, access }) => state === "active" && access.length > 0)
+    .map(({ name, access }) => ({
+      name,
+      access: access.filter(({ principal }) => mayGrant({ allowWildcardPrincipal }, principal)),
+    }));
+  for (const { name, access } of tenants) {
+    for (const { principal } of access) {
+      allow(principal, "Read", onPrefix("Group", `${topicPrefix}${name}.`), name);
+      allow(principal, "Write", onPrefix("TransactionalId", `${topicPrefix}${name}.`), name);
+    }
+  }
+
+  const isOurs = (topic: TopicEntry | undefined): topic is TopicEntry =>
+    isLive(ledger, topic) && topic.role !== "external";
+  for (const topic of ledger.table("topic").values().filter(isOurs)) {
+    const target = onTopic(topic.kafkaName);
+    for (const { name, access } of tenants.filter(
+      ({ name }) => name === topic.namespace || admits(topic.shareWith, name),
+    )) {
+      for (const { principal, role } of access) {
+        allow(principal, "Read", target, name, topic.namespace);
+        allow(principal, "DescribeConfigs", target, name, topic.namespace);
+        if (role === "ReadWrite" && name === topic.namespace && !isWrittenByWorkers(topic))
+          allow(principal, "Write", target, name);
+      }
+    }
+    if (workerPrincipal && isWrittenByWorkers(topic))
+      for (const right of WRITER_RIGHTS) allow(workerPrincipal, right, target, topic.namespace);
+    if (gatewayPrincipal)
+      for (const right of gatewayRightsOn(topic)) allow(gatewayPrincipal, right, target, topic.namespace);
+  }
+
+  if (workerPrincipal === undefined) return acls;
+  allow(workerPrincipal, "Read", onTopic(names.checkpoints));
+  allow(workerPrincipal, "Write", onTopic(names.checkpoints));
+  allow(workerPrincipal, "Read", onPrefix("Topic", names.statePrefix));
+  allow(workerPrincipal, "Write", onPrefix("Topic", names.statePrefix));
+  allow(workerPrincipal, "Read", onPrefix("Group", names.prefix));
+  allow(workerPrincipal, "Write", onPrefix("TransactionalId", names.workerTransactionPrefix));
+  for (const { state, run, namespace } of ledger.table("pipeline").values()) {
+    const sources =
+      state === "retained" ? [] : run.sources.map((source) => ledger.topic(source)).filter(isOurs);
+    for (const { kafkaName } of sources) allow(workerPrincipal, "Read", onTopic(kafkaName), namespace);
+  }
+  return acls;
+}

@@ -1,0 +1,46 @@
+/** The one pipeline that a Namespace has of its own: `detected_events`, which is `events` without repeats. */
+import type { MaterializedTopicSpec } from "../../api/derived.ts";
+import type { ResourceRef } from "../../api/kinds.ts";
+import { DETECTED_EVENTS } from "../../api/namespace.ts";
+import { Problem } from "../../api/reasons.ts";
+import { planOf, resolvePipeline } from "../../catalog/resolver.ts";
+import type { LedgerSession } from "../../ledger/session.ts";
+import { compilePipeline } from "../../plan/declare-pipeline.ts";
+import type { Services } from "../services.ts";
+import { subject } from "../subjects.ts";
+import { derive } from "./derive.ts";
+
+/** The Namespace takes events whether or not a worker is running yet, so it does not wait for one. */
+export async function ensureDetectedEvents(
+  services: Services,
+  session: LedgerSession,
+  owner: ResourceRef,
+  spec: MaterializedTopicSpec,
+  dependOn: (...subjects: string[]) => void,
+): Promise<Problem | undefined> {
+  const output = { namespace: owner.name, name: DETECTED_EVENTS };
+  const pipeline = compilePipeline(spec);
+  dependOn(subject.topic(output));
+  // Its generation is constant, or every edit of the Namespace would restart it.
+  const derivation = { owner, generation: 0, spec, output };
+  const problem =
+    pipeline instanceof Problem
+      ? pipeline
+      : await derive(services, session, { ...derivation, pipeline }, dependOn);
+  const stored = session.state.pipeline(output);
+  if (problem !== undefined || stored === undefined) return problem && inNamespaceTerms(problem);
+
+  dependOn(subject.progress(stored.kafkaName));
+  const plan = planOf(session.state, stored);
+  const trouble =
+    plan instanceof Problem ? plan : await services.workers.troubleOf(resolvePipeline(session.state, stored));
+  return trouble && inNamespaceTerms(trouble);
+}
+
+function inNamespaceTerms({ reason, message, retryAfterMs }: Problem): Problem {
+  const reworded = message
+    .replaceAll("spec.rebuild", "spec.ingest.rebuild")
+    .replaceAll("spec.deduplicate.within", "spec.ingest.deduplicateWithin")
+    .replaceAll("spec.topic.", `spec.topics[${DETECTED_EVENTS}].`);
+  return new Problem(reason, reworded, retryAfterMs);
+}

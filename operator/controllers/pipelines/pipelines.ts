@@ -1,0 +1,290 @@
+import { randomBytes } from "node:crypto";
+import type { DerivedSpec } from "../../api/derived.ts";
+import { Problem } from "../../api/reasons.ts";
+import { describeTopic, resolvePipeline, type LiveTopic } from "../../catalog/resolver.ts";
+import { deleteGroup } from "../../kafka/admin/group-admin.ts";
+import type { TopicAdmin } from "../../kafka/admin/topic-admin.ts";
+import { putPipeline, putTopic, remove } from "../../ledger/changes.ts";
+import { LOST_RUN, topicKey, type PipelineEntry, type Run, type TopicEntry } from "../../ledger/entries.ts";
+import type { LedgerSession } from "../../ledger/session.ts";
+import { conflictBetween } from "../../plan/declare-timing.ts";
+import { checkpointRecord, currentRunRecord } from "../../protocol/checkpoint.ts";
+import { crashesRecord } from "../../protocol/crashes.ts";
+import type { InternalNames } from "../../protocol/internal-names.ts";
+import type { RecordContent } from "../../runtime/record.ts";
+import type { Clock } from "../../runtime/time.ts";
+import type { WorkerGroup } from "../progress/worker-group.ts";
+import { cycleThrough } from "../refusals.ts";
+import type { Topics } from "../topics/topics.ts";
+import { policyToRestore, truncate } from "../topics/truncate.ts";
+import type { LostRuns } from "./lost-runs.ts";
+import { rebuildWouldLoseRecords, startIsAhead, startOffsets } from "./start-offsets.ts";
+import type { StateTopics } from "./state-topics.ts";
+import { sourcesUnsettled, type FindResource } from "./upstream.ts";
+
+/** One apply reaches the operator as separate edits, in any order. A reader's rebuild waits this long for its source's. */
+const SAME_APPLY_MS = 2000;
+
+export interface PipelinesDeps {
+  admin: TopicAdmin;
+  names: InternalNames;
+  workers: WorkerGroup;
+  topics: Topics;
+  stateTopics: StateTopics;
+  lostRuns: LostRuns;
+  findResource: FindResource;
+  clock: Clock;
+}
+
+/** A pipeline as its resource now asks for it, with its topics in place. */
+export interface Wanted extends Pick<PipelineEntry, "owner" | "generation" | "definition"> {
+  spec: DerivedSpec;
+  sources: LiveTopic[];
+  output: LiveTopic;
+}
+
+/** Starts, edits, rebuilds and destroys pipelines. Each step is in the ledger first, so a new leader resumes it. */
+export class Pipelines {
+  readonly #deps: PipelinesDeps;
+  /** By the run to be replaced, when its `rebuild` was first seen raised. */
+  readonly #raised = new WeakMap<Run, { rebuild: number; at: number }>();
+
+  constructor(deps: PipelinesDeps) {
+    this.#deps = deps;
+  }
+
+  async ensure(session: LedgerSession, wanted: Wanted): Promise<Problem | undefined> {
+    const { spec, sources, output, owner, definition } = wanted;
+    const stored = session.state.pipeline(output);
+    if (stored === undefined) return this.#firstRun(session, wanted);
+    if (stored.state === "rebuilding" || spec.rebuild > stored.run.rebuild)
+      return this.#rebuild(session, wanted, stored);
+    if (stored.run.checkpointsId === LOST_RUN && spec.startFrom === "Latest")
+      return this.#startWithoutErasing(session, wanted, stored);
+
+    const [read, wants] = [stored.run.sources, sources].map((list) => list.map(describeTopic).join(" and "));
+    // A Namespace can change only how long its own pipeline remembers, and what is stored serves any length.
+    const conflict = owner.kind === "Namespace" ? undefined : conflictBetween(stored.definition, definition);
+    if (read === wants && conflict === undefined) {
+      const cycle = cycleIn(session, wanted);
+      if (cycle !== undefined) return cycle;
+      await session.commit([putPipeline(entryFor(wanted, stored.run))]);
+      return this.#deps.stateTopics.verify(stored.run);
+    }
+    const fact =
+      read === wants
+        ? `with state that cannot serve the edit of ${conflict ?? ""}`
+        : `from ${read ?? ""}, not from ${wants ?? ""}`;
+    return new Problem(
+      "RebuildRequired",
+      `${output.kafkaName} was computed ${fact}; ` +
+        `raise spec.rebuild above ${stored.run.rebuild} to empty it and compute it again, or undo the edit.`,
+    );
+  }
+
+  /** Deletes a topic and, if it is derived, its pipeline's offsets and state. */
+  async destroy(session: LedgerSession, topic: TopicEntry): Promise<Problem | undefined> {
+    const { admin, names, workers, topics, clock } = this.#deps;
+    const stored = session.state.pipeline(topic);
+    if (stored !== undefined) {
+      const deleting: PipelineEntry = { ...stored, state: "deleting" };
+      await session.commit([putPipeline(deleting), putTopic({ ...topic, state: "deleting" })]);
+      const waiting = await workers.awaitStop(resolvePipeline(session.state, deleting));
+      if (waiting !== undefined) return waiting;
+      for (const run of [stored.run, stored.next ?? {}]) await this.#deps.stateTopics.delete(run);
+      await deleteGroup(admin.cluster, names.exportGroup(stored.kafkaName));
+      const erasures = [
+        currentRunRecord(stored.kafkaName, null, clock()),
+        ...(await this.#erasuresOf(stored)),
+      ];
+      await session.commit([remove("pipeline", topicKey(stored))], erasures);
+    }
+    return topics.destroy(session, topic);
+  }
+
+  async #firstRun(session: LedgerSession, wanted: Wanted): Promise<Problem | undefined> {
+    const { lostRuns, clock } = this.#deps;
+    const { spec, sources, output } = wanted;
+    const early = startIsAhead(spec.startFrom, clock());
+    if (early !== undefined) return early;
+    const lost = spec.startFrom === "Latest" ? undefined : await lostRuns.find(session.state, output);
+    if (lost === undefined) return this.#startWithoutErasing(session, wanted);
+
+    // Recording the present `rebuild` is what lets a person raise it.
+    const run: Run = {
+      id: lost.id ?? newRunId(),
+      rebuild: spec.rebuild,
+      startFrom: spec.startFrom,
+      sources: sources.map((source) => pin(source, [])),
+      outputId: output.id,
+      checkpointsId: LOST_RUN,
+    };
+    const cycle = cycleIn(session, wanted);
+    if (cycle === undefined) await session.commit([putPipeline(entryFor(wanted, run))]);
+    return cycle;
+  }
+
+  async #startWithoutErasing(
+    session: LedgerSession,
+    wanted: Wanted,
+    previous?: PipelineEntry,
+  ): Promise<Problem | undefined> {
+    const obstacle = this.#obstacleTo(session, wanted);
+    if (obstacle !== undefined) return obstacle;
+    const steps = await this.#stateTopicsFor(session, wanted, wanted.output);
+    if (steps instanceof Problem) return steps;
+    const problem = await this.#startRun(session, wanted, steps, previous);
+    if (problem?.reason === "Cycle") await this.#deps.stateTopics.delete({ steps });
+    return problem;
+  }
+
+  /** Whatever can refuse the new run is asked before the intent, while the old run is whole and goes on. */
+  async #rebuild(
+    session: LedgerSession,
+    wanted: Wanted,
+    stored: PipelineEntry,
+  ): Promise<Problem | undefined> {
+    const { admin, workers, stateTopics, clock } = this.#deps;
+    const { spec, sources } = wanted;
+    const early = startIsAhead(spec.startFrom, clock());
+    if (early !== undefined) return early;
+    const hasBegun = stored.state === "rebuilding";
+    const begun = hasBegun ? stored : await this.#intentToRebuild(session, wanted, stored);
+    if (begun instanceof Problem) return begun;
+
+    const output = { ...wanted.output, epoch: wanted.output.epoch + (hasBegun ? 0 : 1) };
+    const steps = await this.#stateTopicsFor(session, wanted, output);
+    if (steps instanceof Problem) return steps;
+    await stateTopics.delete(stored.next ?? {}, { steps });
+    const cycle = cycleIn(session, wanted);
+    if (cycle !== undefined) {
+      await stateTopics.delete({ steps });
+      return cycle;
+    }
+    const next = { sources: sources.map(({ namespace, name }) => ({ namespace, name })), steps };
+    const intent = { ...begun, next };
+    // The new epoch stops the topic's readers in the same catalog that stops its writer.
+    await session.commit([putPipeline(intent), putTopic(output)]);
+
+    const waiting =
+      (await workers.awaitStop(resolvePipeline(session.state, intent))) ?? this.#obstacleTo(session, wanted);
+    if (waiting !== undefined) return waiting;
+    // Retires the old run for any worker that is cut off from the catalog, and shows that we still lead.
+    await session.commit([], [currentRunRecord(output.kafkaName, null, clock())]);
+    await stateTopics.delete(stored.run);
+    await truncate(admin, output, intent.cleanupPolicy);
+    return this.#startRun(session, wanted, steps, intent);
+  }
+
+  async #intentToRebuild(
+    { state }: LedgerSession,
+    { spec, sources, output, owner }: Wanted,
+    stored: PipelineEntry,
+  ): Promise<PipelineEntry | Problem> {
+    const { admin, workers, findResource } = this.#deps;
+    const { run } = stored;
+    const waitMs = sources.some(({ role }) => role === "derived") ? this.#msToWait(run, spec.rebuild) : 0;
+    if (waitMs > 0) return new Problem("Pending", "Waiting to see whether a source is rebuilt too.", waitMs);
+
+    const last = { run, checkpoints: await workers.checkpoints() };
+    // A topic that was deleted has nothing left to lose.
+    const intact = output.id === run.outputId;
+    const refused = intact
+      ? await rebuildWouldLoseRecords(admin.cluster, last, sources, spec.startFrom)
+      : undefined;
+    if (refused !== undefined) {
+      // A source that is being rebuilt looks truncated. Waiting for a new source here could make two edits wait for each other.
+      const read = sources.filter(({ id }) => run.sources.some((pinned) => pinned.id === id));
+      return sourcesUnsettled(state, read, findResource) ?? refused;
+    }
+    const cleanupPolicy = await policyToRestore(admin, output.kafkaName);
+    return { ...stored, owner, state: "rebuilding", run: { ...run, rebuild: spec.rebuild }, cleanupPolicy };
+  }
+
+  #msToWait(run: Run, rebuild: number): number {
+    const known = this.#raised.get(run);
+    const at = known?.rebuild === rebuild ? known.at : performance.now();
+    this.#raised.set(run, { rebuild, at });
+    return at + SAME_APPLY_MS - performance.now();
+  }
+
+  #stateTopicsFor(
+    { state }: LedgerSession,
+    { sources, definition }: Wanted,
+    output: TopicEntry,
+  ): Promise<Run["steps"] | Problem> {
+    const partitions = Math.max(...sources.map((source) => source.partitions));
+    return this.#deps.stateTopics.create(state, output, definition, partitions);
+  }
+
+  #obstacleTo(session: LedgerSession, wanted: Wanted): Problem | undefined {
+    return (
+      cycleIn(session, wanted) ?? sourcesUnsettled(session.state, wanted.sources, this.#deps.findResource)
+    );
+  }
+
+  /** The caller has found no obstacle, so the offsets are read between two looks at the sources' epochs. */
+  async #startRun(
+    session: LedgerSession,
+    wanted: Wanted,
+    steps: Run["steps"],
+    previous: PipelineEntry | undefined,
+  ): Promise<Problem | undefined> {
+    const { admin, clock } = this.#deps;
+    const { spec, sources, output } = wanted;
+    const pinning = sources.map(async (it) => pin(it, await startOffsets(admin.cluster, it, spec.startFrom)));
+    const run: Run = {
+      id: newRunId(),
+      rebuild: Math.max(spec.rebuild, previous?.run.rebuild ?? 0),
+      startFrom: spec.startFrom,
+      sources: await Promise.all(pinning),
+      steps,
+      outputId: output.id,
+      checkpointsId: session.state.checkpointsId,
+    };
+    const erasures = previous ? await this.#erasuresOf(previous) : [];
+    const obstacle = this.#obstacleTo(session, wanted);
+    if (obstacle !== undefined) return obstacle;
+    await session.commit(
+      [putPipeline(entryFor(wanted, run))],
+      [...erasures, currentRunRecord(output.kafkaName, run.id, clock())],
+    );
+    return undefined;
+  }
+
+  async #erasuresOf({ kafkaName: id, run }: PipelineEntry): Promise<RecordContent[]> {
+    const [table, now] = [await this.#deps.workers.checkpoints(), this.#deps.clock()];
+    const erasures = table
+      .tasksOf(run.id)
+      .map((task) => checkpointRecord({ id, run: run.id }, task, null, now));
+    return table.crashesOf(id) === undefined ? erasures : [...erasures, crashesRecord(id, null, now)];
+  }
+}
+
+const newRunId = (): string => randomBytes(9).toString("base64url");
+
+function pin({ namespace, name, id, epoch }: LiveTopic, startOffsets: number[]): Run["sources"][number] {
+  return { namespace, name, id, epoch, startOffsets };
+}
+
+/** Two edits can each pass this alone, so no await may come between it and the commit of the sources. */
+function cycleIn({ state }: LedgerSession, { output, sources }: Wanted): Problem | undefined {
+  return sources.map((source) => cycleThrough(state, output, source)).find((it) => it !== undefined);
+}
+
+function entryFor(
+  { owner, generation, definition, spec, output }: Wanted,
+  run: PipelineEntry["run"],
+): PipelineEntry {
+  const { namespace, name, kafkaName } = output;
+  return {
+    namespace,
+    name,
+    kafkaName,
+    owner,
+    generation,
+    state: spec.suspend ? "suspended" : "running",
+    definition,
+    run,
+  };
+}

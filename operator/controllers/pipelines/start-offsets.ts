@@ -1,0 +1,61 @@
+/** Where a run begins. The operator settles it, so that it cannot depend on when a worker first arrives. */
+import { Problem } from "../../api/reasons.ts";
+import type { LiveTopic } from "../../catalog/resolver.ts";
+import { partitionsOf, type Cluster } from "../../kafka/cluster.ts";
+import { requireOffsets } from "../../kafka/offsets.ts";
+import type { Run } from "../../ledger/entries.ts";
+import type { CheckpointTable } from "../../protocol/checkpoint.ts";
+import { parseInstant } from "../../runtime/time.ts";
+
+const MAX_WAIT_MS = 60_000;
+
+export async function startOffsets(
+  cluster: Cluster,
+  source: LiveTopic,
+  startFrom: string,
+): Promise<number[]> {
+  const partitions = partitionsOf(source.kafkaName, source.partitions);
+  if (startFrom === "Earliest") return requireOffsets(cluster, partitions, "start");
+  // The ends are read first, so that a record which arrives between the two calls is not skipped.
+  const ends = await requireOffsets(cluster, partitions, "committedEnd");
+  const timeMs = parseInstant(startFrom);
+  if (timeMs === undefined) return ends;
+  const found = await requireOffsets(cluster, partitions, { timeMs });
+  return ends.map((end, partition) => (found[partition] === -1 ? end : (found[partition] ?? end)));
+}
+
+export function startIsAhead(startFrom: string, now: number): Problem | undefined {
+  const waitMs = (parseInstant(startFrom) ?? now) - now;
+  if (waitMs <= 0) return undefined;
+  return new Problem("Pending", `Waiting until spec.startFrom, ${startFrom}.`, Math.min(waitMs, MAX_WAIT_MS));
+}
+
+/** A rebuild empties the topic, so it must not begin if it could not compute again what is there now. */
+export async function rebuildWouldLoseRecords(
+  cluster: Cluster,
+  { run, checkpoints }: { run: Run; checkpoints: CheckpointTable },
+  sources: LiveTopic[],
+  startFrom: string,
+): Promise<Problem | undefined> {
+  if (
+    startFrom === "Latest" ||
+    (parseInstant(startFrom) ?? -Infinity) > (parseInstant(run.startFrom) ?? -Infinity)
+  )
+    return undefined;
+  for (const [stage, pinned] of run.sources.entries()) {
+    const source = sources.find(({ id, epoch }) => id === pinned.id && epoch === pinned.epoch);
+    if (source === undefined) continue;
+    const tasks = checkpoints.of(run.id, stage);
+    const starts = await requireOffsets(cluster, partitionsOf(source.kafkaName, source.partitions), "start");
+    const partition = starts.findIndex(
+      (start, index) => start > (pinned.startOffsets[index] ?? 0) && (tasks.get(index)?.counters.in ?? 0) > 0,
+    );
+    if (partition < 0) continue;
+    return new Problem(
+      "SourceTruncated",
+      `Partition ${partition} of ${source.kafkaName} has dropped records that the topic was computed from, so a rebuild ` +
+        "would lose their results; lower spec.rebuild again, or accept that by setting spec.startFrom to a later time or Latest.",
+    );
+  }
+  return undefined;
+}

@@ -1,0 +1,84 @@
+import type { RecordContent, WholeBatch } from "../../runtime/record.ts";
+import { Batch, TARGET_BATCH_BYTES } from "./batch-writer.ts";
+import { BufferPool } from "./buffer-pool.ts";
+
+const SMALL_BATCH_BYTES = 256;
+
+/** Records on their way to Kafka, packed into batches as they are added. */
+export class Outbox {
+  /** The size of what `take` would return. */
+  bytes = 0;
+  readonly buffers: BufferPool;
+  readonly #writers = new Map<string, TopicWriter>();
+  readonly #batches: Batch[] = [];
+
+  constructor(buffers = new BufferPool()) {
+    this.buffers = buffers;
+  }
+
+  /** The writer for a topic. Everyone who writes to that topic shares it, which keeps their order. */
+  topic(name: string, maxMessageBytes = TARGET_BATCH_BYTES): TopicWriter {
+    const writer = this.#writers.get(name) ?? new TopicWriter(name, this, this.#batches);
+    writer.maxBytes = Math.min(maxMessageBytes, TARGET_BATCH_BYTES);
+    this.#writers.set(name, writer);
+    return writer;
+  }
+
+  /** For a topic to which nobody writes any more, and of which it holds nothing. */
+  forget(name: string): void {
+    this.#writers.delete(name);
+  }
+
+  /** Empties the outbox. The batches of each partition are in order. */
+  take(): Batch[] {
+    this.bytes = 0;
+    for (const batch of this.#batches) this.#writers.get(batch.topic)?.close(batch);
+    return this.#batches.splice(0);
+  }
+}
+
+export class TopicWriter {
+  maxBytes = TARGET_BATCH_BYTES;
+  readonly #topic: string;
+  readonly #outbox: Outbox;
+  readonly #batches: Batch[];
+  readonly #open: (Batch | undefined)[] = [];
+  /** A partition's next batch is likely to be the size of its last, and growing one means copying it. */
+  readonly #lastSizes: number[] = [];
+
+  constructor(topic: string, outbox: Outbox, batches: Batch[]) {
+    this.#topic = topic;
+    this.#outbox = outbox;
+    this.#batches = batches;
+  }
+
+  write(partition: number, record: RecordContent): void {
+    const batch = this.#open[partition] ?? this.#start(partition);
+    const before = batch.size;
+    if (batch.add(record, this.maxBytes)) {
+      this.#outbox.bytes += batch.size - before;
+    } else {
+      this.close(batch);
+      this.write(partition, record);
+    }
+  }
+
+  /** The batch must be within the topic's limit. */
+  copy(partition: number, whole: WholeBatch): void {
+    const batch = this.#start(partition, whole.bytes.length);
+    batch.copy(whole);
+    this.#open[partition] = undefined;
+    this.#outbox.bytes += batch.size;
+  }
+
+  close({ partition, size }: Batch): void {
+    this.#open[partition] = undefined;
+    this.#lastSizes[partition] = Math.min(size + (size >> 3), this.maxBytes);
+  }
+
+  #start(partition: number, capacity = this.#lastSizes[partition] ?? SMALL_BATCH_BYTES): Batch {
+    const batch = new Batch({ topic: this.#topic, partition }, this.#outbox.buffers.take(capacity));
+    this.#batches.push(batch);
+    return (this.#open[partition] = batch);
+  }
+}
