@@ -24,7 +24,6 @@ import { Quotas } from "./controllers/quotas.ts";
 import { cycleThrough } from "./controllers/refusals.ts";
 import { foreignTopicRefusal, refusalOfClaim } from "./controllers/topics/claim-checks.ts";
 import { putNamespace, putPipeline, putTopic } from "./ledger/changes.ts";
-import { topicKey, type TopicRef } from "./ledger/entries.ts";
 import { LedgerState } from "./ledger/state.ts";
 import {
   compilePipeline,
@@ -32,6 +31,7 @@ import {
   outputOf,
   type DeclaredPipeline,
 } from "./plan/declare-pipeline.ts";
+import { topicKey, type TopicRef } from "./plan/definition.ts";
 import { loadParser } from "./sql/parse.ts";
 
 interface Derived extends Manifest<DerivedSpec> {

@@ -5,7 +5,8 @@ import { refusesTransactions } from "../api/marker-config.ts";
 import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { toTopicConfig, type TopicConfig } from "../api/topic-config.ts";
-import type { TopicEntry, TopicRef } from "../ledger/entries.ts";
+import type { TopicEntry } from "../ledger/entries.ts";
+import type { TopicRef } from "../plan/definition.ts";
 
 /** A topic as a resource asks for it. */
 export interface DeclaredTopic extends TopicRef {

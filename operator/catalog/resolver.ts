@@ -2,17 +2,13 @@
 import { describeRef } from "../api/kinds.ts";
 import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
-import {
-  LOST_RUN,
-  type NamespaceEntry,
-  type PipelineEntry,
-  type TopicEntry,
-  type TopicLimits,
-  type TopicRef,
-} from "../ledger/entries.ts";
+import { LOST_RUN, type NamespaceEntry, type PipelineEntry, type TopicEntry } from "../ledger/entries.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { unreadableNamespace, unreadableTopic } from "../ledger/unreadable.ts";
+import type { TopicRef } from "../plan/definition.ts";
+import { verticesOf } from "../plan/graph.ts";
 import type { CatalogPipeline, Plan } from "../protocol/catalog.ts";
+import type { TopicLimits } from "../protocol/topics.ts";
 import { digest, sameJson } from "../runtime/json.ts";
 import { admits } from "./installation.ts";
 
@@ -120,7 +116,8 @@ export function planOf(ledger: LedgerState, pipeline: PipelineEntry): Plan | Pro
       "RebuildRequired",
       `The checkpoint topic was deleted, and this run's offsets with it; ${REBUILD}`,
     );
-  return { definition, requires: pipeline.requires, sources, steps: run.steps, output, deadLetters };
+  const stages = run.stages && verticesOf(run.stages);
+  return { definition, requires: pipeline.requires, stages, sources, steps: run.steps, output, deadLetters };
 }
 
 function replaced(kafkaName: string): Problem {

@@ -4,8 +4,8 @@ import { DERIVED_KINDS, KINDS, NAMESPACE, type Resource } from "../api/kinds.ts"
 import { FORBIDDEN, Kube, KubeError, NOT_FOUND } from "../kube/client.ts";
 import { chooseCluster } from "../kube/kubeconfig.ts";
 import { Resources } from "../kube/resources.ts";
-import type { TopicRef } from "../ledger/entries.ts";
 import { outputOf } from "../plan/declare-pipeline.ts";
+import type { TopicRef } from "../plan/definition.ts";
 
 export interface KubeOptions {
   kubeconfig?: string;

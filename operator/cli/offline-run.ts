@@ -1,5 +1,5 @@
 import { describeTopic } from "../catalog/resolver.ts";
-import { stepsOf } from "../ledger/entries.ts";
+import { isStep } from "../plan/graph.ts";
 import type { DeclaredPipeline } from "../plan/declare-pipeline.ts";
 import { noCounts } from "../protocol/checkpoint.ts";
 import type { RecordCursor } from "../runtime/record.ts";
@@ -20,28 +20,30 @@ const start = (): { position: number; counters: ReturnType<typeof noCounts> } =>
 export class OfflineRun {
   readonly pipeline: Pipeline;
   readonly #rows: Row[];
-  readonly #steps: StepTask[];
+  /** By stage, in order. */
+  readonly #steps = new Map<number, StepTask>();
   readonly #clock: Clock;
 
   constructor(resource: string, declared: DeclaredPipeline, sink: Omit<Sink, "shuffle">, clock: Clock) {
-    const sources = declared.sources.map((it) => ({
-      kafkaName: describeTopic(it),
-      partitions: 1,
-      derived: false,
-    }));
-    const shuffles = stepsOf(declared.definition).map(() => 1);
-    const output = { partitions: 1, limits: limitsOf(declared.config) };
-    const shuffle: Sink["shuffle"] = (step, _partition, { key, value }) => {
-      const task = this.#steps[step] as StepTask;
+    const { graph, sources, config } = declared;
+    const topics = graph.stages.map(({ kind }, stage) => {
+      const source = sources[stage];
+      return { kafkaName: source ? describeTopic(source) : kind, partitions: 1, derived: false };
+    });
+    const output = { partitions: 1, limits: limitsOf(config) };
+    const shuffle: Sink["shuffle"] = (stage, _partition, { key, value }) => {
+      const task = this.#steps.get(stage) as StepTask;
       if (this.#halted()) return;
-      Object.assign((this.#rows[sources.length + step] as Row).record, { key, value });
+      Object.assign((this.#rows[stage] as Row).record, { key, value });
       task.process(task.position, clock());
     };
     this.#clock = clock;
-    this.#rows = [...sources, ...shuffles].map(() => new Row());
-    const spec = { ...declared, resource, sources, shuffles, output };
+    this.#rows = graph.stages.map(() => new Row());
+    const spec = { resource, graph, topics, output };
     this.pipeline = new Pipeline(spec, (stage) => this.#rows[stage] as Row, { ...sink, shuffle });
-    this.#steps = shuffles.map((_, step) => this.pipeline.stepTask(step, 0, start(), new Store(NO_DISK)));
+    for (const [number, stage] of graph.stages.entries())
+      if (isStep(stage))
+        this.#steps.set(number, this.pipeline.stepTask(number, 0, start(), new Store(NO_DISK)));
   }
 
   /** Runs each source's records, and then lets all time pass. It yields between slices of the work. */
@@ -54,7 +56,7 @@ export class OfflineRun {
       )
         yield;
     }
-    for (const task of this.#steps) {
+    for (const task of this.#steps.values()) {
       for (const watermark of task.watermarks) watermark.raise(Infinity);
       while (task.advance(this.#clock())) yield;
     }

@@ -2,9 +2,9 @@
 import { describeRef, sameRef, type ResourceRef } from "../api/kinds.ts";
 import { Problem } from "../api/reasons.ts";
 import { describeTopic, isLive } from "../catalog/resolver.ts";
-import { topicKey, type TopicRef } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
 import type { LedgerState } from "../ledger/state.ts";
+import { topicKey, type TopicRef } from "../plan/definition.ts";
 
 /** These keep a Namespace's entry well within one message and one shard. Its status has the whole text. */
 const MAX_MESSAGE_LENGTH = 300;

@@ -1,7 +1,7 @@
 /** The things that a reconcile can depend on, and which of them a change to the ledger touches. */
 import type { Change } from "../ledger/changes.ts";
-import { topicKey, type TopicRef } from "../ledger/entries.ts";
 import type { LedgerState } from "../ledger/state.ts";
+import { topicKey, type TopicRef } from "../plan/definition.ts";
 import { collisionKey } from "../protocol/internal-names.ts";
 
 export const subject = {

@@ -1,6 +1,6 @@
 /** What the catalog says of a Namespace or a Kafka topic. The routes and the Metadata listener both ask here. */
 import { EVENTS } from "../api/namespace.ts";
-import { topicKey } from "../ledger/entries.ts";
+import { topicKey } from "../plan/definition.ts";
 import type { Catalog } from "../protocol/catalog.ts";
 
 export type CatalogNamespace = Catalog["namespaces"][number];

@@ -1,9 +1,9 @@
 import { ZodError } from "zod";
+import { topicKey } from "../plan/definition.ts";
 import { NewerFormatError } from "../runtime/format.ts";
 import { jsonRecord, type RecordContent } from "../runtime/record.ts";
 import {
   FORMATS,
-  topicKey,
   type Entries,
   type NamespaceEntry,
   type PipelineEntry,

@@ -1,13 +1,15 @@
 /** What the ledger stores. Released formats must stay readable: add optional fields, or add a version. */
 import * as z from "zod";
-import { emit, match, onError, tombstones } from "../api/derived.ts";
+import { definition, topicRef } from "../plan/definition.ts";
+import { fingerprint } from "../plan/fingerprint.ts";
+import { refusedTopic } from "../protocol/catalog.ts";
+import { vertex } from "../protocol/stages.ts";
+import { stepTopics, topicLimits } from "../protocol/topics.ts";
 import { resourceRef } from "../api/kinds.ts";
 import { access } from "../api/namespace.ts";
 import { Format } from "../runtime/format.ts";
 
 const VERSION = 1;
-
-const topicRef = z.object({ namespace: z.string(), name: z.string() });
 
 const namespaceEntry = z.object({
   name: z.string(),
@@ -17,14 +19,6 @@ const namespaceEntry = z.object({
   access: z.array(access),
   /** A retained Namespace has no resource, and still holds its name and its topics. */
   state: z.enum(["active", "retained", "deleting"]),
-});
-
-/** What a record must meet for the topic to take it. */
-export const topicLimits = z.object({
-  maxMessageBytes: z.number(),
-  compacted: z.boolean(),
-  maxAheadMs: z.number().optional(),
-  maxBehindMs: z.number().optional(),
 });
 
 const topicEntry = topicRef.extend({
@@ -50,53 +44,15 @@ const topicEntry = topicRef.extend({
   epoch: z.int(),
 });
 
-const expressions = { key: z.string().optional(), deleteWhen: z.string().optional() };
-
-/** What a stateful pipeline does with time. */
-const timing = z.object({
-  graceMs: z.int(),
-  /** Null for never. */
-  idleAfterMs: z.int().nullable(),
-  join: z.object({ beforeMs: z.int(), afterMs: z.int(), match }).optional(),
-  deduplicate: z.object({ withinMs: z.int() }).optional(),
-  window: z.object({ sizeMs: z.int(), advanceMs: z.int(), emit }).optional(),
-});
-
-const STEPS = ["join", "deduplicate", "window"] as const;
-
-export const definition = z.object({
-  sql: z.union([
-    z.object({
-      query: z.string(),
-      ...expressions /** `deduplicate.by`. */,
-      identity: z.array(z.string()).optional(),
-      eventTime: z.record(z.string(), z.string()).optional(),
-    }),
-    z.object({
-      source: topicRef,
-      select: z.string().optional(),
-      filter: z.string().optional(),
-      ...expressions,
-    }),
-  ]),
-  tombstones: tombstones.optional(),
-  onError,
-  /** Absent for a stateless pipeline. */
-  timing: timing.optional(),
-});
-
-export const kafkaTopic = z.object({ kafkaName: z.string(), id: z.string(), partitions: z.int() });
-
-/** The topics of one stateful step. They have the same partitions. */
-export const stepTopics = z.object({ shuffle: kafkaTopic, changelog: kafkaTopic });
-
 /** One filling of a topic from its start. Its checkpoints are good only for the topics that it names by id. */
 const run = z.object({
   id: z.string(),
   rebuild: z.int(),
   startFrom: z.string(),
   sources: z.array(topicRef.extend({ id: z.string(), epoch: z.int(), startOffsets: z.array(z.int()) })),
-  /** Absent for a stateless pipeline. */
+  /** As planned when it began. Absent from a run of the first release. */
+  stages: z.array(vertex.extend({ fingerprint })).optional(),
+  /** The topics of the stages after the sources. Absent for a stateless pipeline. */
   steps: z.array(stepTopics).optional(),
   outputId: z.string(),
   checkpointsId: z.string(),
@@ -131,25 +87,11 @@ const aclEntry = z.object({
 });
 
 /** Topics that a resource declares and that cannot be had. */
-export const refusalEntry = z.object({
+const refusalEntry = z.object({
   resource: resourceRef,
-  topics: z.array(
-    topicRef.extend({
-      kafkaName: z.string().optional(),
-      sources: z.array(topicRef),
-      reason: z.string(),
-      message: z.string(),
-    }),
-  ),
+  topics: z.array(refusedTopic.extend({ sources: z.array(topicRef) })),
 });
 
-export type TopicRef = z.infer<typeof topicRef>;
-export type TopicLimits = z.infer<typeof topicLimits>;
-export type Definition = z.infer<typeof definition>;
-export type Timing = z.infer<typeof timing>;
-export type StepKind = (typeof STEPS)[number];
-export type KafkaTopic = z.infer<typeof kafkaTopic>;
-export type StepTopics = z.infer<typeof stepTopics>;
 export type Run = z.infer<typeof run>;
 export type NamespaceEntry = z.infer<typeof namespaceEntry>;
 export type TopicEntry = z.infer<typeof topicEntry>;
@@ -180,13 +122,3 @@ export const FORMATS: { [Name in Table]: Format<Entries[Name]> } = {
  * runs it.
  */
 export const LOST_RUN = "lost";
-
-/** The key of a topic, and of the pipeline that fills it. */
-export function topicKey({ namespace, name }: TopicRef): string {
-  return `${namespace}/${name}`;
-}
-
-/** A pipeline's stateful steps, in the order that rows pass them. */
-export function stepsOf({ timing }: Definition): StepKind[] {
-  return STEPS.filter((step) => timing?.[step] !== undefined);
-}

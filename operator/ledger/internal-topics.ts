@@ -1,13 +1,8 @@
 import type { TopicAdmin } from "../kafka/admin/topic-admin.ts";
 import { hasCode, KafkaError } from "../kafka/errors.ts";
-import type { KafkaTopic } from "./entries.ts";
+import { MAX_SHUFFLED_BYTES, TOMBSTONE_RETENTION_MS, type KafkaTopic } from "../protocol/topics.ts";
 
 const POLICY = "cleanup.policy";
-
-/** The largest row that a stateful step takes. */
-export const MAX_SHUFFLED_BYTES = 8 * 1024 * 1024;
-/** How long a changelog keeps its tombstones. Local state that is older cannot catch up from it. */
-export const TOMBSTONE_RETENTION_MS = 86_400_000;
 
 /** Small segments, because only closed ones are compacted, and every reader starts from the beginning. */
 const LOG = {

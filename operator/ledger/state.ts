@@ -1,14 +1,7 @@
+import { topicKey, type TopicRef } from "../plan/definition.ts";
 import { collisionKey } from "../protocol/internal-names.ts";
 import type { Change } from "./changes.ts";
-import {
-  topicKey,
-  type Entries,
-  type NamespaceEntry,
-  type PipelineEntry,
-  type Table,
-  type TopicEntry,
-  type TopicRef,
-} from "./entries.ts";
+import type { Entries, NamespaceEntry, PipelineEntry, Table, TopicEntry } from "./entries.ts";
 
 /** The ledger's entries at one moment. */
 export class LedgerState {

@@ -1,7 +1,7 @@
 /** An entry that cannot be read may be the only record of a topic or a run, so nothing may replace or bypass it. */
 import { Problem } from "../api/reasons.ts";
+import { topicKey, type TopicRef } from "../plan/definition.ts";
 import { collisionKey } from "../protocol/internal-names.ts";
-import { topicKey, type TopicRef } from "./entries.ts";
 import type { LedgerState } from "./state.ts";
 
 function problemWith(ledger: LedgerState, recordKey: string | undefined): Problem | undefined {

@@ -4,15 +4,16 @@ import { MAX_DEFINITION_BYTES } from "../api/limits.ts";
 import { DEAD_LETTERS, DETECTED_EVENTS, EVENTS } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { isCompacted, toTopicConfig, type TopicConfig } from "../api/topic-config.ts";
-import type { Definition, TopicRef } from "../ledger/entries.ts";
 import { parseInstant } from "../runtime/time.ts";
 import { readsValue } from "../sql/expression.ts";
-import type { Query } from "../sql/query.ts";
-import { mismatchIn, parseDefinition, timingOf } from "./declare-timing.ts";
+import { mismatchIn, timingOf } from "./declare-timing.ts";
+import { parseDefinition, type Definition, type TopicRef } from "./definition.ts";
+import type { Graph } from "./graph.ts";
+import { needsValue, planQuery } from "./planner.ts";
 
 export interface DeclaredPipeline {
   definition: Definition;
-  query: Query;
+  graph: Graph;
   sources: TopicRef[];
   /** Of the output. */
   config: TopicConfig;
@@ -57,18 +58,13 @@ export function compilePipeline(spec: DerivedSpec): DeclaredPipeline | Problem {
   if (config instanceof Problem) return config;
   const pipeline = {
     definition,
-    query,
+    graph: planQuery(query, definition),
     config,
     sources: query.sources.map(({ namespace = spec.namespace, name }) => ({ namespace, name })),
     dropsTombstonesUnasked:
       spec.tombstones === undefined && !(query.join ?? query.grouping) && needsValue(query),
   };
   return tombstonesUndecided(pipeline, isCompacted(config)) ?? pipeline;
-}
-
-/** Whether a record must have a value for the query to say if it passes, and under which key. */
-export function needsValue({ where, key, identity = [], unnests }: Query): boolean {
-  return unnests.length > 0 || [where, key, ...identity].some(readsValue);
 }
 
 /** A compacted topic that silently missed its deletions would keep deleted data for ever. */

@@ -3,20 +3,13 @@ import type { MaterializedTopicSpec } from "../api/derived.ts";
 import { parseDuration } from "../api/duration.ts";
 import { MAX_DURATION_DAYS, MAX_WINDOWS_PER_RECORD } from "../api/limits.ts";
 import { Problem } from "../api/reasons.ts";
-import type { Definition, Timing } from "../ledger/entries.ts";
-import { sameJson } from "../runtime/json.ts";
 import { readsValue } from "../sql/expression.ts";
-import { parseQuery, type Parsed } from "../sql/parse.ts";
 import type { Query } from "../sql/query.ts";
+import type { Timing } from "./definition.ts";
 
 const MAX_DURATION_MS = MAX_DURATION_DAYS * 86_400_000;
 
 const invalid = (message: string): Problem => new Problem("InvalidConfig", `${message}.`);
-
-/** The SQL parser must be loaded. */
-export function parseDefinition({ sql, timing }: Definition): Parsed {
-  return parseQuery(sql, timing?.window !== undefined);
-}
 
 /** Nothing for a stateless query. */
 export function timingOf(spec: MaterializedTopicSpec): Timing | undefined | Problem {
@@ -83,17 +76,4 @@ export function mismatchIn(spec: MaterializedTopicSpec, query: Query): Problem |
       "spec.deduplicate.by reads the value, so a tombstone could overtake its record; set tombstones: Drop",
     );
   return undefined;
-}
-
-/** The first part of an edit that the state of the old definition cannot serve, if there is one. */
-export function conflictBetween(before: Definition, after: Definition): string | undefined {
-  if (!(before.timing ?? after.timing) || sameJson(before, after)) return undefined;
-  const step = (["join", "window", "deduplicate"] as const).find(
-    (it) => !sameJson(before.timing?.[it], after.timing?.[it]),
-  );
-  if (step !== undefined) return `spec.${step}`;
-  const [old, edited] = [parseDefinition(before), parseDefinition(after)];
-  if ("error" in old || "error" in edited) return "query";
-  const parts = ["JOIN", "arrays", "GROUP BY", "aggregates", "deduplicate", "eventTime"] as const;
-  return parts.find((part) => (old.query.shape[part] ?? "") !== (edited.query.shape[part] ?? ""));
 }

@@ -1,4 +1,3 @@
-import type { Installation } from "../catalog/installation.ts";
 import type { Kube } from "../kube/client.ts";
 import { ConfigMaps, type ConfigMap } from "../kube/config-maps.ts";
 import { Informer } from "../kube/informer.ts";
@@ -8,17 +7,23 @@ import { together } from "../runtime/supervise.ts";
 import { isBehind, type Catalog } from "./catalog.ts";
 import { CATALOG_LABEL, decodeCatalog } from "./shards.ts";
 
+/** An installation's name, and where its operator runs. */
+interface Home {
+  name: string;
+  kubernetesNamespace: string;
+}
+
 /** Holds the newest whole catalog. It never goes back, and keeps what it has when the ConfigMap is gone. */
 export class CatalogFollower {
   current: Catalog | undefined;
   /** Whether the last one published was refused, so that `current` is out of date. */
   isRefusing = false;
-  readonly #installation: Pick<Installation, "name" | "kubernetesNamespace">;
+  readonly #installation: Home;
   readonly #log: Log;
   readonly #changed = new Notifier();
   readonly #informer: Informer<ConfigMap>;
 
-  constructor(kube: Kube, installation: Pick<Installation, "name" | "kubernetesNamespace">, log: Log) {
+  constructor(kube: Kube, installation: Home, log: Log) {
     this.#installation = installation;
     this.#log = log;
     const maps = new ConfigMaps(kube, installation.kubernetesNamespace, CATALOG_LABEL);

@@ -1,14 +1,9 @@
 /** The catalog: the ledger's published view, from which workers take their definitions. */
 import * as z from "zod";
 import { resourceRef } from "../api/kinds.ts";
-import {
-  definition,
-  kafkaTopic,
-  refusalEntry,
-  stepTopics,
-  topicLimits,
-  type KafkaTopic,
-} from "../ledger/entries.ts";
+import { definition, topicRef } from "../plan/definition.ts";
+import { stagesOf, vertex, type RunStage } from "./stages.ts";
+import { kafkaTopic, stepTopics, topicLimits, type KafkaTopic } from "./topics.ts";
 
 const sink = kafkaTopic.extend({ limits: topicLimits });
 
@@ -16,6 +11,8 @@ export const plan = z.object({
   definition,
   /** The features that a worker needs for it. */
   requires: z.array(z.string()).optional(),
+  /** Absent from a run of the first release. `stagesOf` reads either kind. */
+  stages: z.array(vertex).optional(),
   /** A partition beyond `startOffsets` was added later, and is read from its beginning. */
   sources: z.array(kafkaTopic.extend({ startOffsets: z.array(z.int()) })),
   steps: z.array(stepTopics).optional(),
@@ -35,6 +32,13 @@ export const pipeline = z.object({
   stopped: z.string().optional(),
 });
 
+/** A declared topic that cannot be had. */
+export const refusedTopic = topicRef.extend({
+  kafkaName: z.string().optional(),
+  reason: z.string(),
+  message: z.string(),
+});
+
 export const listings = z.object({
   namespaces: z.array(z.object({ name: z.string(), prefix: z.string(), kubernetesNamespace: z.string() })),
   topics: z.array(
@@ -49,9 +53,7 @@ export const listings = z.object({
     }),
   ),
   pipelines: z.array(pipeline),
-  invalid: z.array(
-    refusalEntry.shape.topics.element.omit({ sources: true }).extend({ resource: resourceRef }),
-  ),
+  invalid: z.array(refusedTopic.extend({ resource: resourceRef })),
 });
 
 export const origin = z.object({
@@ -67,15 +69,16 @@ export type Origin = z.infer<typeof origin>;
 export type Catalog = Origin & Listings;
 export type CatalogPipeline = z.infer<typeof pipeline>;
 export type Plan = z.infer<typeof plan>;
+export type PlanStage = RunStage<Plan["sources"][number]>;
 
 export function isBehind(a: Origin, b: Origin): boolean {
   return a.ledgerId === b.ledgerId && a.ledgerOffset < b.ledgerOffset;
 }
 
+export const topicReadBy = (stage: PlanStage): KafkaTopic => stage.source ?? stage.shuffle;
+
 /** The topic that each stage reads. */
-export function inputsOf({ sources, steps = [] }: Plan): KafkaTopic[] {
-  return [...sources, ...steps.map(({ shuffle }) => shuffle)];
-}
+export const inputsOf = (plan: Plan): KafkaTopic[] => stagesOf(plan).map(topicReadBy);
 
 /** Every topic that the pipeline's tasks write to. */
 export function outputsOf({ output, deadLetters, steps = [] }: Plan): KafkaTopic[] {

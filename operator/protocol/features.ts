@@ -1,10 +1,22 @@
 /** What a plan may require of workers. Each tells its group which it has, and the first release has none. */
+import { STEP_KINDS } from "../plan/steps.ts";
+import { FIRST_RELEASE_STEPS } from "./stages.ts";
 
 /** A commit may fall among the rows that one record of a join gives. */
 export const SPLIT_RECORDS = "split-records";
 
-export const FEATURES: readonly string[] = [SPLIT_RECORDS];
+export const FEATURES: readonly string[] = [SPLIT_RECORDS, ...featuresFor(STEP_KINDS)];
+
+/** Each kind of step that is newer than the first release is a feature. */
+export function featuresFor(kinds: readonly string[]): string[] {
+  const newer = new Set(kinds).difference(new Set(["source", ...FIRST_RELEASE_STEPS]));
+  return Array.from(newer, (kind) => `${kind}-step`);
+}
 
 export function missingFeatures(requires: readonly string[] = [], offered: readonly string[] = []): string[] {
   return requires.filter((feature) => !offered.includes(feature));
 }
+
+/** Whether this release's workers have all that a plan requires. */
+export const canRun = ({ requires }: { requires?: string[] }): boolean =>
+  missingFeatures(requires, FEATURES).length === 0;

@@ -67,6 +67,3 @@ export interface Query {
   key?: Expression;
   shape: Shape;
 }
-
-/** The number of rows in the query's frame. */
-export const widthOf = ({ sources, unnests }: Query): number => sources.length + unnests.length;

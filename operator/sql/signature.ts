@@ -11,7 +11,7 @@ const PLACES = /location|_start$|_end$/;
 
 /**
  * A text that two expressions share if they differ only in spacing, comments, the case of keywords and how their
- * fields are qualified. It is never stored, since another release of the parser may build other trees.
+ * fields are qualified. Its digest is stored: if a new parser builds other trees, raise the fingerprints' version.
  */
 export function signatureOf(node: Node, text: SqlSource, scope: Scope): string {
   const analyzer = new Analyzer(text, scope);

@@ -1,7 +1,7 @@
 /** What Kafka would refuse. One such record fails its whole batch and transaction, so each is checked first. */
 import { isCompacted, type TopicConfig } from "../api/topic-config.ts";
 import { sizeAlone } from "../kafka/records/batch-writer.ts";
-import type { TopicLimits } from "../ledger/entries.ts";
+import type { TopicLimits } from "../protocol/topics.ts";
 import type { RecordContent, WholeBatch } from "../runtime/record.ts";
 import { MAX_INSTANT_MS } from "../runtime/time.ts";
 

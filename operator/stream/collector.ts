@@ -1,4 +1,4 @@
-import type { TopicLimits } from "../ledger/entries.ts";
+import type { TopicLimits } from "../protocol/topics.ts";
 import { RecordContent } from "../runtime/record.ts";
 import { budget } from "../sql/budget.ts";
 import { EvaluationError } from "../sql/errors.ts";

@@ -1,4 +1,4 @@
-import type { TopicLimits } from "../ledger/entries.ts";
+import type { TopicLimits } from "../protocol/topics.ts";
 import {
   decodeHeaders,
   encodeHeaders,

@@ -1,15 +1,12 @@
 /** The two ways out of a stage. */
-import type { Definition, TopicLimits } from "../ledger/entries.ts";
-import { MAX_SHUFFLED_BYTES } from "../ledger/internal-topics.ts";
+import { MAX_SHUFFLED_BYTES, type TopicLimits } from "../protocol/topics.ts";
 import type { Span } from "../runtime/bytes.ts";
 import type { RecordContent } from "../runtime/record.ts";
-import type { Query } from "../sql/query.ts";
 import type { Frame, Row } from "../sql/row.ts";
 import type { Destination } from "./collector.ts";
 import { MessageWriter } from "./message.ts";
 import { partitionForKey } from "./murmur2.ts";
 import type { Task } from "./task.ts";
-import { compileTransform } from "./transform.ts";
 
 /** A topic to write to. A record is valid only during the call. */
 export interface Outlet {
@@ -23,12 +20,12 @@ export interface Output extends Outlet {
   keepsPartition: boolean;
 }
 
-export function toOutput(query: Query, definition: Definition, frame: Frame, output: Output): Destination {
+export function toOutput(build: Destination["build"], frame: Frame, output: Output): Destination {
   const { partitions, limits, keepsPartition } = output;
   const origin = frame.row(0).record;
   return {
     limits,
-    build: compileTransform(query, definition, frame),
+    build,
     write({ counters }, record) {
       // Records without a key stay together by input partition, which keeps their order.
       const byKey = !keepsPartition && !record.key.isNull;
@@ -39,21 +36,25 @@ export function toOutput(query: Query, definition: Definition, frame: Frame, out
 }
 
 export interface Route {
-  side: number;
   /** The rows that travel. */
   rows: readonly Row[];
   /** The id under which the row meets others: null for none, or nothing to drop the row. */
   id: (task: Task) => Span | null | undefined;
 }
 
-export function toShuffle({ side, rows, id: findId }: Route, shuffle: Outlet): Destination {
+export function toShuffle(
+  passes: () => boolean,
+  { rows, id: findId }: Route,
+  side: number,
+  shuffle: Outlet,
+): Destination {
   const writer = new MessageWriter();
   const envelope = { side, sender: 0, time: 0, watermark: 0 };
   const { partitions } = shuffle;
   return {
     limits: { maxMessageBytes: MAX_SHUFFLED_BYTES, compacted: false },
     build(task) {
-      const id = findId(task);
+      const id = passes() ? findId(task) : undefined;
       if (id === undefined) return undefined;
       // A tombstone has no time field, and is never held.
       const time = rows[0]?.record.value.isNull ? 0 : task.time;

@@ -10,7 +10,7 @@ import { Watermark } from "./time/watermark.ts";
 
 const MAX_BARRIERS = 256;
 
-/** The compiled stage of a join, a deduplication or a window. */
+/** The compiled stage of a stateful step. */
 export interface StepStage {
   /** The shuffle topic's. */
   record: SourceRecord;

@@ -1,4 +1,4 @@
-import type { Definition } from "../ledger/entries.ts";
+import type { Definition } from "../plan/definition.ts";
 import { noCounts, type Checkpoint, type Counters, type TaskError } from "../protocol/checkpoint.ts";
 import { SourceRecord } from "../runtime/record.ts";
 import { budget } from "../sql/budget.ts";

@@ -1,9 +1,10 @@
+import type { Filter } from "../plan/graph.ts";
 import { budget } from "../sql/budget.ts";
 import { EvaluationError } from "../sql/errors.ts";
 import { compileExpression } from "../sql/evaluate.ts";
 import { inputsOf } from "../sql/expression.ts";
 import { everyItem } from "../sql/json/text.ts";
-import type { Query, Unnest } from "../sql/query.ts";
+import type { Unnest } from "../sql/query.ts";
 import type { Frame } from "../sql/row.ts";
 import { Composite, describeType } from "../sql/value.ts";
 import type { Expansion } from "./collector.ts";
@@ -15,11 +16,15 @@ const ROW_COST = 50;
 
 let finishedRows = 0;
 
-/** The rows that a query's arrays make of the frame's records. Nothing if it has no arrays. */
-export function compileExpansion({ sources, unnests, where }: Query, frame: Frame): Expansion | undefined {
+/** The rows that a query's arrays make of the frame's first `sources` rows. Nothing if it has no arrays. */
+export function compileExpansion(
+  { unnests, where }: Filter,
+  sources: number,
+  frame: Frame,
+): Expansion | undefined {
   if (unnests.length === 0) return undefined;
   // A record that WHERE drops may have anything in place of the array.
-  const mayPass = compilePrecondition([where], (input) => input < sources.length, frame);
+  const mayPass = compilePrecondition([where], (input) => input < sources, frame);
   const read = new Set(unnests.flatMap(({ array }) => [...inputsOf(array)]));
   const expand = unnests.reduceRight<Expansion>(
     (inner, unnest) => eachItem(unnest, read.has(unnest.input), frame, inner),

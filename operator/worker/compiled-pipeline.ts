@@ -1,6 +1,8 @@
 import { describeRef } from "../api/kinds.ts";
 import { Outbox, type TopicWriter } from "../kafka/records/outbox.ts";
-import { parseDefinition } from "../plan/declare-timing.ts";
+import { verticesOf, type Graph } from "../plan/graph.ts";
+import { planDefinition } from "../plan/planner.ts";
+import { sameJson } from "../runtime/json.ts";
 import type { Clock } from "../runtime/time.ts";
 import { Row } from "../sql/row.ts";
 import { deadLetter } from "../stream/dead-letter.ts";
@@ -12,12 +14,13 @@ import type { AssignedPipeline } from "./task.ts";
 interface Writers {
   records: TopicWriter;
   letters: TopicWriter;
-  shuffles: TopicWriter[];
+  /** By stage. */
+  shuffles: (TopicWriter | undefined)[];
 }
 
 /** Those with the same key compile to the same thing. */
 export function compilationKey({ revision, lineage }: AssignedPipeline): string {
-  return [revision, ...lineage.sources.map(({ producer }) => producer !== undefined)].join();
+  return [revision, ...lineage.stages.map(({ producer }) => producer !== undefined)].join();
 }
 
 /** A pipeline that writes to Kafka. It is kept while its tasks start again, or move from one outbox to another. */
@@ -26,30 +29,19 @@ export class CompiledPipeline {
   readonly pipeline: Pipeline;
   /** By stage. */
   readonly rows: Row[];
-  readonly #plan: AssignedPipeline["plan"];
+  readonly #assigned: Pick<AssignedPipeline, "plan" | "stages">;
   #writers: Writers;
 
   constructor(assigned: AssignedPipeline, tenant: Tenant, clock: Clock) {
-    const { definition, steps = [], output } = (this.#plan = assigned.plan);
-    const parsed = parseDefinition(definition);
-    if ("error" in parsed)
-      throw new Refusal({ reason: "InvalidQuery", message: `A worker refuses the query: ${parsed.error}` });
-    const sources = assigned.lineage.sources.map(({ kafkaName, partitions, producer }) => ({
-      kafkaName,
-      partitions,
+    const { resource, plan, stages, lineage } = assigned;
+    const topics = lineage.stages.map(({ topic, producer }) => ({
+      ...topic,
       derived: producer !== undefined,
     }));
-    const shuffles = steps.map(({ shuffle }) => shuffle.partitions);
-    const spec = {
-      resource: describeRef(assigned.resource),
-      ...parsed,
-      definition,
-      sources,
-      shuffles,
-      output,
-    };
+    const spec = { resource: describeRef(resource), graph: graphOf(assigned), topics, output: plan.output };
+    this.#assigned = { plan, stages };
     this.key = compilationKey(assigned);
-    this.rows = [...assigned.plan.sources.map(({ id }) => tenant.rowOf(id)), ...steps.map(() => new Row())];
+    this.rows = stages.map(({ source }) => (source ? tenant.rowOf(source.id) : new Row()));
     this.#writers = this.#writersOf(new Outbox());
     this.pipeline = new Pipeline(spec, (stage) => this.rows[stage] as Row, this.#sink(clock));
   }
@@ -59,20 +51,21 @@ export class CompiledPipeline {
   };
 
   #writersOf(outbox: Outbox): Writers {
-    const { output, deadLetters, steps = [] } = this.#plan;
+    const { plan, stages } = this.#assigned;
+    const { output, deadLetters } = plan;
     return {
       records: outbox.topic(output.kafkaName, output.limits.maxMessageBytes),
       letters: outbox.topic(deadLetters.kafkaName, deadLetters.limits.maxMessageBytes),
-      shuffles: steps.map(({ shuffle }) => outbox.topic(shuffle.kafkaName)),
+      shuffles: stages.map(({ shuffle }) => shuffle && outbox.topic(shuffle.kafkaName)),
     };
   }
 
   #sink(clock: Clock): Sink {
-    const { partitions, limits } = this.#plan.deadLetters;
+    const { partitions, limits } = this.#assigned.plan.deadLetters;
     return {
       write: (partition, record) => this.#writers.records.write(partition, record),
       copy: (partition, batch) => this.#writers.records.copy(partition, batch),
-      shuffle: (step, partition, record) => this.#writers.shuffles[step]?.write(partition, record),
+      shuffle: (stage, partition, record) => this.#writers.shuffles[stage]?.write(partition, record),
       reject: (rejection) =>
         this.#writers.letters.write(
           rejection.record.partition % partitions,
@@ -80,4 +73,15 @@ export class CompiledPipeline {
         ),
     };
   }
+}
+
+/** Checkpoints and state are filed by stage, so a run must never go on under other stages than it began with. */
+function graphOf({ plan, stages }: AssignedPipeline): Graph {
+  const refusal = (cause: string): Refusal =>
+    new Refusal({ reason: "InvalidQuery", message: `A worker refuses the query: ${cause}` });
+  const graph = planDefinition(plan.definition);
+  if ("error" in graph) throw refusal(graph.error);
+  if (!sameJson(verticesOf(graph.stages), verticesOf(stages)))
+    throw refusal("it plans other stages than the run began with; run the same release in every role.");
+  return graph;
 }

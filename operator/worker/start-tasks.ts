@@ -1,7 +1,7 @@
 import { crc32 } from "node:zlib";
 import type { Cluster } from "../kafka/cluster.ts";
-import type { StepTopics } from "../ledger/entries.ts";
 import type { CheckpointTable, TaskRef } from "../protocol/checkpoint.ts";
+import type { KafkaTopic } from "../protocol/topics.ts";
 import type { Clock } from "../runtime/time.ts";
 import type { Row } from "../sql/row.ts";
 import { Store } from "../stream/state/store.ts";
@@ -40,8 +40,9 @@ export async function startTasks(deps: StartDeps, set: TaskSet, signal: AbortSig
   for (const ref of set.assigned.tasks) {
     await deps.inSlice(() => {
       signal.throwIfAborted();
-      if (ref.stage < set.assigned.plan.sources.length) addSourceTask(deps, set, ref);
-      else restores.push(...addStepTask(deps, set, ref, signal));
+      const changelog = set.assigned.stages[ref.stage]?.changelog;
+      if (changelog === undefined) addSourceTask(deps, set, ref);
+      else restores.push(...addStepTask(deps, set, ref, changelog, signal));
     });
   }
   const restoreAll = async (): Promise<void> => {
@@ -68,18 +69,17 @@ function addStepTask(
   deps: StartDeps,
   set: TaskSet,
   ref: TaskRef,
+  changelog: KafkaTopic,
   signal: AbortSignal,
 ): (() => Promise<void>)[] {
   const { table, compiled, stateFolder, watermarks, metrics } = deps;
   const [{ assigned, tenant }, { stage, partition }] = [set, ref];
-  const step = stage - assigned.plan.sources.length;
-  const { changelog } = assigned.plan.steps?.[step] as StepTopics;
   const saved = checkpointOf(table, assigned, ref);
   const changes = saved.state?.changes ?? 0;
   const disk = stateFolder.open(assigned.run, stage, partition);
   const add = (): void => {
     signal.throwIfAborted();
-    const core = compiled.pipeline.stepTask(step, partition, saved, new Store(disk));
+    const core = compiled.pipeline.stepTask(stage, partition, saved, new Store(disk));
     const state = new TaskState(core, disk, changelog);
     const task = new WorkerTask(set, stage, compiled.rows[stage] as Row, saved, core, state);
     watermarks.add(task);

@@ -1,7 +1,8 @@
+import { stagesOf } from "../protocol/stages.ts";
 import type { Assignment, Claim } from "../protocol/assignment.ts";
 import type { Catalog } from "../protocol/catalog.ts";
 import { crashesRecord } from "../protocol/crashes.ts";
-import { FEATURES, missingFeatures, SPLIT_RECORDS } from "../protocol/features.ts";
+import { canRun, SPLIT_RECORDS } from "../protocol/features.ts";
 import type { InternalNames } from "../protocol/internal-names.ts";
 import { Notifier } from "../runtime/notifier.ts";
 import { supervise } from "../runtime/supervise.ts";
@@ -154,9 +155,10 @@ export class TaskManager {
       const partitions = byRevision.get(pipeline.revision) ?? [];
       const tasks = partitions.flatMap((list, stage) => list.map((partition) => ({ stage, partition })));
       // A leader of the first release does not look at what a plan requires.
-      if (plan === undefined || tasks.length === 0 || missingFeatures(plan.requires, FEATURES).length > 0)
-        return [];
-      return [{ ...pipeline, plan, tasks, lineage: lineages.of({ ...pipeline, plan }) }];
+      if (plan === undefined || tasks.length === 0 || !canRun(plan)) return [];
+      return [
+        { ...pipeline, plan, stages: stagesOf(plan), tasks, lineage: lineages.of({ ...pipeline, plan }) },
+      ];
     });
   }
 
@@ -215,9 +217,9 @@ export class TaskManager {
     const allAssigned = pipelines.flatMap(({ order, set }) =>
       [order?.assigned ?? [], set?.assigned ?? []].flat(),
     );
-    const stores = allAssigned.flatMap(({ run, plan, tasks }) =>
+    const stores = allAssigned.flatMap(({ run, stages, tasks }) =>
       tasks.flatMap(({ stage, partition }) =>
-        stage < plan.sources.length ? [] : storeName(run, stage, partition),
+        stages[stage]?.changelog === undefined ? [] : storeName(run, stage, partition),
       ),
     );
     const [inUse, now] = [new Set(pipelines.map(({ tenant }) => tenant)), performance.now()];

@@ -1,5 +1,4 @@
-import type { KafkaTopic } from "../ledger/entries.ts";
-import { inputsOf, type CatalogPipeline, type Plan } from "../protocol/catalog.ts";
+import { topicReadBy, type CatalogPipeline, type Plan, type PlanStage } from "../protocol/catalog.ts";
 import {
   noCounts,
   type Checkpoint,
@@ -7,6 +6,7 @@ import {
   type TaskError,
   type TaskRef,
 } from "../protocol/checkpoint.ts";
+import type { KafkaTopic } from "../protocol/topics.ts";
 import { sameJson } from "../runtime/json.ts";
 import type { Row } from "../sql/row.ts";
 import type { Task } from "../stream/task.ts";
@@ -16,7 +16,12 @@ import type { TaskState } from "./state/task-state.ts";
 import type { TaskSet } from "./task-set.ts";
 
 /** A running pipeline, and those of its tasks that this worker has. */
-export type AssignedPipeline = CatalogPipeline & { plan: Plan; lineage: Lineage; tasks: TaskRef[] };
+export type AssignedPipeline = CatalogPipeline & {
+  plan: Plan;
+  stages: PlanStage[];
+  lineage: Lineage;
+  tasks: TaskRef[];
+};
 
 /** A checkpoint, and the one that it replaces. */
 export interface Saved {
@@ -25,8 +30,8 @@ export interface Saved {
   after: Checkpoint;
 }
 
-export const inputOf = ({ plan }: AssignedPipeline, stage: number): KafkaTopic =>
-  inputsOf(plan)[stage] as KafkaTopic;
+export const inputOf = ({ stages }: AssignedPipeline, stage: number): KafkaTopic =>
+  topicReadBy(stages[stage] as PlanStage);
 
 /** The task's last checkpoint, or where it begins if it has never run. */
 export function checkpointOf(
@@ -34,7 +39,7 @@ export function checkpointOf(
   assigned: AssignedPipeline,
   { stage, partition }: TaskRef,
 ): Checkpoint {
-  const position = assigned.plan.sources[stage]?.startOffsets[partition] ?? 0;
+  const position = assigned.stages[stage]?.source?.startOffsets[partition] ?? 0;
   const saved = checkpoints.of(assigned.run, stage).get(partition);
   return saved ?? { revision: "", sourceId: inputOf(assigned, stage).id, position, counters: noCounts() };
 }

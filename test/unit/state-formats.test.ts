@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
-import { parseDefinition } from "../../operator/plan/declare-timing.ts";
+import { parseDefinition } from "../../operator/plan/definition.ts";
 import { CheckpointTable, noCounts } from "../../operator/protocol/checkpoint.ts";
 import { decodeCatalog } from "../../operator/protocol/shards.ts";
 import { Span } from "../../operator/runtime/bytes.ts";

@@ -6,7 +6,7 @@ import { Span } from "../../operator/runtime/bytes.ts";
 import { slice } from "../../operator/runtime/slice.ts";
 import { Key } from "../../operator/stream/state/keys.ts";
 import { NO_DISK, Store } from "../../operator/stream/state/store.ts";
-import { Cells } from "../../operator/stream/steps/cells.ts";
+import { Cells } from "../../operator/stream/steps/window/cells.ts";
 import { LocalStore } from "../../operator/worker/state/local-store.ts";
 import { seededRandom } from "../support/random.ts";
 

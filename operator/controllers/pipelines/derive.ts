@@ -3,10 +3,11 @@ import type { ResourceRef } from "../../api/kinds.ts";
 import { Problem } from "../../api/reasons.ts";
 import { topicSettings } from "../../catalog/declared-topic.ts";
 import { isLive, resolveNamespace, resolveSource, type LiveTopic } from "../../catalog/resolver.ts";
-import { topicKey, type TopicRef } from "../../ledger/entries.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
 import { unreadablePipeline } from "../../ledger/unreadable.ts";
 import { tombstonesUndecided, type DeclaredPipeline } from "../../plan/declare-pipeline.ts";
+import { topicKey, type TopicRef } from "../../plan/definition.ts";
+import { isStep } from "../../plan/graph.ts";
 import { isDeclared } from "../quotas.ts";
 import { cycleThrough } from "../refusals.ts";
 import type { Services } from "../services.ts";
@@ -58,7 +59,7 @@ async function withinQuotas(
   const found = state.pipeline(output);
   const stored = found?.owner.kubernetesNamespace === kubernetesNamespace ? found : undefined;
   // A rebuild that has begun must be able to finish.
-  const addsState = pipeline.definition.timing && !stored?.definition.timing && !stored?.next?.steps;
+  const addsState = pipeline.graph.stages.some(isStep) && !stored?.run.steps && !stored?.next?.steps;
   if (addsState && quotas.limitOf(kubernetesNamespace, "stateBytes") < Infinity) {
     const refused = quotas.refusalOfState(state, await workers.checkpoints(), kubernetesNamespace);
     if (refused !== undefined) return refused;
@@ -92,7 +93,8 @@ async function fill(
   // The topic is usable while its replicas change, which may take hours.
   if ((problem !== undefined && problem.reason !== "Reassigning") || !isLive(state, output)) return problem;
 
-  const wanted = { owner, generation, definition: pipeline.definition, spec, sources, output };
+  const { definition, graph } = pipeline;
+  const wanted = { owner, generation, definition, graph, spec, sources, output };
   const undecided = tombstonesUndecided(pipeline, output.limits?.compacted ?? false);
   return undecided ?? (await pipelines.ensure(session, wanted)) ?? problem;
 }

@@ -5,11 +5,13 @@ import { describeTopic, resolvePipeline, type LiveTopic } from "../../catalog/re
 import { deleteGroup } from "../../kafka/admin/group-admin.ts";
 import type { TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import { putPipeline, putTopic, remove } from "../../ledger/changes.ts";
-import { LOST_RUN, topicKey, type PipelineEntry, type Run, type TopicEntry } from "../../ledger/entries.ts";
+import { LOST_RUN, type PipelineEntry, type Run, type TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
-import { conflictBetween } from "../../plan/declare-timing.ts";
+import { topicKey } from "../../plan/definition.ts";
+import type { Graph } from "../../plan/graph.ts";
 import { checkpointRecord, currentRunRecord } from "../../protocol/checkpoint.ts";
 import { crashesRecord } from "../../protocol/crashes.ts";
+import { featuresFor } from "../../protocol/features.ts";
 import type { InternalNames } from "../../protocol/internal-names.ts";
 import type { RecordContent } from "../../runtime/record.ts";
 import type { Clock } from "../../runtime/time.ts";
@@ -17,6 +19,7 @@ import type { WorkerGroup } from "../progress/worker-group.ts";
 import { cycleThrough } from "../refusals.ts";
 import type { Topics } from "../topics/topics.ts";
 import { policyToRestore, truncate } from "../topics/truncate.ts";
+import { conflictWithState } from "./edits.ts";
 import type { LostRuns } from "./lost-runs.ts";
 import { rebuildWouldLoseRecords, startIsAhead, startOffsets } from "./start-offsets.ts";
 import type { StateTopics } from "./state-topics.ts";
@@ -39,6 +42,7 @@ export interface PipelinesDeps {
 /** A pipeline as its resource now asks for it, with its topics in place. */
 export interface Wanted extends Pick<PipelineEntry, "owner" | "generation" | "definition"> {
   spec: DerivedSpec;
+  graph: Graph;
   sources: LiveTopic[];
   output: LiveTopic;
 }
@@ -54,7 +58,7 @@ export class Pipelines {
   }
 
   async ensure(session: LedgerSession, wanted: Wanted): Promise<Problem | undefined> {
-    const { spec, sources, output, owner, definition } = wanted;
+    const { spec, sources, output, owner } = wanted;
     const stored = session.state.pipeline(output);
     if (stored === undefined) return this.#firstRun(session, wanted);
     if (stored.state === "rebuilding" || spec.rebuild > stored.run.rebuild)
@@ -64,7 +68,7 @@ export class Pipelines {
 
     const [read, wants] = [stored.run.sources, sources].map((list) => list.map(describeTopic).join(" and "));
     // A Namespace can change only how long its own pipeline remembers, and what is stored serves any length.
-    const conflict = owner.kind === "Namespace" ? undefined : conflictBetween(stored.definition, definition);
+    const conflict = owner.kind === "Namespace" ? undefined : conflictWithState(stored, wanted);
     if (read === wants && conflict === undefined) {
       const cycle = cycleIn(session, wanted);
       if (cycle !== undefined) return cycle;
@@ -210,11 +214,11 @@ export class Pipelines {
 
   #stateTopicsFor(
     { state }: LedgerSession,
-    { sources, definition }: Wanted,
+    { sources, graph }: Wanted,
     output: TopicEntry,
   ): Promise<Run["steps"] | Problem> {
     const partitions = Math.max(...sources.map((source) => source.partitions));
-    return this.#deps.stateTopics.create(state, output, definition, partitions);
+    return this.#deps.stateTopics.create(state, output, graph, partitions);
   }
 
   #obstacleTo(session: LedgerSession, wanted: Wanted): Problem | undefined {
@@ -238,6 +242,7 @@ export class Pipelines {
       rebuild: Math.max(spec.rebuild, previous?.run.rebuild ?? 0),
       startFrom: spec.startFrom,
       sources: await Promise.all(pinning),
+      stages: wanted.graph.stages.map(({ kind, inputs, fingerprint }) => ({ kind, inputs, fingerprint })),
       steps,
       outputId: output.id,
       checkpointsId: session.state.checkpointsId,
@@ -277,6 +282,7 @@ function entryFor(
   run: PipelineEntry["run"],
 ): PipelineEntry {
   const { namespace, name, kafkaName } = output;
+  const requires = featuresFor(run.stages?.map(({ kind }) => kind) ?? []);
   return {
     namespace,
     name,
@@ -286,5 +292,6 @@ function entryFor(
     state: spec.suspend ? "suspended" : "running",
     definition,
     run,
+    requires: requires.length > 0 ? requires : undefined,
   };
 }

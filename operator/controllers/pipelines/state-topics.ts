@@ -3,19 +3,14 @@ import type { TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import { partitionsOf } from "../../kafka/cluster.ts";
 import { hasCode, KafkaError } from "../../kafka/errors.ts";
 import { deleteRecords } from "../../kafka/offsets.ts";
-import {
-  stepsOf,
-  type Definition,
-  type KafkaTopic,
-  type Run,
-  type StepKind,
-  type StepTopics,
-  type TopicEntry,
-} from "../../ledger/entries.ts";
+import type { Run, TopicEntry } from "../../ledger/entries.ts";
 import { CONFIGS, defaultReplicas, ensureInternalTopic } from "../../ledger/internal-topics.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import type { LedgerState } from "../../ledger/state.ts";
+import type { Graph } from "../../plan/graph.ts";
 import type { InternalNames } from "../../protocol/internal-names.ts";
+import { stagesOf } from "../../protocol/stages.ts";
+import type { KafkaTopic, StepTopics } from "../../protocol/topics.ts";
 import { digest } from "../../runtime/json.ts";
 import { describeError, type Log } from "../../runtime/log.ts";
 import { supervise } from "../../runtime/supervise.ts";
@@ -35,6 +30,12 @@ export interface StateTopicsDeps {
 const topicsOf = ({ steps = [] }: Pick<Run, "steps">): KafkaTopic[] =>
   steps.flatMap(({ shuffle, changelog }) => [shuffle, changelog]);
 
+/** Its kind, which a graph's further steps of that kind follow with their stage. */
+function stepName({ stages }: Graph, stage: number): string {
+  const kind = stages[stage]?.kind ?? "";
+  return stages.findIndex((it) => it.kind === kind) === stage ? kind : `${kind}${stage}`;
+}
+
 /** The shuffle and changelog topics of stateful runs. */
 export class StateTopics {
   readonly #deps: StateTopicsDeps;
@@ -52,15 +53,17 @@ export class StateTopics {
   async create(
     ledger: LedgerState,
     output: TopicEntry,
-    definition: Definition,
+    graph: Graph,
     partitions: number,
   ): Promise<StepTopics[] | undefined | Problem> {
     const { admin, names } = this.#deps;
-    const steps = stepsOf(definition);
+    const steps = graph.stages.flatMap(({ kind }, stage) =>
+      kind === "source" ? [] : stepName(graph, stage),
+    );
     if (steps.length === 0) return undefined;
     const replicationFactor = this.#deps.replicationFactor ?? (await this.#defaultReplicas());
     const tag = digest([ledger.ledgerId, output.id, output.epoch, partitions]).slice(0, 10);
-    const ensure = (step: StepKind, role: "shuffle" | "changelog"): Promise<KafkaTopic> => {
+    const ensure = (step: string, role: "shuffle" | "changelog"): Promise<KafkaTopic> => {
       const name = names.stateTopic(output.kafkaName, tag, step, role);
       return ensureInternalTopic(admin, { name, partitions, config: CONFIGS[role] }, replicationFactor);
     };
@@ -121,12 +124,14 @@ export class StateTopics {
     const { admin, ledger, workers, log } = this.#deps;
     const { state } = await ledger.open();
     const checkpoints = await workers.checkpoints();
-    const targets = [...state.table("pipeline").values()].flatMap(({ run }) =>
-      (run.steps ?? []).flatMap(({ shuffle: { kafkaName, id, partitions } }, step) =>
-        partitionsOf(kafkaName, partitions).map((it) => {
-          const offset = checkpoints.of(run.id, run.sources.length + step).get(it.partition)?.position ?? 0;
-          return { ...it, id, offset, key: `${id} ${it.partition}` };
-        }),
+    const targets = [...state.table("pipeline").values()].flatMap(({ run, definition }) =>
+      stagesOf({ ...run, definition }).flatMap(({ shuffle }, stage) =>
+        shuffle === undefined
+          ? []
+          : partitionsOf(shuffle.kafkaName, shuffle.partitions).map((it) => {
+              const offset = checkpoints.of(run.id, stage).get(it.partition)?.position ?? 0;
+              return { ...it, id: shuffle.id, offset, key: `${shuffle.id} ${it.partition}` };
+            }),
       ),
     );
     const moved = targets.filter(({ key, offset }) => offset > (this.#trimmed.get(key) ?? 0));

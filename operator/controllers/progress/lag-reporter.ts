@@ -1,3 +1,4 @@
+import { stagesOf } from "../../protocol/stages.ts";
 import type { StatusFields } from "../../api/status.ts";
 import { isLive, resolvePipeline } from "../../catalog/resolver.ts";
 import { partitionsOf, type Cluster } from "../../kafka/cluster.ts";
@@ -70,13 +71,13 @@ export class LagReporter {
   async #measure(pipelines: PipelineEntry[]): Promise<{ figures: Measure; tasks: TaskProgress[] }[]> {
     const { cluster, ledger, workers } = this.#deps;
     const { state } = await ledger.open();
-    const inputs = pipelines.map(({ run }) => [
-      ...run.sources.map((pinned) => {
+    const inputs = pipelines.map(({ run, definition }) =>
+      stagesOf({ ...run, definition }).map(({ source: pinned, shuffle }) => {
+        if (pinned === undefined) return shuffle;
         const source = state.topic(pinned);
         return isLive(state, source) && source.id === pinned.id ? source : undefined;
       }),
-      ...(run.steps ?? []).map(({ shuffle }) => shuffle),
-    ]);
+    );
     const partitions = [...new Set(inputs.flat())].flatMap((it) =>
       it ? partitionsOf(it.kafkaName, it.partitions) : [],
     );

@@ -1,5 +1,5 @@
 /** From a body in CloudEvents' JSON format to Kafka records, by the Kafka binding's structured mode. */
-import type { TopicLimits } from "../../ledger/entries.ts";
+import type { TopicLimits } from "../../protocol/topics.ts";
 import { Span } from "../../runtime/bytes.ts";
 import { encodeHeaders, type RecordContent } from "../../runtime/record.ts";
 import { decodeString } from "../../sql/json/text.ts";

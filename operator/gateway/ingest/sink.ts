@@ -3,7 +3,7 @@ import type { Cluster } from "../../kafka/cluster.ts";
 import { KafkaError } from "../../kafka/errors.ts";
 import { Leaders } from "../../kafka/leaders.ts";
 import { Appender, mayPass } from "../../kafka/producer/appender.ts";
-import type { TopicLimits } from "../../ledger/entries.ts";
+import type { TopicLimits } from "../../protocol/topics.ts";
 import { retry } from "../../runtime/backoff.ts";
 import type { RecordContent } from "../../runtime/record.ts";
 import type { Clock } from "../../runtime/time.ts";

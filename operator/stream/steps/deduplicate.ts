@@ -1,24 +1,42 @@
+/**
+ * Keeps the first record of each id to arrive.
+ *
+ * State: by id, the times of the records that were kept, as doubles; and a timer for each.
+ * A record: it is dropped if it is within `withinMs` of one that was kept, and passed on otherwise.
+ * Time: a kept time is forgotten once the watermark is `withinMs` past it.
+ */
+import type { PlannedDeduplicate } from "../../plan/steps.ts";
 import { Span } from "../../runtime/bytes.ts";
 import type { Frame } from "../../sql/row.ts";
 import type { Collector } from "../collector.ts";
+import { compileIdentity } from "../ids.ts";
 import { loadRows, type Message } from "../message.ts";
 import { Key } from "../state/keys.ts";
 import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
-import type { Step } from "./step.ts";
+import type { Step, StepType } from "./step.ts";
 
-/** By id, the times of the records that were kept, as doubles. */
 const KEPT = "k";
 const TIME_BYTES = 8;
 
-export interface DeduplicatePlan {
+export const deduplicate: StepType<PlannedDeduplicate> = {
+  holdsRows: false,
+  stampsEventTime: false,
+  retentionMs: (timing) => timing.deduplicate?.withinMs ?? 0,
+  route: ({ by }, _side, frame) => ({ rows: frame.rows, id: compileIdentity(by, frame) }),
+  compile({ withinMs }, { frame, collector }) {
+    const compiled = { withinMs, frame, collector: collector() };
+    return (task) => new Deduplicate(compiled, task);
+  },
+};
+
+interface DeduplicatePlan {
   withinMs: number;
   frame: Frame;
   collector: Collector;
 }
 
-/** Keeps the first record of each id to arrive, and drops those within `withinMs` of one that was kept. */
-export class Deduplicate implements Step {
+class Deduplicate implements Step {
   readonly held = Infinity;
   readonly timers: [expiry: TimerQueue];
   readonly #plan: DeduplicatePlan;

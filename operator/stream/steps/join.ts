@@ -1,19 +1,30 @@
-import type { Timing } from "../../ledger/entries.ts";
+/**
+ * Joins two streams.
+ *
+ * State: each side's records, by id and then by time, partition and offset; and timers to close each left record, and
+ * to settle and then expire each right one.
+ * A record: with `All`, a pair is emitted when the later of its records arrives. With `First`, a left record waits until
+ * the right watermark has passed a partner, since until then an earlier one may come.
+ * Time: a left record closes once no partner can come, and a right one expires once no left one can want it.
+ */
+import type { PlannedJoin } from "../../plan/steps.ts";
 import { Span } from "../../runtime/bytes.ts";
 import { slice } from "../../runtime/slice.ts";
 import { budget } from "../../sql/budget.ts";
-import type { Condition } from "../../sql/evaluate.ts";
+import { compileCondition, type Condition } from "../../sql/evaluate.ts";
 import type { Frame, Row } from "../../sql/row.ts";
 import type { Fault } from "../admission.ts";
 import { asFault, type Collector } from "../collector.ts";
+import { compileJoinId } from "../ids.ts";
 import { clearRow, loadRow, type Message } from "../message.ts";
+import type { Route } from "../outputs.ts";
+import { compilePrecondition } from "../precondition.ts";
 import { compareKey, idIn, Key, timeIn } from "../state/keys.ts";
 import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
 import { PAUSE } from "../task.ts";
-import { late, type Step } from "./step.ts";
+import { late, type Step, type StepType } from "./step.ts";
 
-/** Each side's records by id, and within an id by time, partition and offset. */
 const [LEFTS, RIGHTS] = ["l", "r"];
 const [ownKey, fromKey, toKey] = [new Key(), new Key(), new Key()];
 const WORK_PER_PAIR = 700;
@@ -25,21 +36,33 @@ const LEFTS_PER_SCAN = 256;
 const mustPause = (since: number): boolean => slice.isOver && slice.spent - since >= LEAST_WORK_TO_PAUSE;
 const isSame = (a: Span, b: Span): boolean => compareKey(a.bytes, a.start, a.end, b) === 0;
 
-export type JoinPlan = NonNullable<Timing["join"]> & {
-  keepsUnmatched: boolean;
-  frame: Frame;
-  on: Condition;
-  collector: Collector;
+export const join: StepType<PlannedJoin> = {
+  holdsRows: true,
+  stampsEventTime: false,
+  route({ sides, keepsUnmatched }, side, frame) {
+    const { keys, pushedDown } = sides[side === 0 ? 0 : 1];
+    const mayPass = compilePrecondition(pushedDown, (input) => input === side, frame);
+    const findId = compileJoinId(keys, frame);
+    const id: Route["id"] = (task) => {
+      if (!mayPass()) return undefined;
+      const found = findId();
+      if (found === null) task.count("nullKey");
+      return found === null && !(keepsUnmatched && side === 0) ? undefined : found;
+    };
+    return { rows: [frame.row(side)], id };
+  },
+  compile(plan, { frame, collector }) {
+    const compiled = { ...plan, frame, on: compileCondition(plan.on, frame), collector: collector() };
+    return (task) => new Join(compiled, task);
+  },
 };
+
+type JoinPlan = Omit<PlannedJoin, "on"> & { frame: Frame; on: Condition; collector: Collector };
 
 /** A pair that meets ON, or that ON fails on and so is a dead letter in its place. */
 type Verdict = true | Fault;
 
-/**
- * Joins two streams. With `All`, a pair is emitted when the later of its records arrives. With `First`, a left record
- * waits until the right watermark has passed a partner, since until then an earlier one may come.
- */
-export class Join implements Step {
+class Join implements Step {
   readonly timers: [lefts: TimerQueue, unsettledRights: TimerQueue, rights: TimerQueue];
   readonly #plan: JoinPlan;
   readonly #task: StepTask;

@@ -1,8 +1,14 @@
+import type { Timing } from "../../plan/definition.ts";
+import type { Projection } from "../../plan/graph.ts";
+import type { Frame } from "../../sql/row.ts";
 import type { Fault } from "../admission.ts";
+import type { Collector } from "../collector.ts";
 import type { Message } from "../message.ts";
+import type { Output, Route } from "../outputs.ts";
 import type { TimerQueue } from "../state/timer-queue.ts";
+import type { StepTask } from "../step-task.ts";
 
-/** A join, a deduplication or a window, on one task's state. */
+/** A stateful operator, on one task's store. */
 export interface Step {
   readonly timers: readonly TimerQueue[];
   /** The earliest event time of any row that its state may still give, or Infinity. */
@@ -16,6 +22,29 @@ export interface Step {
    * halts, so it emits through `attempt`.
    */
   seal?(attempt: (emit: () => true) => true | undefined): boolean;
+}
+
+/** A kind of step. `Plan` is what the planner says of one. */
+export interface StepType<Plan> {
+  /** Whether some of its rows wait for the watermark. */
+  holdsRows: boolean;
+  /** Whether its rows are stamped with event times, rather than with their records' timestamps. */
+  stampsEventTime: boolean;
+  /** Of one that holds no rows, for how long it remembers. It needs a watermark only that often. */
+  retentionMs?(timing: Timing): number;
+  /** Runs in the stage before it, on that stage's frame: which rows are sent to this side, and under which id. */
+  route(plan: Plan, side: number, frame: Frame): Route;
+  compile(plan: Plan, context: StepContext): (task: StepTask) => Step;
+}
+
+export interface StepContext {
+  /** What the step loads its rows into. */
+  frame: Frame;
+  /** Compiles the way on for the frame's row. */
+  collector: () => Collector;
+  /** For a last step whose rows are not the frame's, and which writes them itself. */
+  projection: Projection;
+  output: Output;
 }
 
 export function late(behindMs: number, consequence: string): Fault {

@@ -1,5 +1,12 @@
-import type { Timing } from "../../ledger/entries.ts";
-import { MAX_SHUFFLED_BYTES } from "../../ledger/internal-topics.ts";
+/**
+ * Aggregates each group over tumbling or hopping windows, which start at multiples of `advanceMs` since 1970.
+ *
+ * State: a cell for each window and group; the values that each DISTINCT aggregate has counted; and their timers.
+ * A record: it changes the cell of each of its open windows. With `Updates`, changed cells are emitted at each commit.
+ * Time: a window closes once the watermark reaches its end. Its unsent cells are emitted, and all its state is deleted.
+ */
+import type { PlannedWindow } from "../../plan/steps.ts";
+import { MAX_SHUFFLED_BYTES } from "../../protocol/topics.ts";
 import { Span } from "../../runtime/bytes.ts";
 import { slice } from "../../runtime/slice.ts";
 import { including } from "../../sql/aggregates.ts";
@@ -12,23 +19,33 @@ import type { Aggregate, Grouping } from "../../sql/query.ts";
 import type { Frame } from "../../sql/row.ts";
 import { Bytes, Composite, type Value } from "../../sql/value.ts";
 import { asFault } from "../collector.ts";
-import { idOf } from "../ids.ts";
+import { compileGroupId, idOf } from "../ids.ts";
 import { loadRows, type Message } from "../message.ts";
 import { Key } from "../state/keys.ts";
 import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
-import type { Cell } from "./cell.ts";
-import { CELLS, Cells, textOf, type HeldCell } from "./cells.ts";
-import type { GroupRows } from "./group-rows.ts";
-import { late, type Step } from "./step.ts";
+import { late, type Step, type StepType } from "./step.ts";
+import type { Cell } from "./window/cell.ts";
+import { CELLS, Cells, textOf, type HeldCell } from "./window/cells.ts";
+import { GroupRows } from "./window/group-rows.ts";
 
-/** The values that each DISTINCT aggregate has counted. */
 const COUNTED = "d";
 const NO_GROUP = Span.of(Buffer.alloc(0));
 const PRESENT = Span.of(Buffer.of(1));
 const WORK_PER_CELL = 1500;
 
-export type WindowPlan = NonNullable<Timing["window"]> & {
+export const window: StepType<PlannedWindow> = {
+  holdsRows: true,
+  stampsEventTime: true,
+  route: ({ grouping }, _side, frame) => ({ rows: frame.rows, id: compileGroupId(grouping.keys, frame) }),
+  compile(plan, { frame, projection, output }) {
+    const rows = new GroupRows(projection, plan.grouping, output);
+    const compiled = { ...plan, ...compileGrouping(plan.grouping, frame), frame, rows };
+    return (task) => new Window(compiled, task);
+  },
+};
+
+type WindowPlan = PlannedWindow & {
   frame: Frame;
   keys: Evaluator[];
   aggregates: Aggregate[];
@@ -37,7 +54,7 @@ export type WindowPlan = NonNullable<Timing["window"]> & {
   rows: GroupRows;
 };
 
-export function compileGrouping(
+function compileGrouping(
   { keys, aggregates }: Grouping,
   frame: Frame,
 ): Pick<WindowPlan, "keys" | "aggregates" | "inputs"> {
@@ -82,8 +99,7 @@ interface Change {
   length: number;
 }
 
-/** Aggregates each group over tumbling or hopping windows, which start at multiples of `advanceMs` since 1970. */
-export class Window implements Step {
+class Window implements Step {
   readonly timers: [open: TimerQueue, unsent: TimerQueue];
   readonly #plan: WindowPlan;
   readonly #task: StepTask;

@@ -3,8 +3,10 @@
  * with the newest times in the source tasks' checkpoints. At each topic on the way it notes the end offsets, and waits
  * for the readers to pass them. So no task writes anything just to say that it is idle, and none is believed to be.
  */
-import type { Timing } from "../../ledger/entries.ts";
+import type { Timing } from "../../plan/definition.ts";
+import { isStep, type Vertex } from "../../plan/graph.ts";
 import type { Checkpoint } from "../../protocol/checkpoint.ts";
+import { typesIn } from "../steps/table.ts";
 import { following, isIdle, merged, NO_PARTITIONS, watermarkOf, type Frontier } from "./frontier.ts";
 import { newestOf } from "./newest.ts";
 
@@ -15,12 +17,17 @@ export interface Partitioned {
   partitions: number;
 }
 
-/** A pipeline, and all that fills its sources. */
+/** A run, and all that fills its sources. */
 export interface Lineage {
   run: string;
   timing: Timing | undefined;
-  sources: (Partitioned & { producer: Lineage | "stopped" | undefined })[];
-  shuffles: Partitioned[];
+  stages: TracedStage[];
+}
+
+export interface TracedStage extends Vertex {
+  topic: Partitioned;
+  /** Of a source that is a derived topic. */
+  producer?: Lineage | "stopped";
 }
 
 /** The state of the world. Each time, the checkpoints must have been read before the offsets. */
@@ -51,18 +58,18 @@ type Wave<Result> = Generator<undefined, Result>;
 export class Tracker {
   readonly #snapshot: ProgressSnapshot;
   readonly #lineage: Lineage;
-  readonly #step: number;
+  readonly #stage: number;
   /** By source, what its readers had seen at the start of recent waves. */
   readonly #history = new Map<Partitioned, { timestamp: number; frontier: Frontier }[]>();
   #wave: Wave<Barrier> | undefined;
   #polls = 0;
   /** The waves through producers that began in this poll. Paths that meet share one, or a diamond would double the work. */
-  readonly #begun = new Map<string, () => IteratorResult<undefined, Frontier[]>>();
+  readonly #begun = new Map<string, () => IteratorResult<undefined, Frontier>>();
 
-  constructor(snapshot: ProgressSnapshot, lineage: Lineage, step: number) {
+  constructor(snapshot: ProgressSnapshot, lineage: Lineage, stage: number) {
     this.#snapshot = snapshot;
     this.#lineage = lineage;
-    this.#step = step;
+    this.#stage = stage;
   }
 
   /** Call after each snapshot. */
@@ -81,30 +88,33 @@ export class Tracker {
       { times: "eventTimes", graceMs: 0, idleAfterMs: 0, exhaustive: false },
       lineage.timing,
     );
-    const sides = yield* this.#after(lineage, this.#step, terms);
+    const sides = yield* this.#before(lineage, this.#stage, terms);
     const latest = this.#snapshot.now - terms.graceMs;
-    const offsets = yield* this.#ends(lineage.shuffles[this.#step] as Partitioned);
+    const offsets = yield* this.#ends(stageOf(lineage, this.#stage).topic);
     return { offsets, watermarks: sides.map((side) => watermarkOf(following(side, sides), latest)) };
   }
 
-  /** For each side, a bound on what the pipeline has yet to pass on after its first `steps` steps. */
-  *#after(lineage: Lineage, steps: number, terms: Terms): Wave<Frontier[]> {
-    let sides = yield* together(lineage.sources.map((_, stage) => this.#unread(lineage, stage, terms)));
-    for (const [step, shuffle] of lineage.shuffles.slice(0, steps).entries()) {
-      const tasks = yield* this.#passed(lineage.run, lineage.sources.length + step, shuffle);
-      const left = following(sides[0] as Frontier, sides);
-      const holds = tasks.map(({ state: { held = Infinity, lead = 0 } = {} }) =>
-        terms.times === "timestamps" ? held - lead : held,
-      );
-      sides = [{ ...left, held: Math.min(left.held, ...holds) }];
-    }
-    return sides;
+  /** For each side, a bound on what a step has yet to be sent. */
+  #before(lineage: Lineage, stage: number, terms: Terms): Wave<Frontier[]> {
+    return together(stageOf(lineage, stage).inputs.map((input) => this.#after(lineage, input, terms)));
+  }
+
+  /** A bound on what a stage has yet to pass on. */
+  *#after(lineage: Lineage, stage: number, terms: Terms): Wave<Frontier> {
+    if (!isStep(stageOf(lineage, stage))) return yield* this.#unread(lineage, stage, terms);
+    const sides = yield* this.#before(lineage, stage, terms);
+    const tasks = yield* this.#passed(lineage.run, stage, stageOf(lineage, stage).topic);
+    // A step's rows have the times of its first side.
+    const first = following(sides[0] as Frontier, sides);
+    const holds = tasks.map(({ state: { held = Infinity, lead = 0 } = {} }) =>
+      terms.times === "timestamps" ? held - lead : held,
+    );
+    return { ...first, held: Math.min(first.held, ...holds) };
   }
 
   /** A bound on what a source's tasks have yet to read. */
   *#unread(lineage: Lineage, stage: number, terms: Terms): Wave<Frontier> {
-    const source = lineage.sources[stage] as Lineage["sources"][number];
-    const { producer } = source;
+    const { topic: source, producer } = stageOf(lineage, stage);
     // It may have a backlog when it resumes.
     if (producer === "stopped") return { ...NO_PARTITIONS, time: -Infinity, held: -Infinity };
     const tasks = yield* this.#passed(lineage.run, stage, source, terms.exhaustive);
@@ -128,19 +138,22 @@ export class Tracker {
     topic: Partitioned,
     asked: Terms,
   ): Wave<Frontier> {
-    const { timing } = producer;
-    // A window's rows are stamped with event times, and all other rows with their records' timestamps.
-    const terms: Terms = { ...asked, times: timing?.window ? "eventTimes" : "timestamps" };
-    const waits = timing?.window ?? timing?.join;
-    const [frontier] = yield* this.#through(producer, waits ? widened(terms, timing) : terms);
+    const types = typesIn(producer.stages);
+    const terms: Terms = {
+      ...asked,
+      times: types.some((it) => it.stampsEventTime) ? "eventTimes" : "timestamps",
+    };
+    const waits = types.some((it) => it.holdsRows);
+    const frontier = yield* this.#through(producer, waits ? widened(terms, producer.timing) : terms);
     yield* this.#passed(run, stage, topic);
-    return frontier as Frontier;
+    return frontier;
   }
 
-  /** `#after` all of a producer's steps. */
-  *#through(producer: Lineage, terms: Terms): Wave<Frontier[]> {
+  /** `#after` a producer's last stage. */
+  *#through(producer: Lineage, terms: Terms): Wave<Frontier> {
     const key = [producer.run, terms.times, terms.graceMs, terms.idleAfterMs, terms.exhaustive].join();
-    const poll = this.#begun.get(key) ?? this.#oncePerPoll(this.#after(producer, Infinity, terms));
+    const last = producer.stages.length - 1;
+    const poll = this.#begun.get(key) ?? this.#oncePerPoll(this.#after(producer, last, terms));
     this.#begun.set(key, poll);
     for (let result = poll(); ; result = poll()) {
       if (result.done) return result.value;
@@ -206,6 +219,8 @@ export class Tracker {
     return complete(partitions, (partition) => this.#snapshot.end(kafkaName, partition)?.offset);
   }
 }
+
+const stageOf = ({ stages }: Lineage, stage: number): TracedStage => stages[stage] as TracedStage;
 
 /** What a step upstream waits for, its readers wait for too. */
 function widened(terms: Terms, timing: Timing | undefined): Terms {

@@ -32,7 +32,7 @@ export class OffsetExporter {
   note(saved: Saved[]): void {
     for (const { task, after } of saved) {
       const { assigned, stage, partition, sourceEnd } = task;
-      const topic = assigned.plan.sources[stage]?.kafkaName;
+      const topic = assigned.stages[stage]?.source?.kafkaName;
       if (topic === undefined) continue;
       const offsets =
         this.#pending.get(assigned.id) ?? new Map<string, TopicPartition & { offset: number }>();

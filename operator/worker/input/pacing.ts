@@ -1,3 +1,4 @@
+import { typesIn } from "../../stream/steps/table.ts";
 import { SourceTask } from "../../stream/source-task.ts";
 import type { WorkerTask } from "../task.ts";
 
@@ -12,8 +13,7 @@ const LEAD_MS = 5000;
 export function tasksFarAhead(behind: Iterable<WorkerTask>): Set<WorkerTask> {
   const racing = Iterator.from(behind).flatMap((task) => {
     const { core, assigned } = task;
-    const { join, window } = assigned.plan.definition.timing ?? {};
-    const counts = (join ?? window) && core instanceof SourceTask;
+    const counts = core instanceof SourceTask && typesIn(assigned.stages).some(({ holdsRows }) => holdsRows);
     return counts && core.newest > -Infinity ? [{ task, time: core.newest }] : [];
   });
   const ahead = new Set<WorkerTask>();

@@ -6,7 +6,7 @@ import { KafkaError } from "../../kafka/errors.ts";
 import type { Lane } from "../../kafka/network/connections.ts";
 import { BatchReader } from "../../kafka/records/batch-reader.ts";
 import type { TopicWriter } from "../../kafka/records/outbox.ts";
-import { TOMBSTONE_RETENTION_MS } from "../../ledger/internal-topics.ts";
+import { TOMBSTONE_RETENTION_MS } from "../../protocol/topics.ts";
 import { ByteWriter, Span } from "../../runtime/bytes.ts";
 import { NewerFormatError } from "../../runtime/format.ts";
 import { RecordContent, SourceRecord } from "../../runtime/record.ts";

@@ -1,6 +1,6 @@
 import type { Batch } from "../../kafka/records/batch-writer.ts";
 import type { Outbox } from "../../kafka/records/outbox.ts";
-import type { KafkaTopic } from "../../ledger/entries.ts";
+import type { KafkaTopic } from "../../protocol/topics.ts";
 import type { StepTask } from "../../stream/step-task.ts";
 import { changelogWriter } from "./changelog.ts";
 import type { LocalStore, Mark } from "./local-store.ts";

@@ -1,5 +1,7 @@
-import type { Catalog, CatalogPipeline, Plan } from "../../protocol/catalog.ts";
-import type { Lineage, Partitioned } from "../../stream/time/tracker.ts";
+import { topicReadBy, type Catalog, type CatalogPipeline, type Plan } from "../../protocol/catalog.ts";
+import { canRun } from "../../protocol/features.ts";
+import { stagesOf } from "../../protocol/stages.ts";
+import type { Lineage, Partitioned, TracedStage } from "../../stream/time/tracker.ts";
 
 /** Finds what fills each pipeline's sources, and theirs in turn. A lineage that has not changed stays the same object. */
 export class Lineages {
@@ -20,20 +22,17 @@ export class Lineages {
     const known = this.#found.get(revision);
     if (known !== undefined) return known;
     this.#onPath.add(run);
-    const sources = plan.sources.map((source) => ({
-      ...source,
-      producer: this.#producerOf(source.kafkaName),
+    const stages = stagesOf(plan).map((stage): TracedStage => ({
+      kind: stage.kind,
+      inputs: stage.inputs,
+      topic: topicReadBy(stage),
+      producer: stage.source && this.#producerOf(stage.source.kafkaName),
     }));
     this.#onPath.delete(run);
     const earlier = this.#earlier?.get(revision);
-    const lineage = earlier?.sources.every(({ producer }, index) => producer === sources[index]?.producer)
+    const lineage = earlier?.stages.every(({ producer }, stage) => producer === stages[stage]?.producer)
       ? earlier
-      : {
-          run,
-          timing: plan.definition.timing,
-          sources,
-          shuffles: (plan.steps ?? []).map((it) => it.shuffle),
-        };
+      : { run, timing: plan.definition.timing, stages };
     this.#found.set(revision, lineage);
     return lineage;
   }
@@ -41,7 +40,7 @@ export class Lineages {
   #producerOf(topic: string): Lineage | "stopped" | undefined {
     const pipeline = this.#pipelines.get(topic);
     // The first release could commit a cycle. Time stands still in one.
-    if (pipeline?.plan !== undefined && !this.#onPath.has(pipeline.run))
+    if (pipeline?.plan !== undefined && canRun(pipeline.plan) && !this.#onPath.has(pipeline.run))
       return this.of({ ...pipeline, plan: pipeline.plan });
     return this.#derived.has(topic) ? "stopped" : undefined;
   }
@@ -50,7 +49,7 @@ export class Lineages {
 /** Every topic that a cut through the lineages passes. */
 export function topicsIn(...lineages: Lineage[]): Partitioned[] {
   const reached = new Set(lineages);
-  for (const { sources } of reached)
-    for (const { producer } of sources) if (typeof producer === "object") reached.add(producer);
-  return [...reached].flatMap(({ sources, shuffles }) => [...sources, ...shuffles]);
+  for (const { stages } of reached)
+    for (const { producer } of stages) if (typeof producer === "object") reached.add(producer);
+  return [...reached].flatMap(({ stages }) => stages.map(({ topic }) => topic));
 }

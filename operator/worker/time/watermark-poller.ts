@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import { typesIn } from "../../stream/steps/table.ts";
 import type { Log } from "../../runtime/log.ts";
 import { supervise } from "../../runtime/supervise.ts";
 import { sleep } from "../../runtime/time.ts";
@@ -8,7 +9,7 @@ import type { WorkerTask } from "../task.ts";
 import { topicsIn } from "./lineage.ts";
 import type { ProgressReader } from "./progress-reader.ts";
 
-/** Joins and windows wait for time to give their rows. Deduplication only forgets, which is in no hurry. */
+/** Some steps wait for time to give their rows. The others only forget, which is in no hurry. */
 const INTERVAL_MS = { rows: 200, expiry: 30_000 };
 /** Following the cuts takes longer the deeper a tenant's lineage is, so replies get in between after this long. */
 const YIELD_AFTER_MS = 2;
@@ -16,7 +17,7 @@ const YIELD_AFTER_MS = 2;
 /** One step of a pipeline, and this worker's tasks of it. */
 interface Watch {
   set: TaskSet;
-  step: number;
+  stage: number;
   lineage: Lineage;
   tracker: Tracker;
   tasks: WorkerTask[];
@@ -27,7 +28,7 @@ interface Watch {
 /** Gives the stateful tasks their watermarks. It asks Kafka nothing while no state waits for time. */
 export class WatermarkPoller {
   readonly #progress: ProgressReader;
-  /** By step. */
+  /** By stage. */
   readonly #watches = new Map<TaskSet, Map<number, Watch>>();
 
   constructor(progress: ProgressReader) {
@@ -35,23 +36,20 @@ export class WatermarkPoller {
   }
 
   add(task: WorkerTask): void {
-    const { set } = task;
+    const { set, stage } = task;
     const { lineage } = set.assigned;
-    const { deduplicate, join, window } = lineage.timing ?? {};
-    const step = task.stage - lineage.sources.length;
     const watches = this.#watches.get(set) ?? new Map<number, Watch>();
-    const watch = watches.get(step) ?? {
+    const watch = watches.get(stage) ?? {
       set,
-      step,
+      stage,
       lineage,
-      tracker: new Tracker(this.#progress, lineage, step),
+      tracker: new Tracker(this.#progress, lineage, stage),
       tasks: [],
-      intervalMs:
-        (join ?? window) ? INTERVAL_MS.rows : Math.min(INTERVAL_MS.expiry, deduplicate?.withinMs ?? 0),
+      intervalMs: intervalOf(lineage),
       dueAt: 0,
     };
     watch.tasks.push(task);
-    this.#watches.set(set, watches.set(step, watch));
+    this.#watches.set(set, watches.set(stage, watch));
     this.#pauseIfOutgrown(watch);
   }
 
@@ -85,7 +83,7 @@ export class WatermarkPoller {
   /** Something upstream has changed. The tasks go on, and only the cut starts again. */
   #retrace(watch: Watch): void {
     watch.lineage = watch.set.assigned.lineage;
-    watch.tracker = new Tracker(this.#progress, watch.lineage, watch.step);
+    watch.tracker = new Tracker(this.#progress, watch.lineage, watch.stage);
     for (const { state } of watch.tasks) if (state !== undefined) state.task.paused = false;
     this.#pauseIfOutgrown(watch);
   }
@@ -110,4 +108,10 @@ export class WatermarkPoller {
       set.fail({ error, blame: "own" });
     }
   }
+}
+
+function intervalOf({ stages, timing }: Lineage): number {
+  const types = typesIn(stages);
+  if (timing === undefined || types.some(({ holdsRows }) => holdsRows)) return INTERVAL_MS.rows;
+  return Math.min(INTERVAL_MS.expiry, ...types.map((type) => type.retentionMs?.(timing) ?? Infinity));
 }

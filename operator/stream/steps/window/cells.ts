@@ -1,9 +1,9 @@
-import { Span } from "../../runtime/bytes.ts";
-import { slice } from "../../runtime/slice.ts";
-import { budget } from "../../sql/budget.ts";
-import { hashOf } from "../state/hash.ts";
-import { idIn, Key, NUMBER_BYTES, numberAt } from "../state/keys.ts";
-import type { Store } from "../state/store.ts";
+import { Span } from "../../../runtime/bytes.ts";
+import { slice } from "../../../runtime/slice.ts";
+import { budget } from "../../../sql/budget.ts";
+import { hashOf } from "../../state/hash.ts";
+import { idIn, Key, NUMBER_BYTES, numberAt } from "../../state/keys.ts";
+import type { Store } from "../../state/store.ts";
 import { decodeCell, encodeCell, type Cell } from "./cell.ts";
 
 /** By window and group. */

@@ -1,19 +1,20 @@
-import { ByteWriter, Span } from "../../runtime/bytes.ts";
-import { RecordContent } from "../../runtime/record.ts";
-import { resultOf, type Tally } from "../../sql/aggregates.ts";
-import { budget } from "../../sql/budget.ts";
-import { compileCondition } from "../../sql/evaluate.ts";
-import { canonicalJson } from "../../sql/json/canonical.ts";
-import { writeJson } from "../../sql/json/encode.ts";
-import { compileKey, compileProjection } from "../../sql/output.ts";
-import type { Aggregate, Grouping, Query } from "../../sql/query.ts";
-import { Frame } from "../../sql/row.ts";
-import { Instant } from "../../sql/value.ts";
-import { refusalOf, type Fault } from "../admission.ts";
-import { asFault } from "../collector.ts";
-import { partitionForKey } from "../murmur2.ts";
-import type { Output } from "../outputs.ts";
-import { placeholder, type Task } from "../task.ts";
+import type { Projection } from "../../../plan/graph.ts";
+import { ByteWriter, Span } from "../../../runtime/bytes.ts";
+import { RecordContent } from "../../../runtime/record.ts";
+import { resultOf, type Tally } from "../../../sql/aggregates.ts";
+import { budget } from "../../../sql/budget.ts";
+import { compileCondition } from "../../../sql/evaluate.ts";
+import { canonicalJson } from "../../../sql/json/canonical.ts";
+import { writeJson } from "../../../sql/json/encode.ts";
+import { compileKey, compileProjection } from "../../../sql/output.ts";
+import type { Aggregate, Grouping } from "../../../sql/query.ts";
+import { Frame } from "../../../sql/row.ts";
+import { Instant } from "../../../sql/value.ts";
+import { refusalOf, type Fault } from "../../admission.ts";
+import { asFault } from "../../collector.ts";
+import { partitionForKey } from "../../murmur2.ts";
+import type { Output } from "../../outputs.ts";
+import { placeholder, type Task } from "../../task.ts";
 import { keysOf, type Cell } from "./cell.ts";
 
 const NULL = new Span();
@@ -29,7 +30,7 @@ export class GroupRows {
   readonly #key: (() => Span) | undefined;
   #lastStart = { ms: NaN, json: "" };
 
-  constructor({ columns, key }: Query, { aggregates, having }: Grouping, output: Output) {
+  constructor({ columns, key }: Projection, { aggregates, having }: Grouping, output: Output) {
     this.#aggregates = aggregates;
     this.#output = output;
     this.#having = having ? compileCondition(having, this.#frame) : () => true;

@@ -1,7 +1,7 @@
-import { ByteWriter, Span } from "../../runtime/bytes.ts";
-import type { Tally } from "../../sql/aggregates.ts";
-import { fromStored, toStored } from "../../sql/json/stored.ts";
-import type { Value } from "../../sql/value.ts";
+import { ByteWriter, Span } from "../../../runtime/bytes.ts";
+import type { Tally } from "../../../sql/aggregates.ts";
+import { fromStored, toStored } from "../../../sql/json/stored.ts";
+import type { Value } from "../../../sql/value.ts";
 
 /** One group in one window. */
 export interface Cell {

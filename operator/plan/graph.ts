@@ -1,0 +1,62 @@
+/** A pipeline as a graph of stages. A stage reads one topic: a source, or a shuffle that its inputs write. */
+import type { Expression } from "../sql/expression.ts";
+import type { Column, Unnest } from "../sql/query.ts";
+import type { Definition } from "./definition.ts";
+import type { Fingerprint } from "./fingerprint.ts";
+import type { PlannedStep } from "./steps.ts";
+
+/** A stage's place in its graph. Its number is its index: the sources come first, and no stage before its inputs. */
+export interface Vertex {
+  /** `source`, or a kind of step. */
+  kind: string;
+  /** By side, the stage whose rows it gets. */
+  inputs: number[];
+}
+
+/** Which rows go on from a stage. */
+export interface Filter {
+  unnests: Unnest[];
+  where?: Expression;
+  /** `Test` leaves a tombstone to `where`. */
+  tombstones: "Drop" | "Pass" | "Test";
+}
+
+/** How a row becomes a record of the derived topic. */
+export interface Projection {
+  deleteWhen?: Expression;
+  key?: Expression;
+  /** Without them, the value's bytes pass unchanged. */
+  columns?: Column[];
+}
+
+export interface PlannedSource {
+  kind: "source";
+  /** Absent if a record's time is its timestamp. */
+  eventTime?: Expression;
+}
+
+/** Stateless work needs no stage of its own. It is fused into the one before it, as `filter`. */
+export type Stage = (PlannedSource | PlannedStep) & Vertex & { filter: Filter; fingerprint: Fingerprint };
+
+export interface Graph {
+  /** Each is the input of one other, but for the last, which writes the derived topic. */
+  stages: Stage[];
+  projection: Projection;
+  /** The number of rows in a frame: one for each source, and then one for each array. */
+  width: number;
+  /** Absent if no stage keeps time. */
+  graceMs: number | undefined;
+  onError: Definition["onError"];
+}
+
+/** The stage that gets this one's rows, and on which side. Nothing for the last. */
+export function readerOf(stages: Vertex[], stage: number): { stage: number; side: number } | undefined {
+  const reader = stages.findIndex(({ inputs }) => inputs.includes(stage));
+  const side = stages[reader]?.inputs.indexOf(stage);
+  return side === undefined ? undefined : { stage: reader, side };
+}
+
+export const verticesOf = (stages: Vertex[]): Vertex[] =>
+  stages.map(({ kind, inputs }) => ({ kind, inputs }));
+
+export const isStep = ({ kind }: Vertex): boolean => kind !== "source";

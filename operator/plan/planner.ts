@@ -1,0 +1,54 @@
+/** From a checked query to its graph. Nothing else knows the order in which a query's parts apply. */
+import { readsValue } from "../sql/expression.ts";
+import type { Query } from "../sql/query.ts";
+import { parseDefinition, type Definition } from "./definition.ts";
+import { fingerprintOf } from "./fingerprint.ts";
+import type { Filter, Graph, Stage } from "./graph.ts";
+import { STEP_KINDS, STEP_PLANNERS } from "./steps.ts";
+
+/** The SQL parser must be loaded. */
+export function planDefinition(definition: Definition): Graph | { error: string } {
+  const parsed = parseDefinition(definition);
+  return "error" in parsed ? parsed : planQuery(parsed.query, definition);
+}
+
+export function planQuery(query: Query, definition: Definition): Graph {
+  const { sources, unnests, deleteWhen, key, columns, shape } = query;
+  const { timing, onError } = definition;
+  // Arrays and WHERE apply as soon as a row has all its sources. What comes later gets rows that have passed them.
+  const filters = {
+    early: { unnests: [], tombstones: "Drop" } satisfies Filter,
+    own: filterOf(query, definition),
+    later: filterOf({ ...query, unnests: [], where: undefined }, definition),
+  };
+
+  const stages = sources.map(({ eventTime }): Stage => {
+    const filter = sources.length > 1 ? filters.early : filters.own;
+    return { kind: "source", eventTime, inputs: [], filter, fingerprint: fingerprintOf({}) };
+  });
+  let inputs = stages.map((_, stage) => stage);
+  for (const kind of STEP_KINDS) {
+    const planned = timing && STEP_PLANNERS[kind](query, timing);
+    if (planned === undefined) continue;
+    const filter = inputs.length > 1 ? filters.own : filters.later;
+    const fingerprint = fingerprintOf({
+      ...planned.dependsOn,
+      arrays: shape.arrays,
+      eventTime: shape.eventTime,
+    });
+    inputs = [stages.push({ ...planned.step, inputs, filter, fingerprint }) - 1];
+  }
+  const width = sources.length + unnests.length;
+  return { stages, projection: { deleteWhen, key, columns }, width, graceMs: timing?.graceMs, onError };
+}
+
+/** Whether a record must have a value for the query to say if it passes, and under which key. */
+export function needsValue({ where, key, identity = [], unnests }: Query): boolean {
+  return unnests.length > 0 || [where, key, ...identity].some(readsValue);
+}
+
+function filterOf(query: Query, { tombstones }: Definition): Filter {
+  const { unnests, where, grouping } = query;
+  const drops = tombstones === "Drop" || (tombstones === undefined && needsValue(query));
+  return { unnests, where, tombstones: drops || grouping ? "Drop" : readsValue(where) ? "Pass" : "Test" };
+}
