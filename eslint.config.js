@@ -4,21 +4,24 @@ import typescript from "typescript-eslint";
 
 /** What each folder of operator/ may import. Imports point one way, and the roles never meet. */
 const base = ["runtime", "api", "sql"];
-const shared = [...base, "kafka", "kube", "ledger", "catalog", "stream", "reconcile"];
+const agreed = [...base, "plan", "protocol"];
+const clients = [...agreed, "kafka", "kube"];
 const mayImport = {
   runtime: [],
   api: ["runtime"],
   sql: ["runtime"],
   kafka: ["runtime"],
   kube: ["runtime", "api"],
-  ledger: [...base, "kafka"],
-  catalog: [...base, "kafka", "kube", "ledger"],
-  stream: [...base, "kafka", "ledger", "catalog"],
+  plan: base,
+  protocol: [...base, "plan", "kafka", "kube"],
+  stream: [...agreed, "kafka"],
+  ledger: [...agreed, "kafka"],
+  catalog: [...clients, "ledger"],
   reconcile: [...base, "kube"],
-  controllers: shared,
-  worker: shared,
-  gateway: shared,
-  cli: shared,
+  controllers: [...clients, "ledger", "catalog", "reconcile"],
+  worker: [...clients, "stream"],
+  gateway: [...clients, "stream"],
+  cli: [...clients, "ledger", "catalog", "stream"],
 };
 
 /** The one folder that may import each vendor client. */

@@ -1,5 +1,6 @@
 /** Topics as the roles tell each other of them. */
 import * as z from "zod";
+import { isCompacted, type TopicConfig } from "../api/topic-config.ts";
 
 export const kafkaTopic = z.object({ kafkaName: z.string(), id: z.string(), partitions: z.int() });
 
@@ -22,3 +23,34 @@ export type StepTopics = z.infer<typeof stepTopics>;
 export const MAX_SHUFFLED_BYTES = 8 * 1024 * 1024;
 /** How long a changelog keeps its tombstones. Local state that is older cannot catch up from it. */
 export const TOMBSTONE_RETENTION_MS = 86_400_000;
+
+export const LIMIT_CONFIGS = [
+  "max.message.bytes",
+  "cleanup.policy",
+  "compression.type",
+  "message.timestamp.type",
+  "message.timestamp.after.max.ms",
+  "message.timestamp.before.max.ms",
+  "message.timestamp.difference.max.ms",
+];
+
+/** The limits that follow from a topic's configs. One that is not given sets none. */
+export function limitsOf(config: TopicConfig): TopicLimits {
+  const bound = (...names: string[]): number | undefined => {
+    const least = Math.min(...names.map((name) => Number(config[name] ?? Infinity)));
+    return Number.isSafeInteger(least) ? least : undefined;
+  };
+  const timeBound = (side: string): number | undefined =>
+    config["message.timestamp.type"] === "LogAppendTime"
+      ? undefined
+      : bound(`message.timestamp.${side}.max.ms`, "message.timestamp.difference.max.ms");
+  const maxBytes = bound("max.message.bytes") ?? Number.MAX_SAFE_INTEGER;
+  // A broker that compresses checks the size again afterwards, and random bytes grow a little.
+  const recompresses = !["producer", "uncompressed"].includes(config["compression.type"] ?? "producer");
+  return {
+    maxMessageBytes: recompresses ? Math.floor(maxBytes * 0.99) - 64 : maxBytes,
+    compacted: isCompacted(config),
+    maxAheadMs: timeBound("after"),
+    maxBehindMs: timeBound("before"),
+  };
+}

@@ -1,5 +1,4 @@
 /** What Kafka would refuse. One such record fails its whole batch and transaction, so each is checked first. */
-import { isCompacted, type TopicConfig } from "../api/topic-config.ts";
 import { sizeAlone } from "../kafka/records/batch-writer.ts";
 import type { TopicLimits } from "../protocol/topics.ts";
 import type { RecordContent, WholeBatch } from "../runtime/record.ts";
@@ -23,37 +22,6 @@ export interface Fault {
 const NO_TIMESTAMP = -1;
 /** More than a batch's header and a record's own lengths and deltas can take. */
 const MAX_OVERHEAD_BYTES = 96;
-
-export const LIMIT_CONFIGS = [
-  "max.message.bytes",
-  "cleanup.policy",
-  "compression.type",
-  "message.timestamp.type",
-  "message.timestamp.after.max.ms",
-  "message.timestamp.before.max.ms",
-  "message.timestamp.difference.max.ms",
-];
-
-/** The limits that follow from a topic's configs. One that is not given sets none. */
-export function limitsOf(config: TopicConfig): TopicLimits {
-  const bound = (...names: string[]): number | undefined => {
-    const least = Math.min(...names.map((name) => Number(config[name] ?? Infinity)));
-    return Number.isSafeInteger(least) ? least : undefined;
-  };
-  const timeBound = (side: string): number | undefined =>
-    config["message.timestamp.type"] === "LogAppendTime"
-      ? undefined
-      : bound(`message.timestamp.${side}.max.ms`, "message.timestamp.difference.max.ms");
-  const maxBytes = bound("max.message.bytes") ?? Number.MAX_SAFE_INTEGER;
-  // A broker that compresses checks the size again afterwards, and random bytes grow a little.
-  const recompresses = !["producer", "uncompressed"].includes(config["compression.type"] ?? "producer");
-  return {
-    maxMessageBytes: recompresses ? Math.floor(maxBytes * 0.99) - 64 : maxBytes,
-    compacted: isCompacted(config),
-    maxAheadMs: timeBound("after"),
-    maxBehindMs: timeBound("before"),
-  };
-}
 
 export function fits(record: RecordContent, { maxMessageBytes }: TopicLimits): boolean {
   const roughly = record.key.length + record.value.length + record.headers.length + MAX_OVERHEAD_BYTES;

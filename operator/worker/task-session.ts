@@ -56,7 +56,7 @@ export class TaskSession implements Host {
 
   readonly #deps: SessionDeps;
   readonly #producers: ProducerPool;
-  readonly #bell = new Notifier();
+  readonly #wakeUp = new Notifier();
   readonly #heap = new HeapKeeper();
   readonly #flusher = new Flusher();
   readonly #consumer: Consumer;
@@ -67,7 +67,7 @@ export class TaskSession implements Host {
   constructor(deps: SessionDeps, lane: string, producers: ProducerPool) {
     this.#deps = deps;
     this.#producers = producers;
-    this.#consumer = new Consumer(deps.cluster, lane, this.#bell.notify, {
+    this.#consumer = new Consumer(deps.cluster, lane, this.#wakeUp.notify, {
       touch: (task) => this.#transactions.touch(task),
       onFetched: (bytes) => {
         deps.metrics.fetchedBytes.inc(bytes);
@@ -78,7 +78,7 @@ export class TaskSession implements Host {
       ...deps,
       producers,
       asTask: (task, work) => this.#processor.asTask(task, work),
-      onProgress: this.#bell.notify,
+      onProgress: this.#wakeUp.notify,
       onSent: (bytes) => (this.#heap.sentBytes += bytes),
       onUnmarked: (topics) => this.#onUnmarked(topics),
       onCommitted: (saved) => {
@@ -119,7 +119,7 @@ export class TaskSession implements Host {
 
   wake(task: WorkerTask): void {
     if (task.state !== undefined) this.#processor.due.add(task);
-    this.#bell.notify();
+    this.#wakeUp.notify();
   }
 
   /** Its tasks stop at once. Resolves when their work is committed, or else rolled back. */
@@ -127,13 +127,13 @@ export class TaskSession implements Host {
     this.#stop(set);
     const { promise, resolve } = Promise.withResolvers<undefined>();
     this.#leaving.set(set, () => resolve(undefined));
-    this.#bell.notify();
+    this.#wakeUp.notify();
     return promise;
   }
 
   /** Commits records of the checkpoint topic that no running task writes. There must be some. */
   report(records: RecordContent[], author: Pick<TaskSet, "isLost">): Promise<void> {
-    this.#bell.notify();
+    this.#wakeUp.notify();
     return this.#transactions.report(records, author);
   }
 
@@ -173,7 +173,7 @@ export class TaskSession implements Host {
         return this.#commit();
     }
     if (outbox.bytes >= SEND_AT_BYTES) transactions.send();
-    if (isPressed || this.#isFarAhead(now)) return this.#bell.wait(signal, MAX_IDLE_MS);
+    if (isPressed || this.#isFarAhead(now)) return this.#wakeUp.wait(signal, MAX_IDLE_MS);
     if (processor.hasWork) return this.#inSlice(() => processor.work());
 
     // A trickle goes with its commit, which would otherwise wait behind a request for each few records.
@@ -183,7 +183,7 @@ export class TaskSession implements Host {
     if (this.account.pooled !== undefined) this.account.pooled = Math.max(1, processor.tenantsInRound);
     if (processor.beginRound()) return;
     const dueAt = Math.min(this.#commitDueAt(), consumer.retryAt, this.#flushDueAt());
-    await this.#bell.wait(signal, Math.min(MAX_IDLE_MS, dueAt - performance.now()));
+    await this.#wakeUp.wait(signal, Math.min(MAX_IDLE_MS, dueAt - performance.now()));
   }
 
   get #hasNeighbour(): boolean {

@@ -4,10 +4,10 @@ import { Problem } from "../../operator/api/reasons.ts";
 import { OfflineRun } from "../../operator/cli/offline-run.ts";
 import { declarePipeline } from "../../operator/plan/declare-pipeline.ts";
 import { noCounts } from "../../operator/protocol/checkpoint.ts";
+import { limitsOf } from "../../operator/protocol/topics.ts";
 import { encodeHeaders } from "../../operator/runtime/record.ts";
 import { loadParser } from "../../operator/sql/parse.ts";
 import { Row } from "../../operator/sql/row.ts";
-import { limitsOf } from "../../operator/stream/admission.ts";
 import { Pipeline } from "../../operator/stream/pipeline.ts";
 import { runSlice } from "../../operator/stream/runner.ts";
 
@@ -69,12 +69,9 @@ function recorder() {
 export function taskFor(spec, row: Row, { from = 1, to = 1, partition = 0 } = {}) {
   const declared = declareOrThrow(spec);
   const { sink, ...seen } = recorder();
-  const topics = {
-    sources: [{ kafkaName: "t", partitions: from, derived: false }],
-    shuffles: [],
-    output: { partitions: to, limits: limitsOf(declared.config) },
-  };
-  const pipeline = new Pipeline({ ...declared, ...topics, resource: "test" }, () => row, sink);
+  const topics = [{ kafkaName: "t", partitions: from, derived: false }];
+  const output = { partitions: to, limits: limitsOf(declared.config) };
+  const pipeline = new Pipeline({ resource: "test", graph: declared.graph, topics, output }, () => row, sink);
   return Object.assign(pipeline.sourceTask(0, partition, { position: 0, counters: noCounts() }), seen);
 }
 

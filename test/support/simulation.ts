@@ -5,11 +5,11 @@
  */
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { stepsOf } from "../../operator/ledger/entries.ts";
+import { isStep } from "../../operator/plan/graph.ts";
 import { checkpointRecord, CheckpointTable, noCounts } from "../../operator/protocol/checkpoint.ts";
+import { limitsOf } from "../../operator/protocol/topics.ts";
 import { Span } from "../../operator/runtime/bytes.ts";
 import { Row } from "../../operator/sql/row.ts";
-import { limitsOf } from "../../operator/stream/admission.ts";
 import { Pipeline } from "../../operator/stream/pipeline.ts";
 import { runSlice } from "../../operator/stream/runner.ts";
 import { Store } from "../../operator/stream/state/store.ts";
@@ -70,26 +70,19 @@ export class Simulation {
       this.#create(kafkaName, partitions),
       { kafkaName, partitions }
     );
-    const sources = declared.sources.map(({ name: kafkaName }) => {
-      const producer = this.#pipelines.find(({ run }) => run === kafkaName);
-      return {
-        kafkaName,
-        partitions: this.topics.get(kafkaName).length,
-        producer,
-        derived: producer !== undefined,
-      };
+    const { graph, sources, definition, config } = declared;
+    const stages = graph.stages.map(({ kind, inputs }, stage) => {
+      const source = sources[stage]?.name;
+      if (source === undefined) {
+        const topic = partitioned(`${name}-${kind}`);
+        this.#create(`${topic.kafkaName}-log`, topic.partitions);
+        return { kind, inputs, topic };
+      }
+      const topic = { kafkaName: source, partitions: this.topics.get(source).length };
+      return { kind, inputs, topic, producer: this.#pipelines.find(({ run }) => run === source) };
     });
-    const shuffles = stepsOf(declared.definition).map((step) => partitioned(`${name}-${step}`));
-    for (const { kafkaName, partitions } of shuffles) this.#create(`${kafkaName}-log`, partitions);
-    const output = { ...partitioned(name), limits: limitsOf(declared.config) };
-    this.#pipelines.push({
-      run: name,
-      timing: declared.definition.timing,
-      sources,
-      shuffles,
-      declared,
-      output,
-    });
+    const output = { ...partitioned(name), limits: limitsOf(config) };
+    this.#pipelines.push({ run: name, timing: definition.timing, stages, graph, output });
   }
 
   /** Runs until every record is through and no state is left. */
@@ -140,7 +133,7 @@ export class Simulation {
       trackers: new Map(),
     }));
     for (const pipeline of this.#pipelines) {
-      const inputs = [...pipeline.sources, ...pipeline.shuffles];
+      const inputs = pipeline.stages.map(({ topic }) => topic);
       const rows = inputs.map(() => new Row());
       const compiled = this.#workers.map((worker) => this.#compile(pipeline, rows, worker));
       for (const [stage, { kafkaName, partitions }] of inputs.entries()) {
@@ -150,19 +143,16 @@ export class Simulation {
             position: 0,
             counters: noCounts(),
           };
-          const step = stage - pipeline.sources.length;
-          const disk =
-            step < 0
-              ? undefined
-              : this.#restore(worker, `${kafkaName}-log`, partition, saved.state?.changes ?? 0);
+          const disk = isStep(pipeline.stages[stage])
+            ? this.#restore(worker, `${kafkaName}-log`, partition, saved.state?.changes ?? 0)
+            : undefined;
           const core = disk
-            ? compiled[worker.id].stepTask(step, partition, saved, new Store(disk))
+            ? compiled[worker.id].stepTask(stage, partition, saved, new Store(disk))
             : compiled[worker.id].sourceTask(stage, partition, saved);
           const state = disk && new TaskState(core, disk, { kafkaName: `${kafkaName}-log` });
           worker.tasks.push({
             pipeline,
             stage,
-            step,
             partition,
             core,
             state,
@@ -174,18 +164,12 @@ export class Simulation {
     }
   }
 
-  #compile({ run, declared, sources, shuffles, output }, rows, worker) {
-    const spec = {
-      ...declared,
-      resource: run,
-      sources,
-      shuffles: shuffles.map((it) => it.partitions),
-      output,
-    };
-    return new Pipeline(spec, (stage) => rows[stage], {
+  #compile({ run, graph, stages, output }, rows, worker) {
+    const topics = stages.map(({ topic, producer }) => ({ ...topic, derived: producer !== undefined }));
+    return new Pipeline({ resource: run, graph, topics, output }, (stage) => rows[stage], {
       write: (partition, record) => worker.writes.push([run, partition, frozen(record)]),
-      shuffle: (step, partition, record) =>
-        worker.writes.push([shuffles[step].kafkaName, partition, frozen(record)]),
+      shuffle: (stage, partition, record) =>
+        worker.writes.push([topics[stage].kafkaName, partition, frozen(record)]),
       reject: ({ reason, message }) => worker.letters.push(`${reason}: ${message}`),
     });
   }
@@ -273,7 +257,7 @@ export class Simulation {
     };
     for (const task of worker.tasks.filter(({ state }) => state?.task.isWaiting)) {
       if (!worker.trackers.has(task))
-        worker.trackers.set(task, new Tracker(snapshot, task.pipeline, task.step));
+        worker.trackers.set(task, new Tracker(snapshot, task.pipeline, task.stage));
       const barrier = worker.trackers.get(task).poll();
       if (barrier) task.core.expect(barrier.offsets[task.partition], barrier.watermarks);
     }

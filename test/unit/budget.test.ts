@@ -247,7 +247,7 @@ test("constants that cost more than a record are refused with their place, and w
   expect(refused.message).toMatch(
     new RegExp(`^spec.select, line 1, column \\d+: .* constants .*${WORK}; write the values out`),
   );
-  expect(declare({ select: columns(1000, "1.4142135623730950488") })).toHaveProperty("query");
+  expect(declare({ select: columns(1000, "1.4142135623730950488") })).toHaveProperty("graph");
 });
 
 test("a search in counted steps finds what a quick one does", async () => {

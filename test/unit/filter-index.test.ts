@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Row } from "../../operator/sql/row.ts";
-import { connect } from "../../operator/stream/filter-index.ts";
+import { indexFilters } from "../../operator/stream/filter-index.ts";
 import { drain, NOW, taskFor } from "../support/offline.ts";
 import { pick, seededRandom } from "../support/random.ts";
 
@@ -44,7 +44,7 @@ const outcomeOf = (task) => ({
 });
 
 test("filters that share a field give together just what each gives alone", () => {
-  let connected = 0;
+  let indexed = 0;
   for (let seed = 0; seed < 60; seed++) {
     const random = seededRandom(seed);
     const specs = Array.from({ length: 14 }, () => ({
@@ -72,7 +72,7 @@ test("filters that share a field give together just what each gives alone", () =
 
     const shared = new Row();
     const together = specs.map((_, index) => start(index, shared));
-    connected += together.length - connect(together).others.length;
+    indexed += together.length - indexFilters(together).others.length;
     drain(records, shared, together);
     const alone = specs.map((_, index) => {
       const row = new Row();
@@ -82,5 +82,5 @@ test("filters that share a field give together just what each gives alone", () =
     });
     expect(together.map(outcomeOf), `seed ${seed}`).toEqual(alone.map(outcomeOf));
   }
-  expect(connected).toBeGreaterThan(200);
+  expect(indexed).toBeGreaterThan(200);
 });

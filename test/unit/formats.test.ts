@@ -10,7 +10,7 @@ import { assignments, claims } from "../../operator/protocol/assignment.ts";
 import { CheckpointTable } from "../../operator/protocol/checkpoint.ts";
 import { decodeCatalog } from "../../operator/protocol/shards.ts";
 import { loadParser } from "../../operator/sql/parse.ts";
-import fleet from "./formats/v1-fleet.json" with { type: "json" };
+import twoWorkers from "./formats/v1-fleet.json" with { type: "json" };
 import released from "./formats/v1-released.json" with { type: "json" };
 import stateful from "./formats/v1-stateful.json" with { type: "json" };
 import stateless from "./formats/v1.json" with { type: "json" };
@@ -51,14 +51,14 @@ describe("with two workers, a halt, a suspension and a wild timestamp", () => {
     ["claims", claims],
     ["assignments", assignments],
   ])("version 1 of the %s opens whole", (name, format) => {
-    expect(fleet[name]).toHaveLength(2);
-    for (const bytes of fleet[name].map((it) => Buffer.from(it, "base64")))
+    expect(twoWorkers[name]).toHaveLength(2);
+    for (const bytes of twoWorkers[name].map((it) => Buffer.from(it, "base64")))
       expect(withVersion(format.decode(bytes))).toMatchObject(JSON.parse(inflateRawSync(bytes).toString()));
   });
 
   test("version 1 of the checkpoints opens whole, but for the timestamp that no integer holds", () => {
     const wild = ',"ahead":1700000000000000000';
-    const tasks = Object.entries(fleet.checkpoints).filter(([key]) => key.includes("/"));
+    const tasks = Object.entries(twoWorkers.checkpoints).filter(([key]) => key.includes("/"));
     expect(tasks.filter(([, text]) => text.includes(wild))).toHaveLength(1);
     const table = new CheckpointTable();
     for (const [key, text] of tasks) {

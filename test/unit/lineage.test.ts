@@ -34,7 +34,7 @@ test("a cut through thirty self-joins looks at each a few times, and finds the f
     },
     end: () => ({ offset: 1, silentMs: 0 }),
   };
-  expect(new Tracker(snapshot, lineage, 0).poll().watermarks).toEqual([5000, 5000]);
+  expect(new Tracker(snapshot, lineage, 2).poll().watermarks).toEqual([5000, 5000]);
 });
 
 test("an edit renews the lineages downstream of it, and no other", () => {
@@ -47,7 +47,7 @@ test("an edit renews the lineages downstream of it, and no other", () => {
 
 test("a cycle in the catalog holds time still", () => {
   const pipelines = [selfJoin("a", "b"), selfJoin("b", "a")];
-  expect(new Lineages(catalogOf(pipelines)).of(pipelines[0]).sources[0].producer.sources[0].producer).toBe(
+  expect(new Lineages(catalogOf(pipelines)).of(pipelines[0]).stages[0].producer.stages[0].producer).toBe(
     "stopped",
   );
 });

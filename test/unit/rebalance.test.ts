@@ -11,7 +11,7 @@ const pipeline = (id, source, partitions, requires?) => ({
 });
 const stopped = ({ id, run }) => ({ id, run, revision: `${id}2`, stopped: "suspended" });
 
-const sharesOf = (pipelines, assignment) =>
+const assignedIn = (pipelines, assignment) =>
   assignment.pipelines
     .map(({ id, partitions: [partitions] }) => ({
       ...pipelines.find((it) => it.id === id),
@@ -56,7 +56,7 @@ test("whatever joins, leaves or is edited, running work stays covered, no task h
         for (const [id, assignment] of assigned) {
           expect(members.get(id).every(coverage(assignment))).toBe(true);
           expect(assignment.stopped.filter((revision) => stillRunning.has(revision))).toEqual([]);
-          members.set(id, sharesOf(pipelines, assignment));
+          members.set(id, assignedIn(pipelines, assignment));
           for (const unit of members.get(id).flatMap(unitsOf)) expect(heldBefore.get(unit) ?? id).toBe(id);
           revocations += assignment.revoked.units.length;
           isSettled &&= assignment.revoked.units.length + assignment.revoked.pipelines.length === 0;
@@ -76,7 +76,7 @@ test("whatever joins, leaves or is edited, running work stays covered, no task h
 
 test("work is not covered once its tasks, or its run, have gone to another", () => {
   const pipelines = [pipeline("a", "s", 2)];
-  const [assigned] = sharesOf(pipelines, rebalance(pipelines, new Map([["m", claimOf([])]])).get("m"));
+  const [assigned] = assignedIn(pipelines, rebalance(pipelines, new Map([["m", claimOf([])]])).get("m"));
   const given = (run, partitions) => ({
     pipelines: [{ id: "a", run, revision: "later", partitions: [partitions] }],
     stopped: [],

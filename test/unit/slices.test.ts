@@ -1,10 +1,10 @@
 /** Where a slice ends never changes a result. Slices of no time end wherever they can. */
 import { expect, test } from "vitest";
 import { checkpointRecord, CheckpointTable, noCounts } from "../../operator/protocol/checkpoint.ts";
+import { limitsOf } from "../../operator/protocol/topics.ts";
 import { Span } from "../../operator/runtime/bytes.ts";
 import { slice } from "../../operator/runtime/slice.ts";
 import { Row } from "../../operator/sql/row.ts";
-import { limitsOf } from "../../operator/stream/admission.ts";
 import { Pipeline } from "../../operator/stream/pipeline.ts";
 import { runSlice } from "../../operator/stream/runner.ts";
 import { NO_DISK, Store } from "../../operator/stream/state/store.ts";
@@ -28,15 +28,18 @@ function run(spec, sources: object[][], random?: (below: number) => number) {
   const [shuffled, rows, stages] = [[], [], sources.map(() => new Row()).concat(new Row())];
   const pipeline = new Pipeline(
     {
-      ...declared,
       resource: "test",
-      sources: declared.sources.map(({ name }) => ({ kafkaName: name, partitions: 1, derived: false })),
-      shuffles: [1],
+      graph: declared.graph,
+      topics: stages.map((_, stage) => ({
+        kafkaName: declared.sources[stage]?.name,
+        partitions: 1,
+        derived: false,
+      })),
       output: { partitions: 1, limits: limitsOf(declared.config) },
     },
     (stage) => stages[stage],
     {
-      shuffle: (_step, _partition, { key, value }) => shuffled.push({ key: copy(key), value: copy(value) }),
+      shuffle: (_stage, _partition, { key, value }) => shuffled.push({ key: copy(key), value: copy(value) }),
       write: (_partition, { value }) => rows.push(String(value.view())),
       reject: ({ message }) => rows.push(message),
     },
@@ -49,7 +52,7 @@ function run(spec, sources: object[][], random?: (below: number) => number) {
 
   const changelog = new Map<string, Buffer>();
   const seen = { pauses: 0, restartsMidRecord: 0 };
-  let task = pipeline.stepTask(0, 0, START, new Store(NO_DISK));
+  let task = pipeline.stepTask(sources.length, 0, START, new Store(NO_DISK));
   const inSlice = (work) => (random ? slice.run(0, work) : work());
   const restart = () => {
     while (!inSlice(() => task.seal(NOW))) seen.pauses++;
@@ -69,7 +72,7 @@ function run(spec, sources: object[][], random?: (below: number) => number) {
       if (value) store.insert(Span.of(Buffer.from(key, "hex")), Span.of(value));
     store.log(() => undefined);
     if (saved.state.resumeAfter !== undefined) seen.restartsMidRecord++;
-    task = pipeline.stepTask(0, 0, saved, store);
+    task = pipeline.stepTask(sources.length, 0, saved, store);
   };
 
   while (task.position < shuffled.length && pipeline.halt === undefined) {

@@ -78,7 +78,7 @@ function comparable(json) {
 test.each(Object.entries({ ...operators, ...functions }))(
   "a random %s equals PostgreSQL's",
   async (_, expressions) => {
-    let compared = 0;
+    const cases = { compared: 0, refused: 0, failedInPostgres: 0 };
     for (const expression of await fc.sample(expressions, { seed: SEED, numRuns: RUNS })) {
       const spec = { select: `${expression} AS r` };
       const expected = await oracle(expression);
@@ -88,18 +88,22 @@ test.each(Object.entries({ ...operators, ...functions }))(
         const excused =
           /division by zero|does not fit|is negative|negative power|count from 1|not an array|an object, where|into an array/;
         if (expected.some((it) => it !== null)) expect.soft(`${expression}: ${message}`).toMatch(excused);
+        cases.refused += records.length;
         continue;
       }
       const { values, rejected } = runOffline(spec, records);
       for (const [id, record] of records.entries()) {
         const failure = rejected.find(({ offset }) => offset === id);
         const result = failure?.message ?? comparable(values.shift());
-        if (expected[id] === null) continue;
-        expect.soft(result, `${expression} of ${record}`).toEqual(comparable(expected[id]));
-        compared++;
+        cases[expected[id] === null ? "failedInPostgres" : "compared"]++;
+        if (expected[id] !== null)
+          expect.soft(result, `${expression} of ${record}`).toEqual(comparable(expected[id]));
       }
     }
-    expect(compared).toBeGreaterThan(5 * RUNS);
+    const all = RUNS * records.length;
+    expect(cases.compared, JSON.stringify(cases)).toBeGreaterThan(0.8 * all);
+    expect(cases.refused, JSON.stringify(cases)).toBeLessThan(0.1 * all);
+    expect(cases.failedInPostgres, JSON.stringify(cases)).toBeLessThan(0.2 * all);
   },
 );
 

@@ -4,9 +4,11 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
-import { parseDefinition } from "../../operator/plan/definition.ts";
+import { planDefinition } from "../../operator/plan/planner.ts";
+import { topicReadBy } from "../../operator/protocol/catalog.ts";
 import { CheckpointTable, noCounts } from "../../operator/protocol/checkpoint.ts";
 import { decodeCatalog } from "../../operator/protocol/shards.ts";
+import { stagesOf } from "../../operator/protocol/stages.ts";
 import { Span } from "../../operator/runtime/bytes.ts";
 import { Row } from "../../operator/sql/row.ts";
 import { Pipeline } from "../../operator/stream/pipeline.ts";
@@ -43,12 +45,12 @@ test.each(CASES)("the %s sample, from its %s", (sample, origin) => {
   );
 
   const [rows, written] = [Array.from({ length: 5 }, () => new Row()), []];
-  const shuffle = (step, _, { key, value }) => {
-    Object.assign(rows[2 + step].record, { key, value });
-    steps[step].process(0, NOW);
+  const shuffle = (stage, _, { key, value }) => {
+    Object.assign(rows[stage].record, { key, value });
+    steps[stage - 2].process(0, NOW);
   };
   const pipeline = new Pipeline(
-    { ...plan, ...parseDefinition(plan.definition), shuffles: [1, 1, 1] },
+    { graph: planDefinition(plan.definition), topics: stagesOf(plan).map(topicReadBy), output: plan.output },
     (stage) => rows[stage],
     {
       shuffle,
@@ -62,10 +64,10 @@ test.each(CASES)("the %s sample, from its %s", (sample, origin) => {
     if (origin === "changelogs")
       disks[step].write((write) => recordsOf(changelog).forEach((it) => replay(it, write)), mark);
     expect(disks[step].mark.changes).toBe(mark.changes);
-    return pipeline.stepTask(step, 0, saved, new Store(disks[step]));
+    return pipeline.stepTask(2 + step, 0, saved, new Store(disks[step]));
   });
   if (origin === "first shuffle")
-    for (const record of recordsOf(plan.steps[0].shuffle)) shuffle(0, 0, record);
+    for (const record of recordsOf(plan.steps[0].shuffle)) shuffle(2, 0, record);
 
   // Stored: lefts with k 1 and a long k; their rights p1 (0.1) and p2 (0.2); and p3 (4), which has no left yet.
   const t = "2026-01-01T00:00:00.500Z";

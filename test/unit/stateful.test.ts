@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { conflictBetween } from "../../operator/plan/declare-timing.ts";
+import { conflictWithState } from "../../operator/controllers/pipelines/edits.ts";
 import { declare, declareOrThrow, NOW, runOffline, runToEnd } from "../support/offline.ts";
 
 const at = (seconds, value, key?) => ({
@@ -352,7 +352,9 @@ test.each([
   [DEDUPLICATE, { deduplicate: { by: ["ID"], within: "1h" } }, "deduplicate"],
   [DEDUPLICATE, { deduplicate: undefined }, "spec.deduplicate"],
 ])("the state of %j, edited with %j, conflicts in %s", (spec, edit, part) => {
-  expect(
-    conflictBetween(declareOrThrow(spec).definition, declareOrThrow({ ...spec, ...edit }).definition),
-  ).toBe(part);
+  const [{ definition, graph }, edited] = [declareOrThrow(spec), declareOrThrow({ ...spec, ...edit })];
+  // The first release stored no stages, and a later one may store digests that this one cannot compare.
+  const foreign = graph.stages.map((stage) => ({ ...stage, fingerprint: { version: 0, parts: {} } }));
+  for (const stages of [graph.stages, undefined, foreign])
+    expect(conflictWithState({ definition, run: { stages } }, edited)).toBe(part);
 });

@@ -94,12 +94,9 @@ function run(fetched: Buffer, readers, copies: boolean) {
       copy: copies ? (partition, batch) => (copied++, writer.copy(partition, batch)) : undefined,
       reject: ({ reason, record }) => rejected.push(`${index} ${reason} ${record.offset}`),
     };
-    const topics = {
-      sources: [{ kafkaName: "t", partitions: 2 }],
-      shuffles: [],
-      output: { partitions, limits },
-    };
-    const pipeline = new Pipeline({ ...declareOrThrow(spec), ...topics, resource: "test" }, () => row, sink);
+    const [topics, output] = [[{ kafkaName: "t", partitions: 2 }], { partitions, limits }];
+    const { graph } = declareOrThrow(spec);
+    const pipeline = new Pipeline({ resource: "test", graph, topics, output }, () => row, sink);
     return pipeline.sourceTask(0, 1, { position, counters: noCounts() });
   });
   const records = new BatchReader(fetched, [], Math.min(...readers.map(({ position }) => position)));

@@ -7,9 +7,9 @@ import type { Configs, TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import type { TopicMetadata } from "../../kafka/cluster.ts";
 import { KafkaError } from "../../kafka/errors.ts";
 import type { TopicEntry } from "../../ledger/entries.ts";
-import { LIMIT_CONFIGS, limitsOf } from "../../stream/admission.ts";
 import { refusedByKafka } from "../explain.ts";
 import { planReplicas } from "./replicas.ts";
+import { LIMIT_CONFIGS, limitsOf } from "../../protocol/topics.ts";
 
 const REASSIGNMENT_POLL_MS = 1000;
 
