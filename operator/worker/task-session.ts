@@ -22,7 +22,7 @@ import type { Saved, WorkerTask } from "./task.ts";
 /** The least time between commits: longer under load, where each costs throughput, than when caught up. */
 const COMMIT_INTERVAL_MS = { busy: 100, caughtUp: 25 };
 /** Under load, commits that have much state to write are spaced out further, to keep them to this share of the time. */
-const SEALING = { assigned: 0.05, maxIntervalMs: 500 };
+const SEALING = { share: 0.05, maxIntervalMs: 500 };
 /** A round of fetched records that takes less than this is committed whole. */
 const SHORT_ROUND_MS = 10;
 const MAX_IDLE_MS = 5000;
@@ -226,7 +226,7 @@ export class TaskSession implements Host {
     const { isEmpty, committer, committedAt, sealingMs } = this.#transactions;
     if (isEmpty || committer.committing) return Infinity;
     if (this.#consumer.caughtUp) return committedAt + COMMIT_INTERVAL_MS.caughtUp;
-    const stretchedMs = Math.min(SEALING.maxIntervalMs, sealingMs / SEALING.assigned);
+    const stretchedMs = Math.min(SEALING.maxIntervalMs, sealingMs / SEALING.share);
     return committedAt + Math.max(COMMIT_INTERVAL_MS.busy, stretchedMs);
   }
 
