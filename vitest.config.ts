@@ -1,10 +1,10 @@
 import { defineConfig } from "vitest/config";
 
-/** What `make test-slow` runs, and `make test` leaves out so as to end within ten minutes on two cores. */
+/** What `make test-slow` runs: files that need servers of their own or a large download, and those that wait long. */
 const SLOW = [
   "test/{faults,isolation,upgrade}/**/*.test.ts",
   "test/e2e/{argocd,chart,demo,image,install}.test.ts",
-  "test/integration/{availability,brokers,connections,gateway-limits,kube-client,metadata-listener,recovery}.test.ts",
+  "test/integration/{access,availability,brokers,connections,gateway-limits,kube-client,metadata-listener,recovery,shared-kubernetes}.test.ts",
 ];
 
 /** `quick` or `slow`. Without it, any file can be picked by its name. */
@@ -12,7 +12,7 @@ const { SUITE } = process.env;
 
 export default defineConfig({
   test: {
-    // Each file with servers starts its own API server and Millrace processes.
+    // Each worker keeps an API server, and each file with servers starts Millrace processes.
     maxWorkers: 2,
     projects: [
       {

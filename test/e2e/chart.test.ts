@@ -3,7 +3,6 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, expect, inject, test } from "vitest";
 import { parse } from "yaml";
-import { Daemon } from "../stack/daemon.ts";
 import { withAdmin } from "../stack/kafka.ts";
 import { sharedLoginAcls, STANDING_ACLS } from "../stack/rights.ts";
 import { attempt, BIN, run, tool } from "../stack/tools.ts";
@@ -54,7 +53,7 @@ beforeEach(({ onTestFailed }) =>
     for (const { name, ready, addresses, process } of kubelet.pods)
       console.log(`--- ${name} at ${addresses.health}, ready: ${ready}\n${process.log.slice(-2000)}`);
     console.log(await kubectl("get deployments,statefulsets,replicasets,pods --all-namespaces"));
-    console.log(new Daemon(world.folder, "kube-controller-manager").log.slice(-4000));
+    console.log(world.kubernetes.controllers.log.slice(-4000));
   }),
 );
 

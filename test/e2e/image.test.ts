@@ -106,7 +106,7 @@ test("started as in a pod, it fills a stateful topic, which takes its WebAssembl
   const account = join(world.folder, "account");
   mkdirSync(account);
   writeFileSync(join(account, "token"), world.kubernetes.token("all"));
-  writeFileSync(join(account, "ca.crt"), readFileSync(join(world.folder, "certs/apiserver.crt")));
+  writeFileSync(join(account, "ca.crt"), readFileSync(world.kubernetes.caFile));
   writeFileSync(join(account, "password"), "millrace");
   const mounted = "/var/run/secrets/kubernetes.io/serviceaccount";
   const health = `${HOST}:${await freePort()}`;

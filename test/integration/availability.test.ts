@@ -40,7 +40,7 @@ test("workers run on with no operator, no catalog and no API server", async () =
   await world.kube.apply(namespace("unseen"));
   await world.kubernetes.apiServer.stop("SIGKILL");
   await world.kafka.produce(input, "1");
-  expect(await world.kafka.values(output, 1)).toEqual(["1"]);
+  expect(await world.kafka.atLeast(output, 1)).toMatchObject([{ value: "1" }]);
   expect(await world.processes.get("worker").get("/readyz")).toBe("ok\n");
 
   await world.kubernetes.start();

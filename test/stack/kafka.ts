@@ -8,7 +8,7 @@ import { STANDING_ACLS } from "./rights.ts";
 import { javaTool, KAFKA_JARS, QUICK_JAVA, run, tool } from "./tools.ts";
 
 /** Each has its own name for a password. */
-const USERS = ["millrace", "operator", "worker", "gateway", "app", "other"];
+const USERS = ["millrace", "operator", "worker", "gateway", "app", "other", "throttled"];
 const BEHIND_PROXY = "behind-proxy";
 const BEHIND_QUORUM_PROXY = "behind-quorum-proxy";
 const CLUSTER_ID = "bWlsbHJhY2UtbG9jYWwtMQ";

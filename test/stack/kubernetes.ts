@@ -26,13 +26,20 @@ export type KubeUser = keyof typeof GROUPS;
 export class LocalKubernetes {
   readonly etcd: Daemon;
   readonly apiServer: Daemon;
+  readonly controllers: Daemon;
   readonly #folder: string;
   port = 0;
+  etcdUrl = "";
 
   constructor(folder: string) {
     this.#folder = folder;
     this.etcd = new Daemon(folder, "etcd");
     this.apiServer = new Daemon(folder, "kube-apiserver");
+    this.controllers = new Daemon(folder, "kube-controller-manager");
+  }
+
+  get caFile(): string {
+    return this.#path("certs/apiserver.crt");
   }
 
   kubeconfig(user: KubeUser = "admin"): string {
@@ -56,6 +63,7 @@ export class LocalKubernetes {
     const ports = await rememberedPorts(this.#path("kubernetes-ports.json"), ["etcd", "peer", "api"]);
     const [etcd, peer] = [`http://${HOST}:${ports.etcd}`, `http://${HOST}:${ports.peer}`];
     this.port = ports.api;
+    this.etcdUrl = etcd;
     if (!existsSync(this.#path("tokens.csv"))) this.#writeCredentials();
 
     this.etcd.start(tool("etcd"), [
@@ -103,7 +111,7 @@ export class LocalKubernetes {
 
   /** Adds the controllers that collect garbage and finish the deletion of a Kubernetes namespace. */
   startControllers(...more: string[]): void {
-    new Daemon(this.#folder, "kube-controller-manager").start(tool("kube-controller-manager"), [
+    this.controllers.start(tool("kube-controller-manager"), [
       ...[`--kubeconfig=${this.kubeconfig()}`, "--secure-port=0", "--leader-elect=false"],
       `--controllers=${["namespace", "garbagecollector", "serviceaccount", ...more].join()}`,
     ]);
@@ -133,7 +141,7 @@ export class LocalKubernetes {
     );
     const cluster = {
       server: `https://${HOST}:${this.port}`,
-      "certificate-authority": this.#path("certs/apiserver.crt"),
+      "certificate-authority": this.caFile,
     };
     const lines = Object.entries(GROUPS).map(([user, groups]) => {
       const token = randomUUID();

@@ -24,8 +24,11 @@ export const kcatLogin = (user: string): string[] =>
 export class KafkaClients {
   readonly bootstrap: string;
   readonly saslBootstrap: string;
+  readonly #drain: (topic: string) => Promise<void>;
 
-  constructor(bootstrap: string, saslBootstrap: string) {
+  /** `drain` waits until a topic's writers have nothing more for it. */
+  constructor(bootstrap: string, saslBootstrap: string, drain = (_topic: string) => Promise.resolve()) {
+    this.#drain = drain;
     this.bootstrap = bootstrap;
     this.saslBootstrap = saslBootstrap;
   }
@@ -89,8 +92,8 @@ export class KafkaClients {
     return records.sort((a, b) => a.partition - b.partition || a.offset - b.offset);
   }
 
-  /** Waits for at least `count` records, and returns all that there are. */
-  received(topic: string, count: number): Promise<Consumed[]> {
+  /** Waits for `count` records, and returns all that there are by then. A repeat may be yet to come. */
+  atLeast(topic: string, count: number): Promise<Consumed[]> {
     return eventually(async () => {
       const records = await this.consume(topic);
       if (records.length < count)
@@ -99,6 +102,14 @@ export class KafkaClients {
         );
       return records;
     });
+  }
+
+  /** Waits for `count` records, and reads on until the topic is drained. With 0, it waits for nothing. */
+  async received(topic: string, count: number): Promise<Consumed[]> {
+    if (count === 0) return this.atLeast(topic, 0);
+    await this.atLeast(topic, count);
+    await this.#drain(topic);
+    return this.atLeast(topic, count);
   }
 
   async values(topic: string, count = 0): Promise<(string | null)[]> {

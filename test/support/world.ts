@@ -5,9 +5,11 @@ import { erase } from "../stack/daemon.ts";
 import { LocalKafka, type KafkaOptions } from "../stack/kafka.ts";
 import { LocalKubernetes } from "../stack/kubernetes.ts";
 import { MillraceProcess, saslLogin, type Flags } from "../stack/millrace.ts";
+import { drain } from "./drain.ts";
 import { KafkaClients } from "./kafka-clients.ts";
 import { eventually, KubeApi } from "./kube-api.ts";
 import { namespace, subscription, type Manifest } from "./resources.ts";
+import { borrowKubernetes } from "./shared-kubernetes.ts";
 
 export interface WorldOptions {
   /** A Kafka of its own, rather than the shared one. */
@@ -28,28 +30,33 @@ export class World {
   kafka: KafkaClients;
   readonly processes = new Map<string, MillraceProcess>();
   #flags: Flags;
+  #witnesses = 0;
 
+  /** With a `slot`, it takes over the API server of the last world in that slot, and ends that world. */
   async start(
-    shared: { folder: string; admin?: string; sasl?: string },
+    shared: { folder: string; admin?: string; sasl?: string; slot?: string },
     { kafka, flags, bare }: WorldOptions,
   ): Promise<this> {
     this.folder = join(shared.folder, this.installation);
     mkdirSync(this.folder, { recursive: true });
     [this.kubernetes, this.ownKafka] = await Promise.all([
-      new LocalKubernetes(this.folder).start({ bare }),
+      shared.slot === undefined || bare
+        ? new LocalKubernetes(this.folder).start({ bare })
+        : borrowKubernetes(join(shared.folder, `slot-${shared.slot}`), this.folder),
       kafka && new LocalKafka(this.folder, kafka).start(),
     ]);
     this.kube = new KubeApi(this.kubernetes.kubeconfig());
     this.kafka = new KafkaClients(
       this.ownKafka?.bootstrap() ?? shared.admin,
       this.ownKafka?.bootstrap("SASL") ?? shared.sasl,
+      (topic) => this.drain(topic),
     );
     this.#flags = flags;
     return this;
   }
 
-  stop(): Promise<void> {
-    return erase(this.folder);
+  async stop(): Promise<void> {
+    await Promise.all([erase(this.folder), this.kubernetes?.controllers.stop("SIGKILL")]);
   }
 
   login(user: string): Flags {
@@ -109,6 +116,21 @@ export class World {
     const pair = this.pair(...args);
     await this.kube.applyReady(pair.ns, pair.sub);
     return pair;
+  }
+
+  /** Waits until the topic has all that its running pipelines will make of their input so far. */
+  drain(topic: string): Promise<void> {
+    return drain(this.kube, this.kafka, topic);
+  }
+
+  /**
+   * Waits until a pipeline that is declared only now has delivered a record. One that should be stopped, and is not, has
+   * had longer for its own. Call it before a check that nothing came.
+   */
+  async untilWitnessDelivers(): Promise<void> {
+    const { input, output } = await this.pipeline(`witness${++this.#witnesses}`);
+    await this.kafka.produce(input, "marker");
+    await this.kafka.atLeast(output, 1);
   }
 
   /** Waits until the status shows these figures. */
