@@ -1,11 +1,20 @@
-import { expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
+import { CommitGate } from "../support/commit-gate.ts";
 import { edited, materializedTopic } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
 
 const ROUNDS = Number(process.env.FAULT_ROUNDS ?? 1);
 const RECORDS_PER_ROUND = 600_000;
+/** These are committed before the crash. */
+const HEAD = 10_000;
 
-const world = useWorld(["all"], { kafka: {} });
+const world = useWorld([], { kafka: {} });
+let gate: CommitGate;
+
+beforeAll(async () => {
+  gate = new CommitGate(world, "all");
+  await (await world.launch("all", "all", {}, gate.nodeArgs)).untilReady();
+});
 
 test(
   "killing the only broker in the middle of a transaction repeats and loses nothing",
@@ -18,19 +27,23 @@ test(
     );
     const chained = materializedTopic("chained", { namespace: "crash", query: "SELECT id FROM out" });
     await world.kube.applyReady(chained);
-    const written = () => world.processes.get("all").metric("millrace_pipeline_records_out_total", output);
-
-    for (let round = 0; round < ROUNDS; round++) {
-      await world.kube.applyUntil(edited(sub, { suspend: true }), "Suspended");
-      const ids = Array.from({ length: RECORDS_PER_ROUND }, (_, index) => round * RECORDS_PER_ROUND + index);
-      await world.kafka.kcat(
+    const send = (ids) =>
+      world.kafka.kcat(
         ["-P", "-t", input, "-X", "enable.idempotence=true"],
         ids.map((id) => `{"id":${id}}\n`).join(""),
       );
-      const before = await written();
-      await world.kube.apply(sub);
-      await expect.poll(written, { interval: 10 }).toBeGreaterThan(before);
-      await world.ownKafka.brokers[0].stop("SIGKILL");
+
+    for (let round = 0; round < ROUNDS; round++) {
+      const ids = Array.from({ length: RECORDS_PER_ROUND }, (_, index) => round * RECORDS_PER_ROUND + index);
+      await send(ids.slice(0, HEAD));
+      await world.drain(output);
+      await world.kube.applyUntil(edited(sub, { suspend: true }), "Suspended");
+      await send(ids.slice(HEAD));
+      await gate.crashInTransaction(
+        output,
+        () => world.kube.apply(sub),
+        () => world.ownKafka.brokers[0].stop("SIGKILL"),
+      );
       await world.ownKafka.start();
       await world.kube.until(sub);
     }
@@ -41,9 +54,9 @@ test(
         return { records: lines.length, distinct: new Set(lines).size };
       };
       const total = ROUNDS * RECORDS_PER_ROUND;
-      await expect
-        .poll(counts, { timeout: 120_000, interval: 1000 })
-        .toEqual({ records: total, distinct: total });
+      await expect.poll(counts, { timeout: 120_000, interval: 1000 }).toMatchObject({ distinct: total });
+      await world.drain(topic);
+      expect(await counts()).toEqual({ records: total, distinct: total });
     }
   },
 );

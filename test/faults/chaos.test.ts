@@ -52,6 +52,7 @@ test.each(SEEDS ?? [1])(
     const flawless = { lost: [], unexpected: [] };
     for (const name of Object.keys(SUBJECTS)) {
       expect(checker.expected[name].length).toBeGreaterThan(0);
+      await world.drain(world.topic("shop", name));
       await eventually(
         async () => expect(await checker.faultsIn(name), name).toEqual({ ...flawless, reordered: [] }),
         30_000,

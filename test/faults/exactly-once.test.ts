@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { eventually } from "../support/kube-api.ts";
+import { CommitGate } from "../support/commit-gate.ts";
 import { materializedTopic } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -18,7 +18,9 @@ test(
   "killed and frozen workers repeat, lose and reorder nothing",
   { timeout: 300_000 * ROUNDS },
   async () => {
-    const workers = [await world.launch("worker", "a"), await world.launch("worker", "b")];
+    const gates = { a: new CommitGate(world, "a"), b: new CommitGate(world, "b") };
+    const launch = (name) => world.launch("worker", name, {}, gates[name].nodeArgs);
+    for (const name of Object.keys(gates)) await launch(name);
     const spec = {
       filter: "id % 10 <> 0",
       select: "id, _partition AS p",
@@ -49,22 +51,26 @@ test(
       }
     };
     /** Strikes in the middle of the load, once the victim has shown that it is taking part. */
-    const strike = async (victim, signal) => {
+    const strike = async (victim, blow) => {
       await expect.poll(members).toBe(2);
       const before = await victim.metric("millrace_pipeline_records_out_total");
       await send(10_000);
       await expect.poll(() => victim.metric("millrace_pipeline_records_out_total")).toBeGreaterThan(before);
-      await send(30_000);
-      victim.signal(signal);
+      await blow(() => send(30_000));
       await send(60_000);
       await expect.poll(members).toBe(1);
     };
 
     for (let round = 0; round < ROUNDS; round++) {
-      const [killed, frozen] = round % 2 === 0 ? workers : workers.toReversed();
-      await strike(killed, "SIGKILL");
-      await (await world.launch("worker", killed.name)).untilReady();
-      await strike(frozen, "SIGSTOP");
+      const [killed, frozen] = (round % 2 === 0 ? ["a", "b"] : ["b", "a"]).map((it) =>
+        world.processes.get(it),
+      );
+      await strike(killed, (load) =>
+        gates[killed.name].crashInTransaction(output, load, () => killed.stop("SIGKILL")),
+      );
+      await (await launch(killed.name)).untilReady();
+      // At any moment. Kafka times an open transaction out, but only the fence stops one that is opened on waking.
+      await strike(frozen, (load) => load().then(() => frozen.signal("SIGSTOP")));
       // Its successor delivers what the frozen worker has fetched, and would deliver again on waking.
       await world.untilStatus(sub, { lag: 0 });
       frozen.signal("SIGCONT");
@@ -91,9 +97,7 @@ test(
         .split("\n")
         .slice(0, -1);
     await expect.poll(members).toBe(2);
-    await eventually(async () =>
-      expect((await read(world.topic("faults", "chained"))).length).toBeGreaterThanOrEqual(expected.length),
-    );
+    await world.drain(world.topic("faults", "chained"));
     for (const manifest of [sub, chained]) await world.untilStatus(manifest, { lag: 0 });
 
     for (const topic of [output, world.topic("faults", "chained")]) {
@@ -117,7 +121,7 @@ test(
       expect({ topic, faults: faults.slice(0, 10) }).toEqual({ topic, faults: [] });
     }
     const bad = Array.from({ length: RECORDS }, (_, id) => id).filter(isBad);
-    expect((await world.kafka.values(dead)).sort()).toEqual(bad.map((id) => `{bad ${id}`).sort());
+    expect((await world.kafka.values(dead, bad.length)).sort()).toEqual(bad.map((id) => `{bad ${id}`).sort());
     await world.untilStatus(sub, { deadLetters: bad.length });
   },
 );

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
+import { CommitGate } from "../support/commit-gate.ts";
 import { cloudEvent, GatewayClient } from "../support/gateway-client.ts";
 import { headersOf } from "../support/kafka-clients.ts";
 import { materializedTopic } from "../support/resources.ts";
@@ -15,9 +16,11 @@ const EXAMPLE = parse(readFileSync("examples/meter.yaml", "utf8")).spec;
 // The first test starts the worker, once there is a backlog.
 const world = useWorld(["operator", "gateway"], { kafka: {} });
 const gateway = () => world.processes.get("gateway");
-const worker = () => world.processes.get("worker") ?? world.launch("worker");
+const worker = () => world.processes.get("worker") ?? world.launch("worker", "worker", {}, gate.nodeArgs);
 let client: GatewayClient;
+let gate: CommitGate;
 beforeAll(() => {
+  gate = new CommitGate(world, "worker");
   client = new GatewayClient(gateway().httpAddress, world.kubernetes.token());
 });
 
@@ -43,11 +46,12 @@ function batchResult(events, sizeMs = MINUTE) {
   return sums;
 }
 
-const rowsOf = async (namespace, name) =>
-  (await world.kafka.consume(world.topic(namespace, name))).map(({ key, value }) => [
-    key,
-    JSON.parse(value).tokens,
-  ]);
+/** A sum that counts an event twice may pass through the right one on its way, so the meter is drained first. */
+async function rowsOf(namespace, name) {
+  const topic = world.topic(namespace, name);
+  await world.drain(topic);
+  return (await world.kafka.consume(topic)).map(({ key, value }) => [key, JSON.parse(value).tokens]);
+}
 const reading = (namespace, name) => async () => Object.fromEntries(await rowsOf(namespace, name));
 const SLOWLY = { interval: 500, timeout: 120_000 };
 
@@ -158,7 +162,11 @@ test(
       await world.launch("gateway");
       await flows();
 
-      await broker.stop("SIGKILL");
+      await gate.crashInTransaction(
+        world.topic("storm", "detected_events"),
+        () => undefined,
+        () => broker.stop("SIGKILL"),
+      );
       await rises(() => load.failures.get("503 with Retry-After") ?? 0, 16);
       await world.ownKafka.start();
     }
@@ -173,9 +181,9 @@ test(
     const { acknowledged, failures } = load;
     expect([...failures.keys()].sort()).toEqual(["503 with Retry-After", "no answer"]);
     await expect.poll(reading("storm", "meter"), SLOWLY).toEqual(batchResult(acknowledged));
-    expect((await world.kafka.values(world.topic("storm", "detected_events"))).sort()).toEqual(
-      acknowledged.map((event) => JSON.stringify(event)).sort(),
-    );
+    expect(
+      (await world.kafka.values(world.topic("storm", "detected_events"), acknowledged.length)).sort(),
+    ).toEqual(acknowledged.map((event) => JSON.stringify(event)).sort());
     expect(await world.kafka.values(world.topic("storm", "dead_letters"))).toEqual([]);
   },
 );

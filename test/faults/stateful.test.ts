@@ -2,6 +2,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { run } from "../stack/tools.ts";
+import { CommitGate } from "../support/commit-gate.ts";
 import { condition, materializedTopic, namespace } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -13,7 +14,9 @@ const START = Math.floor(Date.now() / WINDOW_MS) * WINDOW_MS - 86_400_000;
 const world = useWorld(["operator"], { flags: { "default-namespace": "false" } });
 
 const wipe = ({ name }) => rmSync(join(world.folder, `${name}-state`), { recursive: true });
-const relaunch = async ({ name }) => (await world.launch("worker", name)).untilReady();
+const gateOf = ({ name }) => new CommitGate(world, name);
+const relaunch = async ({ name }) =>
+  (await world.launch("worker", name, {}, gateOf({ name }).nodeArgs)).untilReady();
 const restored = (worker) => worker.metric("millrace_restored_records_total");
 const members = async () => {
   const { groups } = await world.kafka.admin((admin) => admin.describeGroups([world.internal("@fleet")]));
@@ -73,6 +76,12 @@ test(
           await producer.send({ topic: world.topic("shop", "payments"), messages: payments });
       }
     };
+    const killWhileSending = (worker, count) =>
+      gateOf(worker).crashInTransaction(
+        world.topic("shop", "paid"),
+        () => send(count),
+        () => worker.stop("SIGKILL"),
+      );
     const settle = async () => {
       for (const manifest of [paid, totals]) await world.kube.until(manifest);
       const orders = async () =>
@@ -98,8 +107,7 @@ test(
       const b = await relaunch({ name: "b" });
       await send(10_000);
       await expect.poll(() => restored(b)).toBeGreaterThan(0);
-      await send(10_000);
-      await a.stop("SIGKILL");
+      await killWhileSending(a, 10_000);
       wipe(a);
       await send(10_000);
       await relaunch(a);
@@ -112,8 +120,8 @@ test(
       b.signal("SIGCONT");
       await send(10_000);
       await expect.poll(members).toBe(2);
-      await send(5000);
-      await b.stop(round + 1 < ROUNDS ? "SIGKILL" : "SIGTERM");
+      if (round + 1 < ROUNDS) await killWhileSending(b, 5000);
+      else await send(5000).then(() => b.stop());
     }
     for (const { name, partitions } of topics) {
       const messages = Array.from({ length: partitions }, (_, partition) => ({
@@ -141,10 +149,10 @@ test(
       ),
     };
     for (const [name, rows] of Object.entries(expected)) {
-      await expect
-        .poll(async () => (await read(world.topic("shop", name))).length)
-        .toBeGreaterThanOrEqual(rows.length);
-      const [found, wanted] = [await read(world.topic("shop", name)), new Set(rows)];
+      const [found, wanted] = [
+        await world.kafka.values(world.topic("shop", name), rows.length),
+        new Set(rows),
+      ];
       const wrong = found.filter((row) => !wanted.delete(row));
       expect({ name, wrong: wrong.slice(0, 5), missing: [...wanted].slice(0, 5) }).toEqual({
         name,
@@ -172,10 +180,12 @@ test("a disk that takes no more stops the stateful pipeline alone, and loses not
   await world.kafka.produce(input, ...ids);
   expect(condition(await world.kube.until(unique, "StateUnavailable")).message).toContain("Nothing is lost");
   await world.kafka.produce(input, ...ids, '{"id":"last"}');
-  await expect.poll(async () => (await read(output)).length).toBe(2 * ids.length + 1);
+  expect(await world.kafka.values(output, 2 * ids.length + 1)).toHaveLength(2 * ids.length + 1);
 
   await limitFiles("unlimited");
-  await expect.poll(async () => (await read(world.topic("full", "unique"))).at(-1)).toBe('{"id":"last"}');
-  expect(await read(world.topic("full", "unique"))).toEqual([...ids, '{"id":"last"}']);
+  expect(await world.kafka.values(world.topic("full", "unique"), ids.length + 1)).toEqual([
+    ...ids,
+    '{"id":"last"}',
+  ]);
   await world.kube.until(unique);
 });
