@@ -111,11 +111,13 @@ test("a rebuild computes the same topic again, stops its readers, and is not und
   expect(await world.kafka.overrides(output)).toEqual({ "cleanup.policy": "compact" });
 
   await world.kube.until(downstream, "RebuildRequired");
+  await world.untilWitnessDelivers();
   expect(await world.kafka.values(world.topic("rebuilt", "downstream"))).toEqual(['{"a":1}']);
   await world.kube.applyReady(edited(downstream, { rebuild: 1 }));
   expect(await world.kafka.values(world.topic("rebuilt", "downstream"), 1)).toEqual(['{"b":2}']);
 
   for (const rebuild of [0, 1]) await world.kube.applyReady(edited(sub, { select: "b", rebuild }));
+  await world.untilWitnessDelivers();
   expect(await world.kafka.consume(output)).toEqual(records);
 });
 
@@ -149,6 +151,7 @@ test("after Retain the same resource resumes, and after Delete it starts afresh"
   const { id } = (await world.kube.get(sub)).status.topic;
   await world.kube.delete(sub);
   await world.kafka.produce(input, "2");
+  await world.untilWitnessDelivers();
   expect(await world.kafka.values(output)).toEqual(["1"]);
   await world.kube.applyReady(edited(sub, { deletionPolicy: "Delete" }));
   expect(await world.kafka.values(output, 2)).toEqual(["1", "2"]);
@@ -171,6 +174,7 @@ test("a topic that is no longer listed is retained, and another Namespace's read
   await world.kube.applyReady(owner, reader);
   await world.kafka.produce(world.topic("leaving", "kept"), "data");
   await world.kube.applyReady(edited(owner, { topics: [topics[1]] }));
+  await world.resyncs(1);
   expect(await world.kafka.values(world.topic("leaving", "kept"))).toEqual(["data"]);
   await world.kube.applyReady(owner);
 

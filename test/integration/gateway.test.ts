@@ -243,7 +243,9 @@ test("a caller can use what its Role names, and cannot tell the rest from what d
     expect(await answerFor("secret")).toBe(await answerFor("absent"));
     expect(JSON.parse(await answerFor("secret")).status).toBe(status);
   }
-  expect(await stored("secret")).toEqual([]);
+  // A refused event that was written all the same would lie before this one, which has the same key.
+  await expect.poll(async () => (await admin.ingest("secret", cloudEvent("marker"))).status).toBe(204);
+  expect(await stored("secret")).toEqual([JSON.stringify(cloudEvent("marker"))]);
 
   expect([(await tenant.create("more")).status, (await tenant.get("/api/namespaces")).status]).toEqual([
     403, 403,

@@ -193,6 +193,7 @@ test("a source that is made again by hand is never read from the old offset", as
   await expect
     .poll(async () => condition(await world.kube.get(sub)).message)
     .toContain("not the topic that this run began with");
+  await world.untilWitnessDelivers();
   expect(await world.kafka.values(output)).toEqual(["old"]);
   await world.kube.applyReady(edited(sub, { rebuild: 1 }));
   expect(await world.kafka.values(output, 2)).toEqual(["new 0", "new 1"]);
@@ -205,5 +206,6 @@ test("an owned topic that is made again by hand is neither emptied nor deleted",
   await world.kafka.produce(output, "someone else's");
   await world.kube.applyUntil(edited(sub, { rebuild: 1 }), "TopicRecreated");
   await world.kube.delete(sub);
+  await world.untilWitnessDelivers();
   expect(await world.kafka.values(output)).toEqual(["someone else's"]);
 });

@@ -66,6 +66,7 @@ test("a suspended pipeline writes nothing, shows its lag, and misses nothing", a
   await world.kafka.produce(input, "1", "2");
   const { conditions } = await world.untilStatus(sub, { lag: 2 });
   expect(conditions.slice(0, 3).map(({ status }) => status)).toEqual(["False", "False", "False"]);
+  await world.untilWitnessDelivers();
   expect(await world.kafka.values(output)).toEqual([]);
   await world.kube.applyReady(sub);
   expect(await world.kafka.values(output, 2)).toEqual(["1", "2"]);

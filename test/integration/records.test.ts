@@ -73,7 +73,7 @@ test("records that are not JSON become dead letters, whole, and the rest go on",
     '{"n":3,}',
   );
   await world.untilStatus(sub, { lag: 0, deadLetters: 2 });
-  expect(await world.kafka.values(output)).toEqual(['{"n":1}', '{"n":2}']);
+  expect(await world.kafka.values(output, 2)).toEqual(['{"n":1}', '{"n":2}']);
   const letters = await world.kafka.consume(dead);
   expect(letters).toMatchObject([{ key: "k", value: "{oops" }, { value: '{"n":3,}' }]);
   expect(headersOf(letters[0])).toEqual({
@@ -146,7 +146,7 @@ test("nothing of an aborted transaction is delivered, whatever its keys look lik
   await world.kafka.produce(topic, "last");
 
   await expect.poll(() => world.kafka.values(output)).toContain("last");
-  expect(await world.kafka.values(output)).toEqual(["plain", "committed", "committed", "last"]);
+  expect(await world.kafka.values(output, 4)).toEqual(["plain", "committed", "committed", "last"]);
   await world.untilStatus(sub, { lag: 0 });
 });
 
@@ -162,11 +162,12 @@ test.each(["DeadLetter", "Halt"])("when retention passes the saved offset, %s sa
     expect(await world.kube.applyUntil(sub, "SourceTruncated")).toContain(
       "dropped 3 records, offsets 2 to 4",
     );
+    await world.untilWitnessDelivers();
     expect(await world.kafka.values(output)).toEqual(["0", "1"]);
   }
   await world.kube.applyReady(edited(sub, { onError: "DeadLetter" }));
   await world.untilStatus(sub, { lostRecords: 3, lag: 0 });
-  expect(await world.kafka.values(output)).toEqual(["0", "1", "5"]);
+  expect(await world.kafka.values(output, 3)).toEqual(["0", "1", "5"]);
   expect((await world.kafka.consume(dead)).map(headersOf)).toMatchObject([
     { "millrace-reason": "SourceTruncated", "millrace-offset": "2" },
   ]);
@@ -239,7 +240,7 @@ test("offsets are exported to a group, whose loss repeats and skips nothing", as
   await world.kafka.produce(input, "3");
   await world.launch("all");
   await expect.poll(() => world.kafka.committedOffsets(group, input)).toEqual([3]);
-  expect(await world.kafka.values(output)).toEqual(["1", "2", "3"]);
+  expect(await world.kafka.values(output, 3)).toEqual(["1", "2", "3"]);
   expect(condition(await world.kube.until(sub)).status).toBe("True");
 });
 

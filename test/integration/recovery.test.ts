@@ -37,6 +37,7 @@ test("losing the checkpoint topic stops pipelines, rather than repeating their r
   await world.kafka.received(output, 1);
   await world.kafka.deleteTopic(world.internal("checkpoints"));
   await world.kube.until(sub, "RebuildRequired");
+  await world.untilWitnessDelivers();
   expect(await world.kafka.values(output)).toEqual(["1"]);
   await world.kube.applyReady(edited(sub, { rebuild: 1 }));
   expect(await world.kafka.values(output, 1)).toEqual(["1"]);

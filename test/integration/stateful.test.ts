@@ -97,6 +97,8 @@ describe.concurrent("side by side on one worker", () => {
     await expect
       .poll(() => world.processes.get("all").metric("millrace_pipeline_records_null_key_total", out))
       .toBe(1);
+    await world.drain(out);
+    expect(await world.kafka.values(out)).toEqual([]);
     await world.kafka.produce(b, at(10, { id: 1, n: "earlier" }, 1), at(30, {}, 1));
     expect(await rowsIn(out, 1)).toEqual([{ id: 1, n: "earlier" }]);
     await world.kafka.produce(b, at(HOUR + 1, {}, 0), at(HOUR + 1, {}, 1));
@@ -144,7 +146,7 @@ describe.concurrent("side by side on one worker", () => {
     await world.kafka.produce(a, at(2 * HOUR, { g: 2 }, 1));
     await world.kube.applyReady(mt);
     await expect
-      .poll(() => world.kafka.values(out))
+      .poll(() => world.kafka.values(out, 2))
       .toEqual(expect.arrayContaining(['{"n":30000}', '{"n":1}']));
     await world.untilStatus(mt, { lag: 0, deadLetters: 0 });
     expect(await world.kafka.overrides(out)).toEqual({ "cleanup.policy": "compact" });
@@ -197,7 +199,7 @@ describe.concurrent("side by side on one worker", () => {
     for (const meter of meters) {
       const latest = async () =>
         Object.fromEntries(
-          (await world.kafka.consume(world.topic("meter", meter.metadata.name))).map(({ key, value }) => [
+          (await world.kafka.received(world.topic("meter", meter.metadata.name), 1)).map(({ key, value }) => [
             key,
             JSON.parse(value).tokens,
           ]),
@@ -205,7 +207,9 @@ describe.concurrent("side by side on one worker", () => {
       await expect.poll(latest).toEqual(expected);
       await world.untilStatus(meter, { lag: 0, deadLetters: 0 });
     }
-    expect(await world.kafka.values(world.topic("meter", "detected_events"))).toHaveLength(events.length);
+    expect(await world.kafka.values(world.topic("meter", "detected_events"), events.length)).toHaveLength(
+      events.length,
+    );
   });
 
   test("an update that halts is written once the spec allows it", async ({ expect }) => {
@@ -230,7 +234,7 @@ describe.concurrent("side by side on one worker", () => {
   }) => {
     const spec = { query: "SELECT sum(n) AS n FROM a", window: { size: "1h" }, idleAfter: "Never" };
     const { a, out, mt } = await scene("edits", spec);
-    const last = async () => (await world.kafka.values(out)).at(-1);
+    const last = async () => (await world.kafka.values(out, 1)).at(-1);
     await world.kube.applyReady(mt);
     await world.kafka.produce(a, at(0, { n: 1 }));
     await expect.poll(last).toBe('{"n":1}');

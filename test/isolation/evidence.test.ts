@@ -74,7 +74,7 @@ test("a checkpoint that cannot be read stops its own run alone, until a rebuild"
   expect(await world.kafka.values(tenant.output())).toHaveLength(2);
   await world.kube.applyReady(edited(tenant.pipelines[0], { rebuild: 1 }));
   await tenant.send("in", 1, () => ({ n: 2 }));
-  await expect.poll(() => world.kafka.values(tenant.output())).toEqual(['{"n":0}', '{"n":1}', '{"n":2}']);
+  await expect.poll(() => world.kafka.values(tenant.output(), 3)).toEqual(['{"n":0}', '{"n":1}', '{"n":2}']);
 });
 
 test("a pipeline that kills or hangs workers is quarantined until it is edited, and its sibling is not", async () => {

@@ -46,7 +46,7 @@ test("one record's 300,000 rows come over several commits, each once", async () 
   await tenant.send("lefts", 1, (n) => ({ k: 1, n }));
   await expect.poll(() => counted("out", tenant)).toBe(300_000);
 
-  const rights = (await world.kafka.values(tenant.output())).map((value) => JSON.parse(value).r);
+  const rights = (await world.kafka.values(tenant.output(), 300_000)).map((value) => JSON.parse(value).r);
   expect([rights.length, new Set(rights).size]).toEqual([300_000, 300_000]);
   const stored = (await world.kafka.values(world.internal("checkpoints"))).map((value) => JSON.parse(value));
   const split = stored.filter((it) => it?.state?.resumeAfter !== undefined);
@@ -94,7 +94,7 @@ test("small batches that each unpack to 60 MB are slow, and only they", async ()
   await bystander.expectFlow();
   expect(await counted("in", tenant)).toBeLessThan(100 * RECORDS_PER_BOMB);
   await expect.poll(() => counted("in", tenant), { timeout: 240_000 }).toBe(100 * RECORDS_PER_BOMB);
-  expect(await world.kafka.values(tenant.output())).toHaveLength(100);
+  expect(await world.kafka.values(tenant.output(), 100)).toHaveLength(100);
   await tenant.leave();
 });
 

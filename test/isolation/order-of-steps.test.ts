@@ -110,6 +110,7 @@ test("a deletion whose spec cannot be read stops the pipeline, removes the ACLs 
   expect(await world.kafka.acls(principal)).toEqual([]);
 
   await world.kafka.produce(input, "2");
+  await world.untilWitnessDelivers();
   expect(await world.kafka.values(output)).toEqual(["1"]);
   await world.kube.applyReady(granting, sub);
   expect(await world.kafka.values(output, 2)).toEqual(["1", "2"]);

@@ -56,7 +56,7 @@ export class WildTimestamp {
 
     const ids = [...Array(earlier).keys(), "marker"];
     await expect
-      .poll(() => kafka.values(this.#world.topic("wild", "counts")))
+      .poll(() => kafka.values(this.#world.topic("wild", "counts"), 1))
       .toEqual(ids.map((id) => JSON.stringify({ id, count: 1 })));
     const letters = await kafka.consume(this.#world.topic("wild", "dead_letters"));
     expect(letters.map((it) => [it.value, headersOf(it)["millrace-reason"]])).toEqual([
