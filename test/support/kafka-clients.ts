@@ -24,10 +24,10 @@ export const kcatLogin = (user: string): string[] =>
 export class KafkaClients {
   readonly bootstrap: string;
   readonly saslBootstrap: string;
-  readonly #drain: (topic: string) => Promise<void>;
+  readonly #drain?: (topic: string) => Promise<void>;
 
   /** `drain` waits until a topic's writers have nothing more for it. */
-  constructor(bootstrap: string, saslBootstrap: string, drain = (_topic: string) => Promise.resolve()) {
+  constructor(bootstrap: string, saslBootstrap: string, drain?: (topic: string) => Promise<void>) {
     this.#drain = drain;
     this.bootstrap = bootstrap;
     this.saslBootstrap = saslBootstrap;
@@ -108,7 +108,7 @@ export class KafkaClients {
   async received(topic: string, count: number): Promise<Consumed[]> {
     if (count === 0) return this.atLeast(topic, 0);
     await this.atLeast(topic, count);
-    await this.#drain(topic);
+    await this.#drain?.(topic);
     return this.atLeast(topic, count);
   }
 
