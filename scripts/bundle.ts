@@ -23,13 +23,17 @@ const unusedClientCode: Plugin = {
     ),
 };
 
-/** Only the Kafka library's clients, which are left out, use its schema validator. */
+/** The Kafka library uses its schema validator only in its clients, which are left out. Any other importer gets the real one. */
 const unusedValidator: Plugin = {
   name: "unused validator",
-  setup: (it) =>
-    it.onLoad({ filter: /node_modules.ajv.dist.2020\.js$/ }, () => ({
+  setup(it) {
+    it.onResolve({ filter: /^ajv\/dist\/2020\.js$/ }, ({ path, importer }) =>
+      /@platformatic.kafka.dist/.test(importer) ? { path, namespace: "unused" } : undefined,
+    );
+    it.onLoad({ filter: /./, namespace: "unused" }, () => ({
       contents: "export class Ajv2020 { addKeyword() {} }",
-    })),
+    }));
+  },
 };
 
 /** Importing one of Node's own modules runs all its getters, and that of `http.WebSocket` compiles a whole client. */
