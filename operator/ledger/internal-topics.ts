@@ -1,5 +1,6 @@
 import type { TopicAdmin } from "../kafka/admin/topic-admin.ts";
 import { hasCode, KafkaError } from "../kafka/errors.ts";
+import type { InternalNames } from "../protocol/internal-names.ts";
 import { MAX_SHUFFLED_BYTES, TOMBSTONE_RETENTION_MS, type KafkaTopic } from "../protocol/topics.ts";
 
 const POLICY = "cleanup.policy";
@@ -31,19 +32,32 @@ export interface InternalTopic {
   config: Record<string, string>;
 }
 
-/** Three, if the cluster has that many brokers. One that is down is not listed, and `known` allows for it. */
-export const defaultReplicas = ({ cluster }: TopicAdmin, known = 0): number =>
-  Math.min(3, Math.max(known, cluster.brokers.length));
+export interface InternalTopicDeps {
+  admin: TopicAdmin;
+  names: InternalNames;
+  /** Of each internal topic, when it is made. */
+  replicationFactor: number | undefined;
+}
+
+/**
+ * Three, if the cluster has that many brokers. One that is down is not listed, and a topic that is made meanwhile must
+ * not be left with a replica less, so the installation's own topics say how many there have been.
+ */
+async function defaultReplicas({ admin, names }: InternalTopicDeps): Promise<number> {
+  const earlier = await Promise.all([names.ledger, names.checkpoints].map((name) => admin.describe(name)));
+  const known = earlier.map((topic) => topic?.partitions[0]?.replicas.length ?? 0);
+  return Math.min(3, Math.max(admin.cluster.brokers.length, ...known));
+}
 
 /** Creates one of the installation's own topics if need be. */
 export async function ensureInternalTopic(
-  admin: TopicAdmin,
+  deps: InternalTopicDeps,
   { name, partitions, config }: InternalTopic,
-  replicas?: number,
 ): Promise<KafkaTopic> {
+  const { admin } = deps;
   let topic = await admin.describe(name);
   if (topic === undefined) {
-    const replicationFactor = replicas ?? defaultReplicas(admin);
+    const replicationFactor = deps.replicationFactor ?? (await defaultReplicas(deps));
     const created = await admin.create({ name, partitions, replicationFactor, config });
     if (created instanceof KafkaError && !hasCode(created, "TOPIC_ALREADY_EXISTS")) throw created;
     topic = await admin.awaitVisible(name);

@@ -1,12 +1,8 @@
-import type { TopicAdmin } from "../kafka/admin/topic-admin.ts";
-import { CONFIGS, ensureInternalTopic } from "./internal-topics.ts";
+import { CONFIGS, ensureInternalTopic, type InternalTopicDeps } from "./internal-topics.ts";
 import { LedgerSession, type SessionDeps } from "./session.ts";
 import type { LedgerState } from "./state.ts";
 
-export interface LedgerDeps extends SessionDeps {
-  admin: TopicAdmin;
-  /** Of the ledger and the checkpoint topic, when they are made. */
-  replicationFactor: number | undefined;
+export interface LedgerDeps extends SessionDeps, InternalTopicDeps {
   signal: AbortSignal;
   onOpened: (state: LedgerState) => void;
 }
@@ -37,9 +33,9 @@ export class Ledger {
   }
 
   #ensureTopics(): Promise<[string, string]> {
-    const { admin, names, replicationFactor } = this.#deps;
+    const { names } = this.#deps;
     const ensure = async (name: string): Promise<string> =>
-      (await ensureInternalTopic(admin, { name, partitions: 1, config: CONFIGS.log }, replicationFactor)).id;
+      (await ensureInternalTopic(this.#deps, { name, partitions: 1, config: CONFIGS.log })).id;
     return Promise.all([ensure(names.ledger), ensure(names.checkpoints)]);
   }
 

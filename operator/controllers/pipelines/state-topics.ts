@@ -1,14 +1,12 @@
 import { Problem } from "../../api/reasons.ts";
-import type { TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import { partitionsOf } from "../../kafka/cluster.ts";
 import { hasCode, KafkaError } from "../../kafka/errors.ts";
 import { deleteRecords } from "../../kafka/offsets.ts";
 import type { Run, TopicEntry } from "../../ledger/entries.ts";
-import { CONFIGS, defaultReplicas, ensureInternalTopic } from "../../ledger/internal-topics.ts";
+import { CONFIGS, ensureInternalTopic, type InternalTopicDeps } from "../../ledger/internal-topics.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import type { Graph } from "../../plan/graph.ts";
-import type { InternalNames } from "../../protocol/internal-names.ts";
 import { stagesOf } from "../../protocol/stages.ts";
 import type { KafkaTopic, StepTopics } from "../../protocol/topics.ts";
 import { digest } from "../../runtime/json.ts";
@@ -18,13 +16,10 @@ import { sleep } from "../../runtime/time.ts";
 import { refusedByKafka } from "../explain.ts";
 import type { WorkerGroup } from "../progress/worker-group.ts";
 
-export interface StateTopicsDeps {
-  admin: TopicAdmin;
-  names: InternalNames;
+export interface StateTopicsDeps extends InternalTopicDeps {
   ledger: Ledger;
   workers: WorkerGroup;
   log: Log;
-  replicationFactor: number | undefined;
 }
 
 const topicsOf = ({ steps = [] }: Pick<Run, "steps">): KafkaTopic[] =>
@@ -56,16 +51,15 @@ export class StateTopics {
     graph: Graph,
     partitions: number,
   ): Promise<StepTopics[] | undefined | Problem> {
-    const { admin, names } = this.#deps;
+    const { names } = this.#deps;
     const steps = graph.stages.flatMap(({ kind }, stage) =>
       kind === "source" ? [] : stepName(graph, stage),
     );
     if (steps.length === 0) return undefined;
-    const replicationFactor = this.#deps.replicationFactor ?? (await this.#defaultReplicas());
     const tag = digest([ledger.ledgerId, output.id, output.epoch, partitions]).slice(0, 10);
     const ensure = (step: string, role: "shuffle" | "changelog"): Promise<KafkaTopic> => {
       const name = names.stateTopic(output.kafkaName, tag, step, role);
-      return ensureInternalTopic(admin, { name, partitions, config: CONFIGS[role] }, replicationFactor);
+      return ensureInternalTopic(this.#deps, { name, partitions, config: CONFIGS[role] });
     };
     const creating = steps.map((step) => [ensure(step, "shuffle"), ensure(step, "changelog")] as const);
     const results = await Promise.allSettled(creating.flat());
@@ -77,13 +71,6 @@ export class StateTopics {
     return Promise.all(
       creating.map(async ([shuffle, changelog]) => ({ shuffle: await shuffle, changelog: await changelog })),
     );
-  }
-
-  /** A topic that is made while a broker is down must not be left with a replica less. */
-  async #defaultReplicas(): Promise<number> {
-    const { admin, names } = this.#deps;
-    const ledger = await admin.describe(names.ledger);
-    return defaultReplicas(admin, ledger?.partitions[0]?.replicas.length);
   }
 
   async verify(run: Run): Promise<Problem | undefined> {
