@@ -1,12 +1,22 @@
 /** Reads a topic's committed records. It joins no group, commits nothing and creates nothing. */
-import { noLeader, partitionsOf, type Cluster, type TopicMetadata } from "../../kafka/cluster.ts";
-import { fetchFrom, type FetchTarget } from "../../kafka/consumer/fetch.ts";
+import {
+  noLeader,
+  partitionsOf,
+  type Broker,
+  type Cluster,
+  type TopicMetadata,
+} from "../../kafka/cluster.ts";
+import {
+  explainOutOfRange,
+  fetchPartitions,
+  PartitionReader,
+} from "../../kafka/consumer/partition-reader.ts";
 import { hasCode, KafkaError } from "../../kafka/errors.ts";
 import { requireOffsets } from "../../kafka/offsets.ts";
-import { BatchReader } from "../../kafka/records/batch-reader.ts";
 import { Backoff } from "../../runtime/backoff.ts";
 import { SourceRecord } from "../../runtime/record.ts";
 
+const LANE = "tail";
 const FOLLOW_WAIT_MS = 250;
 const DESCRIBE_EVERY_MS = 5000;
 const PATIENCE_MS = 15_000;
@@ -17,6 +27,13 @@ export interface Range {
   offset: number;
   end: number;
 }
+
+interface OpenRange {
+  reader: PartitionReader;
+  end: number;
+}
+
+const isUnfinished = ({ reader, end }: OpenRange): boolean => reader.position < end;
 
 export class TopicReader {
   readonly topic: string;
@@ -80,7 +97,7 @@ export class TopicReader {
   }
 
   async *read(given: Range[]): AsyncGenerator<SourceRecord[]> {
-    let ranges = given.filter(({ offset, end }) => offset < end).map((range) => ({ ...range }));
+    let ranges = given.map((range) => this.#open(range)).filter(isUnfinished);
     const following = ranges[0]?.end === Infinity;
     let backoff: Backoff | undefined;
     let [describedAt, workedAt] = [performance.now(), performance.now()];
@@ -90,20 +107,19 @@ export class TopicReader {
         failures.push(...(await this.#describe()));
         describedAt = performance.now();
         while (following && ranges.length < this.#partitions)
-          ranges.push({ partition: ranges.length, offset: 0, end: Infinity });
+          ranges.push(this.#open({ partition: ranges.length, offset: 0, end: Infinity }));
       }
-      const asked = Array.from(
-        Map.groupBy(ranges, (range) => this.#cluster.leaderOf(this.#target(range))).values(),
+      const byLeader = Map.groupBy(ranges, ({ reader }) => this.#cluster.leaderOf(reader.log));
+      const fetching = Array.from(byLeader, ([leader, led]) =>
+        this.#fetch(leader, led, following ? FOLLOW_WAIT_MS : 0),
       );
-      const results = (
-        await Promise.all(asked.map((led) => this.#fetch(led, following ? FOLLOW_WAIT_MS : 0)))
-      ).flat();
+      const results = (await Promise.all(fetching)).flat();
       for (const result of results) {
         if (result instanceof KafkaError) failures.push(result);
         else if (result.length > 0) yield result;
       }
       // A broker fills its reply from the front, so each partition takes its turn there.
-      ranges = [...ranges.slice(1), ...ranges.slice(0, 1)].filter(({ offset, end }) => offset < end);
+      ranges = [...ranges.slice(1), ...ranges.slice(0, 1)].filter(isUnfinished);
 
       const failure = failures.find((it) => !it.isPassing) ?? failures[0];
       if (failure === undefined) {
@@ -116,8 +132,9 @@ export class TopicReader {
     }
   }
 
-  #target({ partition, offset }: Range): FetchTarget {
-    return { topic: this.topic, topicId: this.#id, partition, offset };
+  #open({ partition, offset, end }: Range): OpenRange {
+    const log = { topic: this.topic, topicId: this.#id, partition };
+    return { reader: new PartitionReader(this.#cluster, log, { lane: LANE, offset }), end };
   }
 
   async #describe(): Promise<KafkaError[]> {
@@ -134,43 +151,38 @@ export class TopicReader {
   }
 
   /** Moves each of one leader's ranges past what it gets. */
-  async #fetch(ranges: Range[], maxWaitMs: number): Promise<(SourceRecord[] | KafkaError)[]> {
-    const targets = ranges.map((range) => this.#target(range));
-    const first = targets[0] as FetchTarget;
-    const leader = this.#cluster.leaderOf(first);
-    if (leader === undefined) return [noLeader(first)];
-    try {
-      const replies = await fetchFrom(this.#cluster, leader, "tail", targets, maxWaitMs);
-      const taking = replies.map(async (reply, index) => {
-        const range = ranges[index] as Range;
-        if (hasCode(reply, "OFFSET_OUT_OF_RANGE")) return this.#skipDropped(range).catch(asFailure);
-        if (reply instanceof KafkaError) return reply;
-        const batches = new BatchReader(reply.batches, reply.aborted, range.offset);
-        const records: SourceRecord[] = [];
-        for (
-          let it = new SourceRecord();
-          batches.next(it) && it.offset < range.end;
-          it = new SourceRecord()
-        ) {
-          it.partition = range.partition;
-          records.push(it);
+  async #fetch(
+    leader: Broker | undefined,
+    ranges: OpenRange[],
+    maxWaitMs: number,
+  ): Promise<(SourceRecord[] | KafkaError)[]> {
+    const targets = ranges.map(({ reader }) => reader.target);
+    const replies = await fetchPartitions(this.#cluster, leader, LANE, targets, maxWaitMs);
+    const taking = targets.map(async (target, index) => {
+      const [{ reader, end }, reply = noLeader(target)] = [ranges[index] as OpenRange, replies[index]];
+      if (hasCode(reply, "OFFSET_OUT_OF_RANGE")) return this.#skipDropped(reader).catch(asFailure);
+      if (reply instanceof KafkaError) return reply;
+      const taken: SourceRecord[] = [];
+      await reader.receive(target, reply, (records) => {
+        for (let it = new SourceRecord(); records.next(it) && it.offset < end; it = new SourceRecord()) {
+          it.partition = target.partition;
+          taken.push(it);
         }
-        range.offset = batches.nextOffset;
-        return records;
       });
-      return await Promise.all(taking);
-    } catch (error) {
-      return [asFailure(error)];
-    }
+      return taken;
+    });
+    return Promise.all(taking);
   }
 
-  async #skipDropped(range: Range): Promise<SourceRecord[]> {
-    const [start = 0] = await requireOffsets(this.#cluster, [this.#target(range)], "start");
-    const where = `Partition ${range.partition} of ${this.topic}`;
-    if (start <= range.offset)
-      throw new Error(`${where} has been cut back to before offset ${range.offset}; run the command again.`);
-    this.#warn(`${where} dropped offsets ${range.offset} to ${start - 1} before they were read.`);
-    range.offset = start;
+  async #skipDropped(reader: PartitionReader): Promise<SourceRecord[]> {
+    const { target } = reader;
+    const [cause] = await explainOutOfRange(this.#cluster, [target]);
+    if (cause instanceof KafkaError) throw cause;
+    const where = `Partition ${target.partition} of ${this.topic}`;
+    if (cause?.is !== "dropped")
+      throw new Error(`${where} has been cut back to before offset ${target.offset}; run the command again.`);
+    this.#warn(`${where} dropped offsets ${target.offset} to ${cause.start - 1} before they were read.`);
+    reader.position = cause.start;
     return [];
   }
 }

@@ -1,7 +1,7 @@
 import type { Cluster } from "../../kafka/cluster.ts";
+import { committedEndAfter, explainOutOfRange, recordsIn } from "../../kafka/consumer/partition-reader.ts";
 import { hasCode, KafkaError } from "../../kafka/errors.ts";
-import { listOffsets } from "../../kafka/offsets.ts";
-import { BatchReader, UnreadableBatchError } from "../../kafka/records/batch-reader.ts";
+import { UnreadableBatchError } from "../../kafka/records/batch-reader.ts";
 import type { TaskError } from "../../protocol/checkpoint.ts";
 import { REPORT_AFTER_MS, taskErrorOf } from "../task-errors.ts";
 import { inputOf, type WorkerTask } from "../task.ts";
@@ -121,10 +121,9 @@ export class Consumer {
       this.fail(asked, result);
       return [];
     }
-    for (const task of input.tasks)
-      task.sourceEnd = result.throttled ? Math.max(task.sourceEnd, result.committedEnd) : result.committedEnd;
+    for (const task of input.tasks) task.sourceEnd = committedEndAfter(result, task.sourceEnd);
     try {
-      const records = new BatchReader(result.batches, result.aborted, offset);
+      const records = recordsIn(result, offset);
       const tasks = input.tasks.filter(
         (task) => task.fetchOffset >= offset && task.fetchOffset < records.nextOffset,
       );
@@ -136,7 +135,7 @@ export class Consumer {
           input,
           tasks,
           fetched: result,
-          records: index === 0 ? records : new BatchReader(result.batches, result.aborted, offset),
+          records: index === 0 ? records : recordsIn(result, offset),
         }));
       for (const task of asked) if (task.failingSince !== undefined || task.trouble) this.#recover(task);
     } catch (error) {
@@ -153,22 +152,16 @@ export class Consumer {
 
   async #accountForLosses(replies: Reply[]): Promise<void> {
     if (replies.length === 0) return;
-    const inputs = replies.map(({ input }) => input);
+    const targets = replies.map(({ input, offset }) => ({ ...input, offset }));
     // Without an answer the tasks fetch again, and so ask again.
-    const starts = await listOffsets(this.#cluster, inputs, "start").catch(() => []);
-    const ends = await listOffsets(this.#cluster, inputs, "highWatermark").catch(() => []);
+    const causes = await explainOutOfRange(this.#cluster, targets).catch(() => []);
     replies.forEach(({ input, offset }, index) => {
-      const [start, end] = [starts[index], ends[index]];
-      // Offsets are listed by name. Those of a topic made again say nothing about ours.
-      if (
-        typeof start !== "number" ||
-        typeof end !== "number" ||
-        this.#cluster.known(input.topic)?.id !== input.topicId
-      )
-        return;
+      const cause = causes[index];
+      if (cause === undefined || cause instanceof KafkaError) return;
       for (const task of input.tasks.filter((it) => it.fetchOffset === offset && !it.isHalted)) {
-        if (offset < start) task.core.skipLost(start);
-        else if (offset > end) task.core.context.halt = { task: task.core, ...rewound(input, offset, end) };
+        if (cause.is === "dropped") task.core.skipLost(cause.start);
+        else if (cause.is === "truncated")
+          task.core.context.halt = { task: task.core, ...rewound(input, offset, cause.end) };
         task.fetchOffset = task.core.position;
         this.#touch(task);
       }

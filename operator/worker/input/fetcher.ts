@@ -1,5 +1,6 @@
 import { noLeader, type Broker, type Cluster, type TopicPartition } from "../../kafka/cluster.ts";
-import { fetchFrom, type Fetched } from "../../kafka/consumer/fetch.ts";
+import type { Fetched } from "../../kafka/consumer/fetch.ts";
+import { fetchPartitions } from "../../kafka/consumer/partition-reader.ts";
 import { KafkaError } from "../../kafka/errors.ts";
 import { unitName } from "../group/assignor.ts";
 import { inputOf, type WorkerTask } from "../task.ts";
@@ -121,14 +122,13 @@ export class Fetcher {
       partition,
       offset,
     }));
-    const results = broker
-      ? await fetchFrom(this.#cluster, broker, `${kind}/${this.#lane}`, targets, waitMs).catch(
-          (error: unknown) =>
-            targets.map(() =>
-              error instanceof KafkaError ? error : new KafkaError("NETWORK", String(error)),
-            ),
-        )
-      : [];
+    const results = await fetchPartitions(
+      this.#cluster,
+      broker,
+      `${kind}/${this.#lane}`,
+      targets,
+      waitMs,
+    ).catch((error: unknown) => targets.map(() => new KafkaError("NETWORK", String(error))));
     const replies = requests.map(([input, offset], index) => ({
       input,
       offset,

@@ -1,10 +1,9 @@
 /** A task's state in Kafka. A record's key is the format's version and then the entry's key; its value is the entry's. */
-import { noLeader, type Cluster } from "../../kafka/cluster.ts";
-import { fetchFrom, type FetchTarget } from "../../kafka/consumer/fetch.ts";
-import { proveEnd } from "../../kafka/consumer/log-end.ts";
-import { KafkaError } from "../../kafka/errors.ts";
+import type { Cluster } from "../../kafka/cluster.ts";
+import type { Log } from "../../kafka/consumer/log-end.ts";
+import { PartitionReader } from "../../kafka/consumer/partition-reader.ts";
 import type { Lane } from "../../kafka/network/connections.ts";
-import { BatchReader } from "../../kafka/records/batch-reader.ts";
+import type { BatchReader } from "../../kafka/records/batch-reader.ts";
 import type { TopicWriter } from "../../kafka/records/outbox.ts";
 import { TOMBSTONE_RETENTION_MS } from "../../protocol/topics.ts";
 import { ByteWriter, Span } from "../../runtime/bytes.ts";
@@ -56,7 +55,7 @@ export interface RestoreDeps {
  */
 export async function restore(
   deps: RestoreDeps,
-  changelog: Omit<FetchTarget, "offset">,
+  changelog: Log,
   store: LocalStore,
   changes: number,
   signal: AbortSignal,
@@ -67,16 +66,8 @@ export async function restore(
   if (store.mark.changes > changes || clock() - store.mark.savedAt > TOMBSTONE_RETENTION_MS / 2)
     store.clear();
   const savedAt = store.mark.savedAt || clock();
-  const end = await proveEnd(cluster, changelog, PROOF_KEY, lane);
-  const restoreOneFetch = async (): Promise<void> => {
-    signal.throwIfAborted();
-    const { offset } = store.mark;
-    const leader = cluster.leaderOf(changelog);
-    const [fetched = noLeader(changelog)] = leader
-      ? await fetchFrom(cluster, leader, lane, [{ ...changelog, offset }], 250)
-      : [];
-    if (fetched instanceof KafkaError) throw fetched;
-    const records = new BatchReader(fetched.batches, fetched.aborted, offset);
+  const reader = new PartitionReader(cluster, changelog, { lane, offset: store.mark.offset });
+  const apply = async (records: BatchReader): Promise<void> => {
     while (store.mark.offset < records.nextOffset) {
       await inSlice(() => {
         signal.throwIfAborted();
@@ -84,7 +75,7 @@ export async function restore(
       });
     }
   };
-  while (store.mark.offset < end) await inLine(restoreOneFetch);
+  await reader.readTo(await reader.proveEnd(PROOF_KEY, lane), signal, apply, inLine);
   signal.throwIfAborted();
   store.write(() => undefined, { changes, offset: store.mark.offset, savedAt: clock() });
 }
