@@ -1,10 +1,8 @@
 import { describeRef, NAMESPACE, type ResourceRef } from "../api/kinds.ts";
-import { DEFAULT_NAMESPACE, DETECTED_EVENTS, type NamespaceSpec } from "../api/namespace.ts";
+import { DETECTED_EVENTS, type NamespaceSpec } from "../api/namespace.ts";
 import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
 import type { StatusFields } from "../api/status.ts";
-import { declareNamespace, standardPrefix, type DeclaredNamespace } from "../catalog/declare-namespace.ts";
-import type { DeclaredTopic } from "../catalog/declared-topic.ts";
-import { mayReach } from "../catalog/installation.ts";
+import { declareNamespace, type DeclaredNamespace } from "../catalog/declare-namespace.ts";
 import { admitsResource, isLive } from "../catalog/resolver.ts";
 import { putNamespace, putPipeline, remove } from "../ledger/changes.ts";
 import type { NamespaceEntry, TopicEntry } from "../ledger/entries.ts";
@@ -13,11 +11,11 @@ import type { LedgerState } from "../ledger/state.ts";
 import { unreadableNamespace, unreadableWithin } from "../ledger/unreadable.ts";
 import type { TopicRef } from "../plan/definition.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
+import { decideNamespace, wantedTopics } from "./decisions/namespace.ts";
 import { ensureDetectedEvents } from "./pipelines/detected-events.ts";
 import { recordRefusals, type Attempt } from "./refusals.ts";
 import type { Services } from "./services.ts";
 import { subject } from "./subjects.ts";
-import { foreignTopicRefusal } from "./topics/claim-checks.ts";
 
 const IN_USE_POLL_MS = 500;
 const MAX_NAMED = 5;
@@ -35,7 +33,7 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
   }
 
   async reconcile({ ref, declared, forced, dependOn }: Request<DeclaredNamespace>): Promise<Report> {
-    const { ledger, topics, access, quotas } = this.#services;
+    const { installation, ledger, topics, access, quotas } = this.#services;
     dependOn(
       subject.ledger,
       subject.namespace(ref.name),
@@ -45,15 +43,17 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     if (quotas.countsAnything(ref.kubernetesNamespace)) dependOn(subject.quota(ref.kubernetesNamespace));
     const session = await ledger.open();
     const wanted = wantedTopics(session.state, ref, declared);
-    const refused = await this.#claim(session, ref, declared);
-    if (refused !== undefined) {
+    const decision = decideNamespace(ref, declared, { installation, ledger: session.state, quotas });
+    await session.commit(decision.changes);
+    if (decision.action === "refuse") {
+      const { problem } = decision;
       await recordRefusals(
         session,
         ref,
-        wanted.map((topic) => ({ ...topic, sources: [], problem: refused })),
+        wanted.map((topic) => ({ ...topic, sources: [], problem })),
       );
       await access.settle(session, ref.name, forced);
-      return { outcome: refused, fields: {} };
+      return { outcome: problem, fields: {} };
     }
 
     const detected = declared.detectedEvents && { namespace: ref.name, name: DETECTED_EVENTS };
@@ -139,48 +139,6 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     await all(topics.map((topic) => this.#services.topics.retain(session, topic)));
   }
 
-  async #claim(
-    session: LedgerSession,
-    ref: ResourceRef,
-    { spec, prefix }: DeclaredNamespace,
-  ): Promise<Problem | undefined> {
-    const { installation, quotas } = this.#services;
-    const { name, kubernetesNamespace } = ref;
-    const unreadable = unreadableNamespace(session.state, name);
-    if (unreadable !== undefined) return unreadable;
-    const entry = session.state.namespace(name);
-    const isHome = entry?.kubernetesNamespace === kubernetesNamespace;
-    if (entry && !isHome && !(entry.state === "retained" && admitsResource(entry, kubernetesNamespace))) {
-      const held = entry.state === "retained" ? "is retained for" : "belongs to";
-      const message = `The Namespace ${name} ${held} the Kubernetes namespace ${entry.kubernetesNamespace}; choose another name.`;
-      return new Problem("NamespaceConflict", message);
-    }
-    if (entry && entry.prefix !== prefix && session.state.topicsOf(name).length > 0) {
-      const message = `The topics of ${name} have the prefix "${entry.prefix}", which cannot change; create the resource with that spec.prefix.`;
-      return new Problem("InvalidConfig", message);
-    }
-    // The default Namespace's prefix is the start of every other's.
-    const isStandard = prefix === standardPrefix(installation, name) && name !== DEFAULT_NAMESPACE;
-    if (!isStandard && !mayReach(installation, kubernetesNamespace, prefix)) {
-      if (entry && isHome) await session.commit([putNamespace({ ...entry, state: "retained" })]);
-      return foreignTopicRefusal(
-        name === DEFAULT_NAMESPACE ? "The name default" : "spec.prefix",
-        prefix,
-        kubernetesNamespace,
-      );
-    }
-    const isNew = entry === undefined || entry.state === "retained";
-    const refused = isNew
-      ? quotas.refusalOf(session.state, { kubernetesNamespace, key: name, namespaces: 1 })
-      : undefined;
-    if (refused !== undefined) return refused;
-    const { allowFrom = [], access = [] } = spec;
-    await session.commit([
-      putNamespace({ name, prefix, kubernetesNamespace, allowFrom, access, state: "active" }),
-    ]);
-    return undefined;
-  }
-
   #ready({ spec }: DeclaredNamespace, count: number): Outcome {
     const unenforced = spec.access?.length && !this.#services.access.enforced;
     const caveat = unenforced ? " The cluster has no authorizer, so spec.access is not enforced." : "";
@@ -211,19 +169,6 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     if (problem === undefined) await session.commit([remove("namespace", name)]);
     return problem;
   }
-}
-
-function wantedTopics(
-  ledger: LedgerState,
-  { name }: ResourceRef,
-  { topics, deadLetters, detectedEvents }: DeclaredNamespace,
-): DeclaredTopic[] {
-  const needsDeadLetters =
-    deadLetters &&
-    (detectedEvents ??
-      ledger.topic(deadLetters) ??
-      ledger.topicsOf(name).some(({ role }) => role === "derived"));
-  return needsDeadLetters ? [...topics, deadLetters] : topics;
 }
 
 function ownTopics(ledger: LedgerState, { name }: ResourceRef): TopicEntry[] {

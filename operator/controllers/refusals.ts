@@ -2,6 +2,7 @@
 import { describeRef, sameRef, type ResourceRef } from "../api/kinds.ts";
 import { Problem } from "../api/reasons.ts";
 import { describeTopic, isLive } from "../catalog/resolver.ts";
+import type { Change } from "../ledger/changes.ts";
 import type { LedgerSession } from "../ledger/session.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { topicKey, type TopicRef } from "../plan/definition.ts";
@@ -16,21 +17,25 @@ export interface Attempt extends TopicRef {
   problem: Problem | undefined;
 }
 
-/** Replaces what is recorded for the resource. A topic that exists is left out, whatever its spec now lacks. */
 export function recordRefusals(
   session: LedgerSession,
   resource: ResourceRef,
   attempts: Attempt[],
 ): Promise<void> {
+  return session.commit([refusalsOf(session.state, resource, attempts)]);
+}
+
+/** Replaces what is recorded for the resource. A topic that exists is left out, whatever its spec now lacks. */
+export function refusalsOf(ledger: LedgerState, resource: ResourceRef, attempts: Attempt[]): Change {
   const topics = attempts.flatMap(({ namespace, name, kafkaName, sources, problem }) => {
-    const recorded = session.state.topic({ namespace, name });
-    const exists = isLive(session.state, recorded) && sameRef(recorded.owner, resource);
+    const recorded = ledger.topic({ namespace, name });
+    const exists = isLive(ledger, recorded) && sameRef(recorded.owner, resource);
     if (problem === undefined || problem.reason === "Pending" || exists) return [];
     const message = problem.message.slice(0, MAX_MESSAGE_LENGTH).toWellFormed();
     return [{ namespace, name, kafkaName, sources, reason: problem.reason, message }];
   });
   const value = topics.length === 0 ? null : { resource, topics: topics.slice(0, MAX_LISTED) };
-  return session.commit([{ table: "refusal", key: describeRef(resource), value }]);
+  return { table: "refusal", key: describeRef(resource), value };
 }
 
 /**

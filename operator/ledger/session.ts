@@ -5,7 +5,6 @@ import { TransactionalProducer } from "../kafka/producer/transactional-producer.
 import { Outbox } from "../kafka/records/outbox.ts";
 import type { InternalNames } from "../protocol/internal-names.ts";
 import { coalesce } from "../runtime/coalesce.ts";
-import { sameJson } from "../runtime/json.ts";
 import type { RecordContent } from "../runtime/record.ts";
 import { decodeChange, encodeChange, type Change } from "./changes.ts";
 import { LedgerState } from "./state.ts";
@@ -85,9 +84,7 @@ export class LedgerSession {
    */
   async commit(changes: Change[], checkpoints: RecordContent[] = []): Promise<void> {
     if (this.failure !== undefined) throw this.failure;
-    const effective = changes.filter(
-      ({ table, key, value }) => !sameJson(this.state.table(table).get(key) ?? null, value),
-    );
+    const effective = changes.filter((change) => this.state.isChangedBy(change));
     for (const change of effective) {
       this.#deps.onChange(change, this.state);
       this.state.apply(change);

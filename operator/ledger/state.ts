@@ -1,5 +1,6 @@
 import { topicKey, type TopicRef } from "../plan/definition.ts";
 import { collisionKey } from "../protocol/internal-names.ts";
+import { sameJson } from "../runtime/json.ts";
 import type { Change } from "./changes.ts";
 import type { Entries, NamespaceEntry, PipelineEntry, Table, TopicEntry } from "./entries.ts";
 
@@ -54,6 +55,10 @@ export class LedgerState {
   /** The topic that has claimed this Kafka name, or one that Kafka takes for the same. */
   holderOf(kafkaName: string): TopicEntry | undefined {
     return this.#holders.get(collisionKey(kafkaName));
+  }
+
+  isChangedBy({ table, key, value }: Change): boolean {
+    return !sameJson(this.#tables[table].get(key) ?? null, value);
   }
 
   apply(change: Change): void {

@@ -5,7 +5,7 @@ import { DETECTED_EVENTS } from "../../api/namespace.ts";
 import { Problem } from "../../api/reasons.ts";
 import { planOf, resolvePipeline } from "../../catalog/resolver.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
-import { compilePipeline } from "../../plan/declare-pipeline.ts";
+import { detectedEventsOf, inNamespaceTerms } from "../decisions/derivation.ts";
 import type { Services } from "../services.ts";
 import { subject } from "../subjects.ts";
 import { derive } from "./derive.ts";
@@ -19,14 +19,10 @@ export async function ensureDetectedEvents(
   dependOn: (...subjects: string[]) => void,
 ): Promise<Problem | undefined> {
   const output = { namespace: owner.name, name: DETECTED_EVENTS };
-  const pipeline = compilePipeline(spec);
+  const derivation = detectedEventsOf(owner, spec);
   dependOn(subject.topic(output));
-  // Its generation is constant, or every edit of the Namespace would restart it.
-  const derivation = { owner, generation: 0, spec, output };
   const problem =
-    pipeline instanceof Problem
-      ? pipeline
-      : await derive(services, session, { ...derivation, pipeline }, dependOn);
+    derivation instanceof Problem ? derivation : await derive(services, session, derivation, dependOn);
   const stored = session.state.pipeline(output);
   if (problem !== undefined || stored === undefined) return problem && inNamespaceTerms(problem);
 
@@ -35,12 +31,4 @@ export async function ensureDetectedEvents(
   const trouble =
     plan instanceof Problem ? plan : await services.workers.troubleOf(resolvePipeline(session.state, stored));
   return trouble && inNamespaceTerms(trouble);
-}
-
-function inNamespaceTerms({ reason, message, retryAfterMs }: Problem): Problem {
-  const reworded = message
-    .replaceAll("spec.rebuild", "spec.ingest.rebuild")
-    .replaceAll("spec.deduplicate.within", "spec.ingest.deduplicateWithin")
-    .replaceAll("spec.topic.", `spec.topics[${DETECTED_EVENTS}].`);
-  return new Problem(reason, reworded, retryAfterMs);
 }

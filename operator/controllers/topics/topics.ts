@@ -3,9 +3,8 @@ import { MARKER_CONFIGS } from "../../api/marker-config.ts";
 import { Problem } from "../../api/reasons.ts";
 import type { TopicConfig } from "../../api/topic-config.ts";
 import { isWrittenByWorkers, whyUnwritable, type DeclaredTopic } from "../../catalog/declared-topic.ts";
-import { mayReach, type Installation } from "../../catalog/installation.ts";
+import type { Installation } from "../../catalog/installation.ts";
 import type { NewTopic, TopicAdmin } from "../../kafka/admin/topic-admin.ts";
-import type { TopicMetadata } from "../../kafka/cluster.ts";
 import { hasCode, KafkaError } from "../../kafka/errors.ts";
 import { putTopic, remove } from "../../ledger/changes.ts";
 import type { TopicEntry } from "../../ledger/entries.ts";
@@ -13,13 +12,19 @@ import type { LedgerSession } from "../../ledger/session.ts";
 import { topicKey } from "../../plan/definition.ts";
 import { limitsOf } from "../../protocol/topics.ts";
 import { sameJson } from "../../runtime/json.ts";
+import type { Observed } from "../decisions/decision.ts";
+import {
+  decideTopic,
+  demandOf,
+  newDemandOf,
+  partitionsToCreate,
+  refusalOfTopic,
+  topicExists,
+} from "../decisions/topic.ts";
 import { refusedByKafka } from "../explain.ts";
 import { Quotas, type Demand } from "../quotas.ts";
-import { foreignTopicRefusal, refusalOfClaim } from "./claim-checks.ts";
 import { repairDrift, type Drift } from "./topic-drift.ts";
 
-/** Nothing announces the creation of someone else's topic. */
-const EXTERNAL_POLL_MS = 3000;
 const METADATA_LAG_MS = 200;
 
 /** Claims, creates, adopts and deletes topics, for every kind. */
@@ -37,18 +42,40 @@ export class Topics {
   /** Makes Kafka and the ledger match the declaration. Returns what stands in the way, if anything. */
   async ensure(session: LedgerSession, topic: DeclaredTopic): Promise<Problem | undefined> {
     await this.share(session, topic);
-    const refused = topic.config instanceof Problem ? topic.config : this.#refusal(session, topic);
-    if (refused !== undefined) await this.#inspect(session, topic);
-    if (topic.config instanceof Problem) return topic.config;
-    if (refused !== undefined) return this.#withdraw(session, topic, refused);
+    const refused = refusalOfTopic(topic, this.#observed(session));
+    if (refused !== undefined) {
+      await session.commit(refused.changes);
+      await this.#inspect(session, topic);
+      return refused.problem;
+    }
 
-    const observed = await this.#admin.describe(topic.kafkaName);
-    if (topic.role === "external") return this.#follow(session, topic, observed);
-    if (observed === undefined) return this.#create(session, topic, topic.config);
+    const { kafkaName: name, replicationFactor } = topic;
+    const config = topic.config as TopicConfig;
+    const request = { name, partitions: partitionsToCreate(topic), replicationFactor, config };
+    const observed = await this.#admin.describe(name);
+    const existing = observed && { id: observed.id, partitions: observed.partitions.length };
+    const demand = newDemandOf(topic, existing, session.state);
+    if (demand !== undefined) await this.#discountDeleted(session, demand);
+    const isToCreate = observed === undefined && topic.role !== "external";
+    const obstacle = isToCreate ? await this.#askFirst(session, topic, request) : undefined;
+    if (obstacle !== undefined) return obstacle;
 
-    const entry = await this.#take(session, topic, observed);
-    if (entry instanceof Problem) return entry;
-    return this.#repair(session, { admin: this.#admin, topic, config: topic.config, observed, entry });
+    // Another resource may have claimed the name during any await, so the decision comes last.
+    const decision = decideTopic(topic, existing, this.#observed(session));
+    if (decision.action === "refuse") {
+      await session.commit(decision.changes);
+      return decision.problem;
+    }
+    const { action, entry } = decision;
+    if (observed === undefined) return this.#create(session, topic, entry, request);
+    await session.commit([putTopic(entry)]);
+    return action === "take"
+      ? this.#repair(session, { admin: this.#admin, topic, config, observed, entry })
+      : undefined;
+  }
+
+  #observed({ state }: LedgerSession): Observed {
+    return { installation: this.#installation, ledger: state, quotas: this.#quotas };
   }
 
   /** Partitions that the quota has no room for hold up nothing else. */
@@ -61,19 +88,17 @@ export class Topics {
     };
     const { partitions } = topic;
     if (partitions === undefined || partitions <= entry.partitions) return (await growTo(partitions)).problem;
-    const demand = await this.#demandFor(session, topic, partitions);
+    const demand = demandOf(topic, partitions);
+    await this.#discountDeleted(session, demand);
     const result = await this.#quotas.reserve(session.state, demand, () => growTo(partitions));
     if (!(result instanceof Problem)) return result.problem;
     return (await growTo(undefined)).problem ?? result;
   }
 
-  async #demandFor({ state }: LedgerSession, topic: DeclaredTopic, partitions: number): Promise<Demand> {
-    const { kubernetesNamespace } = topic.owner;
-    const demand = { kubernetesNamespace, key: topicKey(topic), topics: 1, partitions };
+  #discountDeleted({ state }: LedgerSession, demand: Demand): Promise<void> {
     const exists = async ({ kafkaName, id }: TopicEntry): Promise<boolean> =>
       (await this.#admin.describe(kafkaName))?.id === id;
-    await this.#quotas.discountDeleted(state, demand, exists);
-    return demand;
+    return this.#quotas.discountDeleted(state, demand, exists);
   }
 
   /** Applies `shareWith` alone. Whatever else is wrong with a spec, withdrawing access must not wait for it. */
@@ -113,11 +138,6 @@ export class Topics {
     return undefined;
   }
 
-  /** Another resource may claim the name during any await, so this is asked again just before each claim. */
-  #refusal({ state }: LedgerSession, topic: DeclaredTopic): Problem | undefined {
-    return refusalOfClaim({ topic, ledger: state, installation: this.#installation });
-  }
-
   /** Workers go on writing while a spec is refused, and an earlier release may have applied the very config at fault. */
   async #inspect(session: LedgerSession, topic: DeclaredTopic): Promise<void> {
     const recorded = session.state.topic(topic);
@@ -132,57 +152,14 @@ export class Topics {
     await session.commit([putTopic({ ...recorded, unwritable: whyUnwritable(topic, configs.effective) })]);
   }
 
-  /** An external topic that may no longer be reached stops being a source. */
-  async #withdraw(session: LedgerSession, topic: DeclaredTopic, problem: Problem): Promise<Problem> {
-    const recorded = session.state.topic(topic);
-    if (recorded?.role === "external" && sameRef(recorded.owner, topic.owner))
-      await this.retain(session, recorded);
-    return problem;
-  }
-
-  async #follow(
-    session: LedgerSession,
-    topic: DeclaredTopic,
-    observed: TopicMetadata | undefined,
-  ): Promise<Problem | undefined> {
-    const message = `The external topic ${topic.kafkaName} is not in Kafka; create it, or correct the name.`;
-    const problem = this.#refusal(session, topic);
-    if (problem !== undefined || observed === undefined) {
-      return this.#withdraw(
-        session,
-        topic,
-        problem ?? new Problem("SourceNotFound", message, EXTERNAL_POLL_MS),
-      );
-    }
-    await session.commit([putTopic(entryFor(topic, session.state.topic(topic), observed))]);
-    return undefined;
-  }
-
   async #create(
     session: LedgerSession,
     topic: DeclaredTopic,
-    config: TopicConfig,
+    claim: TopicEntry,
+    request: NewTopic,
   ): Promise<Problem | undefined> {
-    const { kafkaName: name, replicationFactor } = topic;
-    const request = {
-      name,
-      partitions: topic.partitions ?? topic.initialPartitions,
-      replicationFactor,
-      config,
-    };
-    const demand = await this.#demandFor(session, topic, request.partitions);
-    const refused =
-      (await this.#askFirst(session, topic, request)) ??
-      this.#refusal(session, topic) ??
-      this.#quotas.refusalOf(session.state, demand);
-    if (refused !== undefined) return refused;
-
+    const { name, replicationFactor, config } = request;
     const before = session.state.topic(topic);
-    const claim = {
-      ...entryFor(topic, before),
-      partitions: request.partitions,
-      configNames: Object.keys(config).sort(),
-    };
     await session.commit([putTopic(claim)]);
     const created = await this.#admin.create(request);
     if (created instanceof KafkaError) {
@@ -219,65 +196,4 @@ export class Topics {
     }
     return verdict instanceof KafkaError ? refusedByKafka(request.name, verdict) : undefined;
   }
-
-  /** Records a topic that exists as this resource's, if it is the one recorded or the resource may adopt it. */
-  async #take(
-    session: LedgerSession,
-    topic: DeclaredTopic,
-    observed: TopicMetadata,
-  ): Promise<TopicEntry | Problem> {
-    const { kafkaName, owner, adopt } = topic;
-    const known = session.state.topic(topic);
-    const isCounted =
-      known?.id === observed.id &&
-      known.role !== "external" &&
-      known.owner.kubernetesNamespace === owner.kubernetesNamespace;
-    const demand = isCounted ? undefined : await this.#demandFor(session, topic, observed.partitions.length);
-    const refused = this.#refusal(session, topic);
-    if (refused !== undefined) return refused;
-    const found = session.state.topic(topic);
-    const recorded = found?.role === "external" ? undefined : found;
-    const isOurs = recorded !== undefined && (recorded.id === undefined || recorded.id === observed.id);
-    if (isOurs || (adopt && mayReach(this.#installation, owner.kubernetesNamespace, kafkaName))) {
-      const overQuota = demand && this.#quotas.refusalOf(session.state, demand);
-      if (overQuota !== undefined) return overQuota;
-      const entry = entryFor(topic, recorded, observed);
-      await session.commit([putTopic(entry)]);
-      return entry;
-    }
-    if (recorded === undefined) return topicExists(kafkaName);
-
-    await session.commit([putTopic({ ...recorded, owner, state: "recreated" })]);
-    if (adopt) return foreignTopicRefusal("adopt", kafkaName, owner.kubernetesNamespace);
-    return new Problem(
-      "TopicRecreated",
-      `${kafkaName} was deleted and made again outside Millrace; set adopt: true to take over the new topic, ` +
-        "or delete it and Millrace makes another. Then raise rebuild on what reads or fills it.",
-    );
-  }
-}
-
-function topicExists(kafkaName: string, retryAfterMs?: number): Problem {
-  const message = `${kafkaName} exists, and Millrace did not make it; set adopt: true to take it over, or choose another name.`;
-  return new Problem("TopicExists", message, retryAfterMs);
-}
-
-/** The entry for a topic that exists or, without `observed`, for one that is about to. */
-function entryFor(
-  topic: DeclaredTopic,
-  recorded: TopicEntry | undefined,
-  observed?: TopicMetadata,
-): TopicEntry {
-  const { namespace, name, kafkaName, owner, role, shareWith } = topic;
-  const same = observed !== undefined && (recorded?.id ?? observed.id) === observed.id ? recorded : undefined;
-  return {
-    ...same,
-    ...{ namespace, name, kafkaName, owner, role, shareWith },
-    state: observed ? "active" : "claimed",
-    id: observed?.id,
-    // A broker may not have heard yet of partitions that were just added.
-    partitions: Math.max(observed?.partitions.length ?? 0, same?.id === undefined ? 0 : same.partitions),
-    configNames: same?.configNames ?? [],
-    epoch: recorded?.epoch ?? 0,
-  };
 }

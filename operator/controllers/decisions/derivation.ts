@@ -1,0 +1,90 @@
+/** Whether a pipeline may join its Namespace and read its sources, and which topic it then wants. */
+import type { DerivedSpec, MaterializedTopicSpec } from "../../api/derived.ts";
+import type { ResourceRef } from "../../api/kinds.ts";
+import { DETECTED_EVENTS } from "../../api/namespace.ts";
+import { Problem } from "../../api/reasons.ts";
+import { topicSettings, type DeclaredTopic } from "../../catalog/declared-topic.ts";
+import { resolveNamespace, resolveSource, type LiveTopic } from "../../catalog/resolver.ts";
+import { unreadablePipeline } from "../../ledger/unreadable.ts";
+import { compilePipeline, type DeclaredPipeline } from "../../plan/declare-pipeline.ts";
+import { topicKey, type TopicRef } from "../../plan/definition.ts";
+import { isStep } from "../../plan/graph.ts";
+import { isDeclared, type Demand } from "../quotas.ts";
+import { cycleThrough } from "../refusals.ts";
+import type { Observed } from "./decision.ts";
+
+/** A derived topic as a resource asks for it. */
+export interface Derivation {
+  owner: ResourceRef;
+  generation: number;
+  spec: DerivedSpec;
+  output: TopicRef;
+  pipeline: DeclaredPipeline;
+}
+
+export interface Admission {
+  action: "derive";
+  topic: DeclaredTopic;
+  sources: LiveTopic[];
+  /** Nothing for a pipeline that the quota counts already. */
+  demand: Demand | undefined;
+  /** Whether the quota of state must have room, which only the workers' checkpoints can tell. */
+  addsState: boolean;
+}
+
+export type DerivationDecision =
+  | Admission
+  | { action: "refuse"; problem: Problem; about: "namespace" | "source" | "topic"; source?: TopicRef };
+
+export function decideDerivation(
+  { owner, spec, output, pipeline }: Derivation,
+  { ledger, quotas }: Observed,
+): DerivationDecision {
+  const { kubernetesNamespace } = owner;
+  const namespace = resolveNamespace(ledger, spec.namespace, kubernetesNamespace);
+  if (namespace instanceof Problem) return { action: "refuse", problem: namespace, about: "namespace" };
+  const unreadable = unreadablePipeline(ledger, output);
+  if (unreadable !== undefined) return { action: "refuse", problem: unreadable, about: "topic" };
+  const sources: LiveTopic[] = [];
+  for (const source of pipeline.sources) {
+    const resolved = cycleThrough(ledger, output, source) ?? resolveSource(ledger, source, spec.namespace);
+    if (resolved instanceof Problem) return { action: "refuse", problem: resolved, about: "source", source };
+    sources.push(resolved);
+  }
+
+  const found = ledger.pipeline(output);
+  const stored = found?.owner.kubernetesNamespace === kubernetesNamespace ? found : undefined;
+  const isCounted = stored !== undefined && isDeclared(ledger, stored);
+  const demand = isCounted ? undefined : { kubernetesNamespace, key: topicKey(output), pipelines: 1 };
+  const overQuota = demand && quotas.refusalOf(ledger, demand);
+  if (overQuota !== undefined) return { action: "refuse", problem: overQuota, about: "topic" };
+
+  const topic: DeclaredTopic = {
+    ...output,
+    kafkaName: namespace.prefix + output.name,
+    owner,
+    role: "derived",
+    initialPartitions: sources[0]?.partitions ?? 1,
+    ...topicSettings({ ...spec.topic, config: { ...pipeline.config, ...spec.topic.config } }, "spec.topic"),
+  };
+  // A rebuild that has begun must be able to finish.
+  const addsState = pipeline.graph.stages.some(isStep) && !stored?.run.steps && !stored?.next?.steps;
+  return { action: "derive", topic, sources, demand, addsState };
+}
+
+/** The one pipeline that a Namespace has of its own. */
+export function detectedEventsOf(owner: ResourceRef, spec: MaterializedTopicSpec): Derivation | Problem {
+  const pipeline = compilePipeline(spec);
+  if (pipeline instanceof Problem) return pipeline;
+  // Its generation is constant, or every edit of the Namespace would restart it.
+  return { owner, generation: 0, spec, output: { namespace: owner.name, name: DETECTED_EVENTS }, pipeline };
+}
+
+/** A problem of that pipeline, with the fields that a Namespace has for it. */
+export function inNamespaceTerms({ reason, message, retryAfterMs }: Problem): Problem {
+  const reworded = message
+    .replaceAll("spec.rebuild", "spec.ingest.rebuild")
+    .replaceAll("spec.deduplicate.within", "spec.ingest.deduplicateWithin")
+    .replaceAll("spec.topic.", `spec.topics[${DETECTED_EVENTS}].`);
+  return new Problem(reason, reworded, retryAfterMs);
+}
