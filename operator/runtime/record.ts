@@ -29,12 +29,19 @@ export interface WholeBatch {
   hasNullKey: boolean;
 }
 
+export interface BatchTaker {
+  /** Asked first, since making a `WholeBatch` means reading every record of it. */
+  wants(firstOffset: number): boolean;
+  /** Returns true if nobody needs the batch's records any more. */
+  take(batch: WholeBatch): boolean;
+}
+
 /** Moves `record` along a run of records. */
 export interface RecordCursor {
   /** Returns false at the end. */
   next(record: SourceRecord): boolean;
-  /** Between two batches, shows the next if it is worth copying whole. If `take` returns true, `next` skips it. */
-  offerBatch?(take: (batch: WholeBatch) => boolean): boolean;
+  /** Between two batches, shows the next if it is worth copying whole. Returns true if `next` will skip it. */
+  offerBatch?(taker: BatchTaker): boolean;
   /** Makes `next` give the last record again. Needed only where the records are read in slices. */
   unread?(): void;
 }

@@ -1,4 +1,4 @@
-import type { RecordCursor, WholeBatch } from "../runtime/record.ts";
+import type { BatchTaker, RecordCursor } from "../runtime/record.ts";
 import { slice } from "../runtime/slice.ts";
 import type { Clock } from "../runtime/time.ts";
 import { budget } from "../sql/budget.ts";
@@ -37,7 +37,7 @@ export function runSlice(
   const now = clock();
   const deadline = performance.now() + MAX_MS;
   const { indexes, others } = indexFilters(tasks);
-  const copy = copying(tasks, now);
+  const copy = copying(records, tasks, now);
   // Many costly tasks may read one record, so a slice can end between two of them.
   const turn = { hasRun: false, isUnfinished: false };
   const run = (task: Task): boolean => {
@@ -64,7 +64,7 @@ export function runSlice(
         if (slice.look() || performance.now() >= deadline) break;
         left = EVALUATIONS_PER_LOOK;
       }
-      if (copy !== undefined && records.offerBatch?.(copy)) {
+      if (copy?.()) {
         left = 0;
         continue;
       }
@@ -83,12 +83,19 @@ export function runSlice(
   }
 }
 
-/** If any task copies, gives each such task a batch, and tells whether no task needs its records. */
-function copying(tasks: readonly Task[], now: number): ((batch: WholeBatch) => boolean) | undefined {
-  const copiers = tasks.filter((task) => task instanceof SourceTask).filter(({ copies }) => copies);
+/**
+ * If any task copies, gives each such task the next batch, and tells whether no task needs its records. A batch is
+ * surveyed only if a task can take it. That pays even beside a filter, since writing a record costs many times more.
+ */
+function copying(records: RecordCursor, tasks: readonly Task[], now: number): (() => boolean) | undefined {
+  const copiers = tasks.filter((task): task is SourceTask => task instanceof SourceTask && task.copies);
   if (copiers.length === 0) return undefined;
-  return (batch) => {
-    for (const task of copiers) task.copy(batch, now);
-    return tasks.every(({ position }) => position >= batch.firstOffset + batch.count);
+  const taker: BatchTaker = {
+    wants: (firstOffset) => copiers.some((task) => task.isBefore(firstOffset)),
+    take(batch) {
+      for (const task of copiers) task.copy(batch, now);
+      return tasks.every(({ position }) => position >= batch.firstOffset + batch.count);
+    },
   };
+  return () => records.offerBatch?.(taker) ?? false;
 }

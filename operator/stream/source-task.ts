@@ -61,11 +61,16 @@ export class SourceTask extends Task {
     return this.#stage.copy !== undefined;
   }
 
+  /** Whether it runs, and has had no record from `offset` on. */
+  isBefore(offset: number): boolean {
+    return this.position <= offset && this.context.halt === undefined;
+  }
+
   /** Moves past the batch, if that has the same effect as processing each of its records. */
   copy(batch: WholeBatch, now: number): void {
     const { firstOffset, count, newest } = batch;
     // A time in the future needs each record's own attention.
-    if (this.position > firstOffset || this.context.halt !== undefined || newest > now) return;
+    if (!this.isBefore(firstOffset) || newest > now) return;
     if (!this.#stage.copy?.(this.partition, batch, now)) return;
     this.counters.in += count;
     this.counters.out += count;

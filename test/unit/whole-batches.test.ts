@@ -141,6 +141,18 @@ test("copying whole batches gives just what copying each record gives", () => {
 
 test("a batch whose offsets are too large to count exactly is not offered whole", () => {
   const isOffered = (offset) =>
-    new BatchReader(batchAt(seededRandom(1), offset, 140), [], 0).offerBatch(() => true);
+    new BatchReader(batchAt(seededRandom(1), offset, 140), [], 0).offerBatch({
+      wants: () => true,
+      take: () => true,
+    });
   expect([0, 2 ** 60].map(isOffered)).toEqual([true, false]);
+});
+
+test("a batch that no task wants is not surveyed, and its records are still read", () => {
+  const reader = new BatchReader(batchAt(seededRandom(1), 0, 140), [], 0);
+  const taken = [];
+  expect(reader.offerBatch({ wants: () => false, take: (batch) => taken.push(batch) > 0 })).toBe(false);
+  let count = 0;
+  while (reader.next(new SourceRecord())) count++;
+  expect({ taken, count }).toEqual({ taken: [], count: 140 });
 });

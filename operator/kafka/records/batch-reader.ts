@@ -1,7 +1,7 @@
 import { crc32c } from "@node-rs/crc32";
 import { ByteReader } from "../../runtime/bytes.ts";
 import { describeError } from "../../runtime/log.ts";
-import { SourceRecord, type RecordCursor, type WholeBatch } from "../../runtime/record.ts";
+import { SourceRecord, type BatchTaker, type RecordCursor, type WholeBatch } from "../../runtime/record.ts";
 import { slice } from "../../runtime/slice.ts";
 import { readInt64 } from "./batch-layout.ts";
 import { TARGET_BATCH_BYTES } from "./batch-writer.ts";
@@ -86,17 +86,17 @@ export class BatchReader implements RecordCursor {
     return this.#reader.bytes.length;
   }
 
-  offerBatch(take: (batch: WholeBatch) => boolean): boolean {
-    if (this.#recordsLeft > 0 || !this.#findRecords()) return false;
-    const whole = this.#snapshot();
+  offerBatch(taker: BatchTaker): boolean {
+    if (this.#recordsLeft > 0 || !this.#findRecords() || !taker.wants(this.#baseOffset)) return false;
+    const whole = this.#survey();
     this.#reader.position = 0;
-    if (whole === undefined || !take(whole)) return false;
+    if (whole === undefined || !taker.take(whole)) return false;
     this.#recordsLeft = 0;
     return true;
   }
 
   /** Returns nothing for a batch that Kafka has changed since it was produced: compacted, or stamped with its own time. */
-  #snapshot(): WholeBatch | undefined {
+  #survey(): WholeBatch | undefined {
     const [bytes, firstOffset, count] = [this.#batch, this.#baseOffset, this.#recordsLeft];
     const maxBytes = Math.max(bytes.length, layout.RECORDS + this.#reader.bytes.length);
     if (maxBytes < LEAST_WHOLE_BYTES || maxBytes > TARGET_BATCH_BYTES) return undefined;

@@ -83,7 +83,7 @@ function checkCopy(whole: WholeBatch): boolean {
 /** Returns the number of records. */
 export function readAll(bytes: Buffer): number {
   const [reader, record] = [new BatchReader(bytes, [], 0), new SourceRecord()];
-  reader.offerBatch(checkCopy);
+  reader.offerBatch({ wants: () => true, take: checkCopy });
   let count = 0;
   for (; reader.next(record); count++) decodeHeaders(record.headers);
   return count;
