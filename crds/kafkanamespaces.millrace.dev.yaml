@@ -170,6 +170,17 @@ spec:
                   enum:
                     - Retain
                     - Delete
+                ignoreWarnings:
+                  description: The reasons of warnings that are no mistake here.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - FieldNeverSeen
+                      - EventTimeInSeconds
+                      - RetentionTooShort
+                      - WindowOutlastsSource
               x-kubernetes-validations:
                 - rule: has(self.prefix) == has(oldSelf.prefix) && (!has(self.prefix) || self.prefix == oldSelf.prefix)
                   message: prefix is immutable
@@ -223,6 +234,21 @@ spec:
                 lastHandledReconcileAt:
                   description: The value of the annotation millrace.dev/reconcile-at that was last acted on.
                   type: string
+                warnings:
+                  description: What is allowed and probably a mistake. It never affects Ready.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                        description: One word from a closed set, which spec.ignoreWarnings can name.
+                      message:
+                        type: string
+                        description: The fact and the remedy, for people.
+                    required:
+                      - reason
+                      - message
                 prefix:
                   description: What the Kafka names of this Namespace's topics start with.
                   type: string

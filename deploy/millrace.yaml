@@ -265,6 +265,17 @@ spec:
                   enum:
                     - Retain
                     - Delete
+                ignoreWarnings:
+                  description: The reasons of warnings that are no mistake here.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - FieldNeverSeen
+                      - EventTimeInSeconds
+                      - RetentionTooShort
+                      - WindowOutlastsSource
               x-kubernetes-validations:
                 - rule: has(self.prefix) == has(oldSelf.prefix) && (!has(self.prefix) || self.prefix == oldSelf.prefix)
                   message: prefix is immutable
@@ -318,6 +329,21 @@ spec:
                 lastHandledReconcileAt:
                   description: The value of the annotation millrace.dev/reconcile-at that was last acted on.
                   type: string
+                warnings:
+                  description: What is allowed and probably a mistake. It never affects Ready.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                        description: One word from a closed set, which spec.ignoreWarnings can name.
+                      message:
+                        type: string
+                        description: The fact and the remedy, for people.
+                    required:
+                      - reason
+                      - message
                 prefix:
                   description: What the Kafka names of this Namespace's topics start with.
                   type: string
@@ -595,6 +621,17 @@ spec:
                   default: false
                   description: Stop the pipeline. It resumes where it stopped.
                   type: boolean
+                ignoreWarnings:
+                  description: The reasons of warnings that are no mistake here.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - FieldNeverSeen
+                      - EventTimeInSeconds
+                      - RetentionTooShort
+                      - WindowOutlastsSource
               required:
                 - namespace
                 - query
@@ -649,6 +686,24 @@ spec:
                 lastHandledReconcileAt:
                   description: The value of the annotation millrace.dev/reconcile-at that was last acted on.
                   type: string
+                warnings:
+                  description: What is allowed and probably a mistake. It never affects Ready.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                        description: One word from a closed set, which spec.ignoreWarnings can name.
+                      message:
+                        type: string
+                        description: The fact and the remedy, for people.
+                    required:
+                      - reason
+                      - message
+                run:
+                  description: The present run. Its dead letters have this in the header millrace-run.
+                  type: string
                 topic:
                   description: The topic that the pipeline fills.
                   type: object
@@ -678,6 +733,136 @@ spec:
                   description: Offsets that the source dropped before they were read. Absent if none.
                   type: integer
                   format: int64
+                records:
+                  description: What has become of the records in this run.
+                  type: object
+                  properties:
+                    in:
+                      type: integer
+                      format: int64
+                      description: Records read.
+                    out:
+                      type: integer
+                      format: int64
+                      description: Records written.
+                    filtered:
+                      type: integer
+                      format: int64
+                      description: Records left out by a condition, as repeats or as tombstones.
+                    unmatched:
+                      type: integer
+                      format: int64
+                      description: Left records for which a join had no partner, and records whose join key is NULL.
+                    late:
+                      type: integer
+                      format: int64
+                      description: Dead letters for records that came after their watermark.
+                  required:
+                    - in
+                    - out
+                    - filtered
+                    - unmatched
+                    - late
+                watermark:
+                  description: How far event time has come, where the query keeps time.
+                  type: object
+                  properties:
+                    time:
+                      description: As of the last change of another figure. Absent until time has begun.
+                      type: string
+                      format: date-time
+                    heldBy:
+                      description: The partition, or the derived topic, that holds it back.
+                      type: string
+                stages:
+                  description: The sources, and then the stateful steps. millrace explain shows them.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        description: source, or a kind of step.
+                      inputs:
+                        description: The stages whose rows it gets, by their place in this list.
+                        type: array
+                        items:
+                          type: integer
+                      topic:
+                        type: string
+                        description: "The Kafka topic that it reads: a source, or a shuffle."
+                      lag:
+                        description: Offsets of that topic that are not yet processed.
+                        type: integer
+                        format: int64
+                      records:
+                        type: object
+                        properties:
+                          in:
+                            type: integer
+                            format: int64
+                            description: Records read.
+                          out:
+                            type: integer
+                            format: int64
+                            description: Records written.
+                          filtered:
+                            type: integer
+                            format: int64
+                            description: Records left out by a condition, as repeats or as tombstones.
+                          unmatched:
+                            type: integer
+                            format: int64
+                            description: Left records for which a join had no partner, and records whose join key is NULL.
+                          late:
+                            type: integer
+                            format: int64
+                            description: Dead letters for records that came after their watermark.
+                        required:
+                          - in
+                          - out
+                          - filtered
+                          - unmatched
+                          - late
+                        description: Its own rows. What it passes on counts once the next stage has it.
+                      deadLetters:
+                        type: integer
+                        format: int64
+                        description: Its dead letters.
+                      lateInARow:
+                        description: How many of its last rows were late.
+                        type: integer
+                        format: int64
+                      stateBytes:
+                        description: Roughly the size of its state on the workers' disks.
+                        type: integer
+                        format: int64
+                      watermark:
+                        description: How far event time has come for it.
+                        type: object
+                        properties:
+                          time:
+                            description: As of the last change of another figure. Absent until time has begun.
+                            type: string
+                            format: date-time
+                          heldBy:
+                            description: The partition, or the derived topic, that holds it back.
+                            type: string
+                      oldestWaiting:
+                        description: The start of its first open window, or its oldest open left record's time.
+                        type: string
+                        format: date-time
+                      notes:
+                        description: What the step has noticed, for millrace explain.
+                        type: object
+                        additionalProperties:
+                          type: integer
+                          format: int64
+                    required:
+                      - kind
+                      - topic
+                      - records
+                      - deadLetters
               description: What the operator last saw.
               default: {}
 ---
@@ -867,6 +1052,17 @@ spec:
                   default: false
                   description: Stop the pipeline. It resumes where it stopped.
                   type: boolean
+                ignoreWarnings:
+                  description: The reasons of warnings that are no mistake here.
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - FieldNeverSeen
+                      - EventTimeInSeconds
+                      - RetentionTooShort
+                      - WindowOutlastsSource
               required:
                 - namespace
                 - source
@@ -921,6 +1117,24 @@ spec:
                 lastHandledReconcileAt:
                   description: The value of the annotation millrace.dev/reconcile-at that was last acted on.
                   type: string
+                warnings:
+                  description: What is allowed and probably a mistake. It never affects Ready.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                        description: One word from a closed set, which spec.ignoreWarnings can name.
+                      message:
+                        type: string
+                        description: The fact and the remedy, for people.
+                    required:
+                      - reason
+                      - message
+                run:
+                  description: The present run. Its dead letters have this in the header millrace-run.
+                  type: string
                 topic:
                   description: The topic that the pipeline fills.
                   type: object
@@ -950,6 +1164,136 @@ spec:
                   description: Offsets that the source dropped before they were read. Absent if none.
                   type: integer
                   format: int64
+                records:
+                  description: What has become of the records in this run.
+                  type: object
+                  properties:
+                    in:
+                      type: integer
+                      format: int64
+                      description: Records read.
+                    out:
+                      type: integer
+                      format: int64
+                      description: Records written.
+                    filtered:
+                      type: integer
+                      format: int64
+                      description: Records left out by a condition, as repeats or as tombstones.
+                    unmatched:
+                      type: integer
+                      format: int64
+                      description: Left records for which a join had no partner, and records whose join key is NULL.
+                    late:
+                      type: integer
+                      format: int64
+                      description: Dead letters for records that came after their watermark.
+                  required:
+                    - in
+                    - out
+                    - filtered
+                    - unmatched
+                    - late
+                watermark:
+                  description: How far event time has come, where the query keeps time.
+                  type: object
+                  properties:
+                    time:
+                      description: As of the last change of another figure. Absent until time has begun.
+                      type: string
+                      format: date-time
+                    heldBy:
+                      description: The partition, or the derived topic, that holds it back.
+                      type: string
+                stages:
+                  description: The sources, and then the stateful steps. millrace explain shows them.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        description: source, or a kind of step.
+                      inputs:
+                        description: The stages whose rows it gets, by their place in this list.
+                        type: array
+                        items:
+                          type: integer
+                      topic:
+                        type: string
+                        description: "The Kafka topic that it reads: a source, or a shuffle."
+                      lag:
+                        description: Offsets of that topic that are not yet processed.
+                        type: integer
+                        format: int64
+                      records:
+                        type: object
+                        properties:
+                          in:
+                            type: integer
+                            format: int64
+                            description: Records read.
+                          out:
+                            type: integer
+                            format: int64
+                            description: Records written.
+                          filtered:
+                            type: integer
+                            format: int64
+                            description: Records left out by a condition, as repeats or as tombstones.
+                          unmatched:
+                            type: integer
+                            format: int64
+                            description: Left records for which a join had no partner, and records whose join key is NULL.
+                          late:
+                            type: integer
+                            format: int64
+                            description: Dead letters for records that came after their watermark.
+                        required:
+                          - in
+                          - out
+                          - filtered
+                          - unmatched
+                          - late
+                        description: Its own rows. What it passes on counts once the next stage has it.
+                      deadLetters:
+                        type: integer
+                        format: int64
+                        description: Its dead letters.
+                      lateInARow:
+                        description: How many of its last rows were late.
+                        type: integer
+                        format: int64
+                      stateBytes:
+                        description: Roughly the size of its state on the workers' disks.
+                        type: integer
+                        format: int64
+                      watermark:
+                        description: How far event time has come for it.
+                        type: object
+                        properties:
+                          time:
+                            description: As of the last change of another figure. Absent until time has begun.
+                            type: string
+                            format: date-time
+                          heldBy:
+                            description: The partition, or the derived topic, that holds it back.
+                            type: string
+                      oldestWaiting:
+                        description: The start of its first open window, or its oldest open left record's time.
+                        type: string
+                        format: date-time
+                      notes:
+                        description: What the step has noticed, for millrace explain.
+                        type: object
+                        additionalProperties:
+                          type: integer
+                          format: int64
+                    required:
+                      - kind
+                      - topic
+                      - records
+                      - deadLetters
               description: What the operator last saw.
               default: {}
 ---

@@ -11,7 +11,6 @@ import { describeTopic } from "./catalog/resolver.ts";
 import type { Stage } from "./cli/commands/validate.ts";
 import { faultOf, isDerived, type Manifest } from "./cli/manifests/manifests.ts";
 import type { Fault } from "./cli/manifests/yaml-file.ts";
-import { nearest } from "./cli/suggest.ts";
 import {
   DryReconciler,
   sourcesOf,
@@ -24,6 +23,7 @@ import { putNamespace, putTopic } from "./ledger/changes.ts";
 import type { TopicEntry } from "./ledger/entries.ts";
 import { LedgerState } from "./ledger/state.ts";
 import { topicKey, type TopicRef } from "./plan/definition.ts";
+import { nearest } from "./runtime/suggest.ts";
 import { loadParser } from "./sql/parse.ts";
 
 export async function dryRun(manifests: Manifest[], stage: Stage): Promise<Fault[]> {

@@ -4,6 +4,7 @@ import { format } from "prettier";
 import { customResourceDefinition } from "../operator/api/crd.ts";
 import { GROUP, KINDS } from "../operator/api/kinds.ts";
 import { PROTECTION_REASONS, REASONS, type Phase } from "../operator/api/reasons.ts";
+import { WARNINGS } from "../operator/api/warnings.ts";
 import { SETTINGS, variableOf, type Role } from "../operator/cli/settings.ts";
 import { chartFiles, renderedFiles, toYaml } from "./chart/files.ts";
 import { functionsPage } from "./functions-page.ts";
@@ -26,6 +27,11 @@ function reasonsPage(): string {
         .map(([reason, { means, remedy }]) => [`\`${reason}\``, means, remedy]),
     );
   const protection = Object.entries(PROTECTION_REASONS).map(([reason, means]) => [`\`${reason}\``, means]);
+  const warnings = Object.entries(WARNINGS).map(([reason, { means, remedy }]) => [
+    `\`${reason}\``,
+    means,
+    remedy,
+  ]);
   return `<!-- ${NOTICE} -->
 
 # Conditions and reasons
@@ -52,6 +58,14 @@ A MaterializedTopic or Subscription also says whether anyone else can write to i
 The condition is True only with the reason \`Protected\`.
 
 ${table(["reason", "meaning"], protection)}
+
+## Warnings
+
+A warning is for what is allowed and probably a mistake. It stands in \`status.warnings\`, makes one Event, and shows in
+\`millrace status\` and \`millrace explain\`. \`validate\` and \`preview\` print those that they can tell on standard error.
+It affects neither \`Ready\` nor an exit status, except under \`validate --strict\`. \`spec.ignoreWarnings: [reason]\` silences it.
+
+${table(["reason", "meaning", "remedy"], warnings)}
 `;
 }
 

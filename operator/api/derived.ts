@@ -12,6 +12,7 @@ import {
   sql,
   topicName,
 } from "./fields.ts";
+import { ignoreWarnings } from "./warnings.ts";
 
 const DEFAULT_PATIENCE = "10s";
 
@@ -64,6 +65,7 @@ const commonFields = {
     "Whether deleting this resource deletes the topic and its offsets.",
   ),
   suspend: z.boolean().default(false).describe("Stop the pipeline. It resumes where it stopped."),
+  ignoreWarnings,
 };
 
 export const materializedTopicSpec = z

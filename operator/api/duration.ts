@@ -10,3 +10,12 @@ export function parseDuration(text: string): number | undefined {
     .reduce((sum, [, count, unit]) => sum + Number(count) * UNITS_MS[unit as keyof typeof UNITS_MS], 0);
   return Number.isSafeInteger(total) ? total : undefined;
 }
+
+/** In the largest unit that is exact, such as `7d` or `90s`. */
+export function formatDuration(ms: number): string {
+  const [unit, size] = Object.entries(UNITS_MS).findLast(([, size]) => ms >= size && ms % size === 0) ?? [
+    "ms",
+    1,
+  ];
+  return `${ms / size}${unit}`;
+}

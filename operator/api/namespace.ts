@@ -11,6 +11,7 @@ import {
   topicName,
 } from "./fields.ts";
 import { MAX_PRINCIPALS, MAX_TOPICS_PER_NAMESPACE } from "./limits.ts";
+import { ignoreWarnings } from "./warnings.ts";
 
 export const DEFAULT_NAMESPACE = "default";
 /** Its events topic would be the default Namespace's detected_events. */
@@ -86,6 +87,7 @@ export const namespaceSpec = z
     deletionPolicy: deletionPolicy.describe(
       "Whether deleting this resource deletes every topic that it owns.",
     ),
+    ignoreWarnings,
   })
   .meta(rules(immutable("prefix")))
   .prefault({})

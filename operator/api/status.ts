@@ -29,6 +29,49 @@ const commonFields = {
     .describe("The value of the annotation millrace.dev/reconcile-at that was last acted on."),
 };
 
+const warnings = z
+  .array(
+    z.object({
+      reason: z.string().describe("One word from a closed set, which spec.ignoreWarnings can name."),
+      message: z.string().describe("The fact and the remedy, for people."),
+    }),
+  )
+  .optional()
+  .describe("What is allowed and probably a mistake. It never affects Ready.");
+
+const time = z.string().meta({ format: "date-time" });
+
+const records = z.object({
+  in: count.describe("Records read."),
+  out: count.describe("Records written."),
+  filtered: count.describe("Records left out by a condition, as repeats or as tombstones."),
+  unmatched: count.describe(
+    "Left records for which a join had no partner, and records whose join key is NULL.",
+  ),
+  late: count.describe("Dead letters for records that came after their watermark."),
+});
+
+const watermark = z.object({
+  time: time.optional().describe("As of the last change of another figure. Absent until time has begun."),
+  heldBy: z.string().optional().describe("The partition, or the derived topic, that holds it back."),
+});
+
+const stage = z.object({
+  kind: z.string().describe("source, or a kind of step."),
+  inputs: z.array(z.int()).optional().describe("The stages whose rows it gets, by their place in this list."),
+  topic: z.string().describe("The Kafka topic that it reads: a source, or a shuffle."),
+  lag: count.optional().describe("Offsets of that topic that are not yet processed."),
+  records: records.describe("Its own rows. What it passes on counts once the next stage has it."),
+  deadLetters: count.describe("Its dead letters."),
+  lateInARow: count.optional().describe("How many of its last rows were late."),
+  stateBytes: count.optional().describe("Roughly the size of its state on the workers' disks."),
+  watermark: watermark.optional().describe("How far event time has come for it."),
+  oldestWaiting: time
+    .optional()
+    .describe("The start of its first open window, or its oldest open left record's time."),
+  notes: z.record(z.string(), count).optional().describe("What the step has noticed, for millrace explain."),
+});
+
 const topicFields = {
   kafkaName: z.string().describe("The topic's name in Kafka."),
   id: z.string().describe("Kafka's id of the topic."),
@@ -37,6 +80,7 @@ const topicFields = {
 
 export const namespaceStatus = z.object({
   ...commonFields,
+  warnings,
   prefix: z.string().optional().describe("What the Kafka names of this Namespace's topics start with."),
   topics: z
     .array(z.object({ name: z.string().describe("The topic's name in this Namespace."), ...topicFields }))
@@ -46,15 +90,27 @@ export const namespaceStatus = z.object({
 
 export const derivedStatus = z.object({
   ...commonFields,
+  warnings,
+  run: z
+    .string()
+    .optional()
+    .describe("The present run. Its dead letters have this in the header millrace-run."),
   topic: z.object(topicFields).optional().describe("The topic that the pipeline fills."),
   lag: count.optional().describe("Offsets of the sources, and of any shuffles, that are not yet processed."),
   deadLetters: count.optional().describe("Records sent to the Namespace's dead_letters topic in this run."),
   lostRecords: count
     .optional()
     .describe("Offsets that the source dropped before they were read. Absent if none."),
+  records: records.optional().describe("What has become of the records in this run."),
+  watermark: watermark.optional().describe("How far event time has come, where the query keeps time."),
+  stages: z
+    .array(stage)
+    .optional()
+    .describe("The sources, and then the stateful steps. millrace explain shows them."),
 });
 
 export type Condition = z.infer<typeof condition>;
+export type StageStatus = z.infer<typeof stage>;
 export type Status = z.infer<typeof namespaceStatus> & z.infer<typeof derivedStatus>;
 
 /** The part of a status that a kind provides. The reconcile loop writes the rest. */

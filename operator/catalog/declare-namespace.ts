@@ -1,5 +1,6 @@
 /** From a Namespace to its topics. */
 import { materializedTopicSpec, type MaterializedTopicSpec } from "../api/derived.ts";
+import { parseDuration } from "../api/duration.ts";
 import type { ResourceRef } from "../api/kinds.ts";
 import {
   DEAD_LETTERS,
@@ -49,8 +50,11 @@ export function declareNamespace(
   installation: Installation,
 ): DeclaredNamespace {
   const prefix = spec.prefix ?? standardPrefix(installation, owner.name);
-  const declare = (topic: Partial<TopicSpec> & { name: string }): DeclaredTopic =>
-    declareTopic(owner, prefix, topic);
+  const declare = (topic: Partial<TopicSpec> & { name: string }): DeclaredTopic => ({
+    ...declareTopic(owner, prefix, topic),
+    leastRetentionMs:
+      topic.name === EVENTS && spec.ingest.enabled ? parseDuration(spec.ingest.deduplicateWithin) : undefined,
+  });
   const given = spec.topics ?? [];
   const lacks = (name: string): boolean => !given.some((topic) => topic.name === name);
   const builtIn = spec.ingest.enabled && lacks(EVENTS) ? [{ name: EVENTS }] : [];

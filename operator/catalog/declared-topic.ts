@@ -17,6 +17,8 @@ export interface DeclaredTopic extends TopicRef {
   partitions: number | undefined;
   initialPartitions: number;
   replicationFactor: number | undefined;
+  /** A new topic that names no retention keeps its records at least this long, which may be Infinity. */
+  leastRetentionMs?: number;
   /** A problem with the spec stops this topic alone, and never holds up a withdrawal of `shareWith`. */
   config: TopicConfig | Problem;
   shareWith: string[];

@@ -8,10 +8,12 @@ import type { Clock } from "../runtime/time.ts";
 import { Row } from "../sql/row.ts";
 import { Pipeline, type Sink } from "../stream/pipeline.ts";
 import { runSlice } from "../stream/runner.ts";
+import type { SourceTask } from "../stream/source-task.ts";
 import { NO_DISK, Store } from "../stream/state/store.ts";
 import type { StepTask } from "../stream/step-task.ts";
+import type { Progress } from "../stream/task.ts";
 
-const start = (): { position: number; counters: ReturnType<typeof noCounts> } => ({
+const start = (): Progress => ({
   position: 0,
   counters: noCounts(),
 });
@@ -22,6 +24,7 @@ export class OfflineRun {
   readonly #rows: Row[];
   /** By stage, in order. */
   readonly #steps = new Map<number, StepTask>();
+  readonly #sources: SourceTask[];
   readonly #clock: Clock;
 
   constructor(resource: string, declared: DeclaredPipeline, sink: Omit<Sink, "shuffle">, clock: Clock) {
@@ -41,15 +44,21 @@ export class OfflineRun {
     this.#rows = graph.stages.map(() => new Row());
     const spec = { resource, graph, topics, output };
     this.pipeline = new Pipeline(spec, (stage) => this.#rows[stage] as Row, { ...sink, shuffle });
+    this.#sources = sources.map((_, source) => this.pipeline.sourceTask(source, 0, start()));
     for (const [number, stage] of graph.stages.entries())
       if (isStep(stage))
         this.#steps.set(number, this.pipeline.stepTask(number, 0, start(), new Store(NO_DISK)));
   }
 
+  /** By stage, what its task would store. */
+  get saved(): Progress[] {
+    return [...this.#sources, ...this.#steps.values()].map((task) => task.save());
+  }
+
   /** Runs each source's records, and then lets all time pass. It yields between slices of the work. */
   *run(sources: RecordCursor[]): Generator<undefined> {
     for (const [source, records] of sources.entries()) {
-      const tasks = [this.pipeline.sourceTask(source, 0, start())];
+      const tasks = this.#sources.slice(source, source + 1);
       while (
         !this.#halted() &&
         runSlice(records, this.#rows[source] as Row, tasks, this.#clock, this.#halted)

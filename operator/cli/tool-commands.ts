@@ -1,6 +1,7 @@
 /** The commands that people run. Only their flags are here; each is loaded when it is asked for. */
 import { Option, type Command } from "commander";
 import type { DeadLettersOptions } from "./commands/dead-letters.ts";
+import type { ExplainOptions } from "./commands/explain.ts";
 import type { GraphOptions } from "./commands/graph.ts";
 import type { PreviewOptions } from "./commands/preview.ts";
 import type { StatusOptions } from "./commands/status.ts";
@@ -66,6 +67,12 @@ export function addTools(program: Command, dryRun: RunDry): void {
       (await import("./commands/status.ts")).status(names, options),
     );
 
+  const explain = tool("explain", "say what a derived topic waits for, and show its stages")
+    .argument("<name>", "a MaterializedTopic or a Subscription, or the topic that it fills")
+    .action(async (name: string, options: ExplainOptions) =>
+      (await import("./commands/explain.ts")).explain(name, options),
+    );
+
   const graph = tool("graph", "show which topic is filled from which", ["text", "mermaid", "json"])
     .argument("[path...]", "files or folders to read in place of the cluster")
     .option(...RECURSIVE)
@@ -97,7 +104,7 @@ export function addTools(program: Command, dryRun: RunDry): void {
       (await import("./commands/dead-letters.ts")).deadLetters(namespace, options),
     );
 
-  for (const command of [status, graph, tail, deadLetters]) addKubectlFlags(command);
+  for (const command of [status, explain, graph, tail, deadLetters]) addKubectlFlags(command);
   for (const command of [tail, deadLetters]) addSettings(command.optionsGroup("Kafka:"), /^--kafka-/);
 }
 

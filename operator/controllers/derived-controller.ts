@@ -2,6 +2,7 @@ import type { DerivedSpec } from "../api/derived.ts";
 import { sameRef, type Kind, type ResourceRef } from "../api/kinds.ts";
 import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
+import type { StatusFields } from "../api/status.ts";
 import { admitsResource, planOf, resolvePipeline } from "../catalog/resolver.ts";
 import { putPipeline } from "../ledger/changes.ts";
 import type { PipelineEntry, TopicEntry } from "../ledger/entries.ts";
@@ -11,6 +12,7 @@ import { declarePipeline, outputOf, type DeclaredPipeline } from "../plan/declar
 import type { TopicRef } from "../plan/definition.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
 import { derive } from "./pipelines/derive.ts";
+import { pipelineWarnings } from "./progress/pipeline-warnings.ts";
 import { stalledSourceOf } from "./progress/stalled-sources.ts";
 import { recordRefusals } from "./refusals.ts";
 import type { Services } from "./services.ts";
@@ -129,7 +131,7 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     { ref, declared, dependOn }: Request<Declared>,
     problem: Problem | undefined,
   ): Promise<Report> {
-    const { access, lagReporter } = this.#services;
+    const { access } = this.#services;
     const topic = owned(session.state.topic(declared.output), ref);
     const stored = owned(session.state.pipeline(declared.output), ref);
     if (stored !== undefined) dependOn(subject.progress(stored.kafkaName), subject.workers);
@@ -138,8 +140,22 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
       (stored ? await this.#progress(session, stored, dependOn) : new Problem("Pending", "Starting."));
     if (topic?.id === undefined) return { outcome, fields: {} };
     const { kafkaName, id, partitions } = topic;
-    const fields = { topic: { kafkaName, id, partitions }, ...(stored && (await lagReporter.of(stored))) };
+    const figures = stored && (await this.#figures(session, stored, declared));
+    const fields = { topic: { kafkaName, id, partitions }, ...figures };
     return { outcome, fields, protection: access.protectionOf(kafkaName) };
+  }
+
+  async #figures(
+    { state }: LedgerSession,
+    stored: PipelineEntry,
+    { spec, pipeline }: Declared,
+  ): Promise<StatusFields> {
+    const { figures, observed } = await this.#services.lagReporter.of(stored);
+    const asked = {
+      declared: pipeline instanceof Problem ? undefined : pipeline,
+      ignored: spec.ignoreWarnings,
+    };
+    return { ...figures, run: stored.run.id, warnings: pipelineWarnings(state, stored, observed, asked) };
   }
 
   async #progress(

@@ -12,7 +12,7 @@ import { unreadableNamespace, unreadableWithin } from "../ledger/unreadable.ts";
 import type { TopicRef } from "../plan/definition.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
 import { decideNamespace, wantedTopics } from "./decisions/namespace.ts";
-import { ensureDetectedEvents } from "./pipelines/detected-events.ts";
+import { detectedEventsWarnings, ensureDetectedEvents } from "./pipelines/detected-events.ts";
 import { recordRefusals, type Attempt } from "./refusals.ts";
 import type { Services } from "./services.ts";
 import { subject } from "./subjects.ts";
@@ -91,7 +91,8 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
       ...attempts.map(({ problem }) => problem),
     ]);
     const outcome = summarize([...found]) ?? this.#ready(declared, listed.length);
-    return { outcome, fields: fieldsOf(session.state, declared, listed) };
+    const warnings = detected && (await detectedEventsWarnings(this.#services, session, ref, declared.spec));
+    return { outcome, fields: { ...fieldsOf(session.state, declared, listed), warnings } };
   }
 
   finalize(request: Request<DeclaredNamespace>): Promise<Problem | undefined> {

@@ -4,7 +4,7 @@ import { definition, topicRef } from "../plan/definition.ts";
 import { fingerprint } from "../plan/fingerprint.ts";
 import { refusedTopic } from "../protocol/catalog.ts";
 import { vertex } from "../protocol/stages.ts";
-import { stepTopics, topicLimits } from "../protocol/topics.ts";
+import { retention, stepTopics, topicLimits } from "../protocol/topics.ts";
 import { resourceRef } from "../api/kinds.ts";
 import { access } from "../api/namespace.ts";
 import { Format } from "../runtime/format.ts";
@@ -38,6 +38,7 @@ const topicEntry = topicRef.extend({
   configNames: z.array(z.string()),
   shareWith: z.array(z.string()),
   limits: topicLimits.optional(),
+  retention: retention.optional(),
   /** Why workers must not write to it with the configs that it has in Kafka. */
   unwritable: z.string().optional(),
   /** How often a rebuild has emptied the topic. */

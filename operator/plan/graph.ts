@@ -1,7 +1,8 @@
 /** A pipeline as a graph of stages. A stage reads one topic: a source, or a shuffle that its inputs write. */
 import type { Expression } from "../sql/expression.ts";
-import type { Column, Unnest } from "../sql/query.ts";
+import type { Column, EventTime, Unnest } from "../sql/query.ts";
 import type { Definition } from "./definition.ts";
+import type { FieldRead } from "./fields.ts";
 import type { Fingerprint } from "./fingerprint.ts";
 import type { PlannedStep } from "./steps.ts";
 
@@ -32,7 +33,8 @@ export interface Projection {
 export interface PlannedSource {
   kind: "source";
   /** Absent if a record's time is its timestamp. */
-  eventTime?: Expression;
+  eventTime?: EventTime;
+  fields: FieldRead[];
 }
 
 /** Stateless work needs no stage of its own. It is fused into the one before it, as `filter`. */

@@ -2,6 +2,7 @@
 import { readsValue } from "../sql/expression.ts";
 import type { Query } from "../sql/query.ts";
 import { parseDefinition, type Definition } from "./definition.ts";
+import { fieldsRead } from "./fields.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 import type { Filter, Graph, Stage } from "./graph.ts";
 import { STEP_KINDS, STEP_PLANNERS } from "./steps.ts";
@@ -22,9 +23,10 @@ export function planQuery(query: Query, definition: Definition): Graph {
     later: filterOf({ ...query, unnests: [], where: undefined }, definition),
   };
 
-  const stages = sources.map(({ eventTime }): Stage => {
+  const stages = sources.map(({ eventTime }, source): Stage => {
     const filter = sources.length > 1 ? filters.early : filters.own;
-    return { kind: "source", eventTime, inputs: [], filter, fingerprint: fingerprintOf({}) };
+    const fields = fieldsRead(query, source);
+    return { kind: "source", eventTime, fields, inputs: [], filter, fingerprint: fingerprintOf({}) };
   });
   let inputs = stages.map((_, stage) => stage);
   for (const kind of STEP_KINDS) {

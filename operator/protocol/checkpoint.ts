@@ -13,6 +13,16 @@ const counters = z.object({
   lost: z.int(),
   late: z.int().optional(),
   nullKey: z.int().optional(),
+  /** Records for which a join had no partner, and those among them that `dropped` counts too. */
+  unmatched: z.int().optional(),
+  unmatchedDropped: z.int().optional(),
+});
+
+/** Which of the fields that the query reads no record has had so far. */
+const fields = z.object({
+  /** A digest of all that it reads. */
+  of: z.string(),
+  missing: z.array(z.object({ name: z.string(), records: z.int(), hint: z.string().optional() })).optional(),
 });
 
 /** The newest time in a partition so far, and the earliest one that was in the future. */
@@ -37,6 +47,14 @@ const state = z.object({
   bytes: z.int().optional(),
   /** In base64, the key of the last partner with which the record at `position` has given its rows. */
   resumeAfter: z.string().optional(),
+  /** The rest is for the status. By side, the rows that it has been sent. */
+  received: z.array(z.int()).optional(),
+  /** How many of the last of those were late. */
+  lateInARow: z.int().optional(),
+  /** The partition or the derived topic that holds the least watermark back, while the state waits for it. */
+  heldBy: z.string().optional(),
+  /** What the step has noticed. The status shows each name's greatest value. */
+  notes: z.record(z.string(), z.int()).optional(),
 });
 
 const taskError = z.object({
@@ -65,6 +83,9 @@ const checkpoint = z.object({
   /** Of a task that reads a source. It has `eventTimes` only if they are not the timestamps. */
   timestamps: seen.optional(),
   eventTimes: seen.optional(),
+  fields: fields.optional(),
+  /** How old, by its timestamp, the oldest record was when the task wrote it to the derived topic. */
+  outputAgeMs: z.int().optional(),
   /** Of a task that reads a shuffle. */
   state: state.optional(),
   /** Stops the whole pipeline until its revision changes. */
@@ -75,6 +96,7 @@ const checkpoint = z.object({
 
 export type Counters = z.infer<typeof counters>;
 export type Seen = z.infer<typeof seen>;
+export type FieldsSeen = z.infer<typeof fields>;
 export type TaskError = z.infer<typeof taskError>;
 /** One that cannot be read is listed with the cause, so that nobody takes it for a task that has never run. */
 export type Checkpoint = z.infer<typeof checkpoint> & { unreadable?: string };

@@ -12,11 +12,20 @@ export const topicLimits = z.object({
   maxBehindMs: z.number().optional(),
 });
 
+/** For how long a topic that deletes by age keeps its records. */
+export const retention = z.object({
+  /** Absent for ever. */
+  ms: z.int().optional(),
+  /** Whether a record's age counts from its arrival, and not from its own timestamp. */
+  fromAppend: z.literal(true).optional(),
+});
+
 /** The topics of one stateful step. They have the same partitions. */
 export const stepTopics = z.object({ shuffle: kafkaTopic, changelog: kafkaTopic });
 
 export type KafkaTopic = z.infer<typeof kafkaTopic>;
 export type TopicLimits = z.infer<typeof topicLimits>;
+export type Retention = z.infer<typeof retention>;
 export type StepTopics = z.infer<typeof stepTopics>;
 
 /** The largest row that a stateful step takes. */
@@ -52,5 +61,17 @@ export function limitsOf(config: TopicConfig): TopicLimits {
     compacted: isCompacted(config),
     maxAheadMs: timeBound("after"),
     maxBehindMs: timeBound("before"),
+  };
+}
+
+export const RETENTION_CONFIGS = ["retention.ms", "cleanup.policy", "message.timestamp.type"];
+
+/** Nothing if the configs do not say, or if the topic is only compacted. */
+export function retentionOf(config: TopicConfig): Retention | undefined {
+  const ms = Number(config["retention.ms"]);
+  if (Number.isNaN(ms) || !(config["cleanup.policy"] ?? "delete").includes("delete")) return undefined;
+  return {
+    ms: ms >= 0 && Number.isSafeInteger(ms) ? ms : undefined,
+    fromAppend: config["message.timestamp.type"] === "LogAppendTime" || undefined,
   };
 }

@@ -17,7 +17,7 @@ import type { Clock } from "../runtime/time.ts";
 import type { Controller, Report, Request } from "./controller.ts";
 import type { LoopMetrics } from "./metrics.ts";
 import type { Requeue } from "./queue.ts";
-import { isTransition, readyCondition, statusFor } from "./status.ts";
+import { differsEnough, isTransition, newWarnings, readyCondition, statusFor } from "./status.ts";
 
 export interface ReconcilerDeps {
   kube: Kube;
@@ -160,17 +160,23 @@ export class Reconciler {
   }
 
   async #writeStatus(resource: Resource, report: Report): Promise<void> {
-    const { log, clock } = this.#deps;
-    const status = statusFor(resource, report, clock());
-    if (sameJson(status, resource.status)) return;
+    const status = statusFor(resource, report, this.#deps.clock());
+    if (!differsEnough(resource.status, status)) return;
     const updated = await this.#client.setStatus(resource, status);
     if (updated === undefined) return;
     this.informer.remember(updated);
-    if (!isTransition(resource.status, status)) return;
+    if (isTransition(resource.status, status)) {
+      const { reason } = report.outcome;
+      const normal = ["ready", "suspended"].includes(REASONS[reason].phase);
+      await this.#announce(resource, normal, reason, readyCondition(status)?.message ?? "");
+    }
+    // An older CRD drops them, and they would be new at every reconcile.
+    for (const { reason, message } of newWarnings(resource.status, updated.status))
+      await this.#announce(resource, false, reason, message);
+  }
 
-    const { reason } = report.outcome;
-    const message = readyCondition(status)?.message ?? "";
-    const normal = ["ready", "suspended"].includes(REASONS[reason].phase);
+  async #announce(resource: Resource, normal: boolean, reason: string, message: string): Promise<void> {
+    const { log } = this.#deps;
     log[normal ? "info" : "warn"]({ resource: describeRef(refOf(resource)), reason }, message);
     // A Kubernetes namespace that is being deleted takes no Events, and the status has said it already.
     await this.#client

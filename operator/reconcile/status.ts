@@ -1,6 +1,7 @@
 import { RECONCILE_ANNOTATION, type Resource } from "../api/kinds.ts";
 import { REASONS, type Outcome } from "../api/reasons.ts";
 import type { Condition, Status } from "../api/status.ts";
+import { sameJson } from "../runtime/json.ts";
 import type { Report } from "./controller.ts";
 
 const MAX_MESSAGE_LENGTH = 4096;
@@ -48,6 +49,28 @@ export function statusFor({ metadata, status: previous }: Resource, report: Repo
       ...(writeProtected ? [writeProtected] : []),
     ],
   };
+}
+
+/** Watermarks follow the clock and state expires with them, in a quiet installation too. That alone is worth no write. */
+export function differsEnough(before: Status | undefined, after: Status): boolean {
+  const steady = ({ watermark, stages, ...rest }: Partial<Status> = {}): object => ({
+    ...rest,
+    heldBy: watermark?.heldBy,
+    stages: stages?.map((stage) => ({
+      ...stage,
+      ...{ stateBytes: undefined, oldestWaiting: undefined },
+      watermark: stage.watermark?.heldBy,
+    })),
+  });
+  return !sameJson(steady(before), steady(after));
+}
+
+/** Those that deserve an Event. */
+export function newWarnings(
+  before: Status | undefined,
+  after: Status | undefined,
+): NonNullable<Status["warnings"]> {
+  return after?.warnings?.filter((warning) => !before?.warnings?.some((it) => sameJson(it, warning))) ?? [];
 }
 
 const unexplained = ({ reason }: Outcome): Outcome => ({ reason, message: "" });

@@ -138,7 +138,7 @@ function addEventTimes({ query, rows }: Draft, times: Record<string, string>): v
     for (const [name] of given) unused.delete(name);
     if (given[0] === undefined) return "";
     const parsed = fragment(`eventTime.${given[0][0]}`, given[0][1], new RowScope([binding]), "expression");
-    source.eventTime = parsed.expression;
+    source.eventTime = { ...parsed.expression, entry: { name: given[0][0], text: given[0][1] } };
     return parsed.signature();
   });
   const [stray] = unused;

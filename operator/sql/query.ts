@@ -8,9 +8,12 @@ export interface TopicName {
   name: string;
 }
 
+/** An entry of `spec.eventTime`. */
+export type EventTime = Expression & { entry: { name: string; text: string } };
+
 export interface Source extends TopicName {
   /** Absent if a record's time is its timestamp. */
-  eventTime?: Expression;
+  eventTime?: EventTime;
 }
 
 export interface Join {

@@ -28,11 +28,17 @@ export function fits(record: RecordContent, { maxMessageBytes }: TopicLimits): b
   return roughly <= maxMessageBytes || sizeAlone(record) <= maxMessageBytes;
 }
 
-export function refusalOf(record: RecordContent, limits: TopicLimits, now: number): Fault | undefined {
-  if (!fits(record, limits)) {
-    const message = `the output takes ${sizeAlone(record)} bytes, and max.message.bytes allows ${limits.maxMessageBytes}`;
-    return { reason: "RecordTooLarge", message };
-  }
+const pastTopicLimit = (bytes: number, limit: number): string =>
+  `the output takes ${bytes} bytes, and max.message.bytes allows ${limit}`;
+
+export function refusalOf(
+  record: RecordContent,
+  limits: TopicLimits,
+  now: number,
+  tooLarge = pastTopicLimit,
+): Fault | undefined {
+  if (!fits(record, limits))
+    return { reason: "RecordTooLarge", message: tooLarge(sizeAlone(record), limits.maxMessageBytes) };
   if (limits.compacted && record.key.isNull) {
     return { reason: "NullKey", message: "the key is null, and a compacted topic needs one" };
   }

@@ -11,6 +11,8 @@ const MAX_UNNESTED = { rows: 100_000, bytes: 32 * 1024 * 1024 };
 /** Where a stage's rows go: the next stage's shuffle, or the derived topic. */
 export interface Destination {
   limits: TopicLimits;
+  /** What to say of a record past `limits`, where those are no topic's. */
+  tooLarge?: (bytes: number) => string;
   /** The record for the frame's row, valid until the next call, or nothing to drop it. May throw `EvaluationError`. */
   build(task: Task): RecordContent | Fault | undefined;
   write(task: Task, record: RecordContent): void;
@@ -80,9 +82,9 @@ export class Collector {
   #build(task: Task): RecordContent | Fault | undefined {
     try {
       const built = this.#destination.build(task);
-      return built instanceof RecordContent
-        ? (refusalOf(built, this.#destination.limits, task.now) ?? built)
-        : built;
+      if (!(built instanceof RecordContent)) return built;
+      const { limits, tooLarge } = this.#destination;
+      return refusalOf(built, limits, task.now, tooLarge) ?? built;
     } catch (error) {
       return asFault(error);
     }

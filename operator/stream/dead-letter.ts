@@ -20,9 +20,13 @@ export interface Rejection extends Fault {
  * The record as it came, with headers added that say where from and why. It carries the current time, since
  * its own may be the fault. If it is too large, only those headers are kept.
  */
-export function deadLetter(rejection: Rejection, limits: TopicLimits, now: number): RecordContent {
-  const { resource, reason, message: error, topic, record } = rejection;
-  const facts = { resource, reason, error, topic, partition: record.partition, offset: record.offset };
+export function deadLetter(
+  rejection: Rejection & { run: string },
+  limits: TopicLimits,
+  now: number,
+): RecordContent {
+  const { resource, run, reason, message: error, topic, record } = rejection;
+  const facts = { resource, reason, error, topic, partition: record.partition, offset: record.offset, run };
   const added = Object.entries(facts).map(([name, value]): Header => [
     Buffer.from(`millrace-${name}`),
     Buffer.from(String(value)),

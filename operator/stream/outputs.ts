@@ -26,11 +26,11 @@ export function toOutput(build: Destination["build"], frame: Frame, output: Outp
   return {
     limits,
     build,
-    write({ counters }, record) {
+    write(task, record) {
       // Records without a key stay together by input partition, which keeps their order.
       const byKey = !keepsPartition && !record.key.isNull;
       output.write(byKey ? partitionForKey(record.key, partitions) : origin.partition % partitions, record);
-      counters.out++;
+      task.wrote(1, record.timestamp);
     },
   };
 }
@@ -53,6 +53,9 @@ export function toShuffle(
   const { partitions } = shuffle;
   return {
     limits: { maxMessageBytes: MAX_SHUFFLED_BYTES, compacted: false },
+    tooLarge: (bytes) =>
+      `it takes ${bytes} bytes, and a stateful step takes ${MAX_SHUFFLED_BYTES} at most, whatever its topics allow; ` +
+      "select the fields that the query needs in a Subscription, and read that",
     build(task) {
       const id = passes() ? findId(task) : undefined;
       if (id === undefined) return undefined;

@@ -7,6 +7,7 @@ import { Frame, Row } from "../sql/row.ts";
 import { admitsWhole } from "./admission.ts";
 import { Collector } from "./collector.ts";
 import type { Rejection } from "./dead-letter.ts";
+import { WatchedFields } from "./field-watch.ts";
 import { toOutput, toShuffle, type Outlet, type Output } from "./outputs.ts";
 import { SourceTask, type SourceStage } from "./source-task.ts";
 import type { Store } from "./state/store.ts";
@@ -75,7 +76,11 @@ export class Pipeline implements PipelineContext {
     this.#sink.reject({ ...rejection, resource: this.#spec.resource });
   }
 
-  #compileSource({ eventTime, filter }: Stage & PlannedSource, source: number, row: Row): SourceStage {
+  #compileSource(
+    { eventTime, fields, filter }: Stage & PlannedSource,
+    source: number,
+    row: Row,
+  ): SourceStage {
     const { graph, topics } = this.#spec;
     const { stages, projection, width, graceMs } = graph;
     // Only this topic's record is at hand, whichever of them an expression was written for.
@@ -84,6 +89,7 @@ export class Pipeline implements PipelineContext {
     return {
       source,
       record: row.record,
+      fields: new WatchedFields(fields),
       collector: this.#compileCollector(source, filter, frame),
       eventTime: graceMs === undefined ? undefined : compileEventTime(eventTime, frame),
       guard: isPlainFilter ? compileGuard(filter.where, frame) : undefined,

@@ -2,6 +2,7 @@ import type { SourceRecord, WholeBatch } from "../runtime/record.ts";
 import type { Guard } from "../sql/guard.ts";
 import type { Fault } from "./admission.ts";
 import type { Collector } from "./collector.ts";
+import { FieldWatch, type WatchedFields } from "./field-watch.ts";
 import { placeholder, Task, type PipelineContext, type Progress } from "./task.ts";
 import { Newest } from "./time/newest.ts";
 
@@ -11,6 +12,7 @@ export interface SourceStage {
   source: number;
   record: SourceRecord;
   collector: Collector;
+  fields: WatchedFields;
   /** The records that it rules out may be left to `drop`. */
   guard?: Guard;
   /** Of a pipeline that changes nothing. Returns false, and writes nothing, if a record needs a closer look. */
@@ -28,10 +30,12 @@ export class SourceTask extends Task {
   /** Kept by every pipeline, since a stateful one downstream follows them. */
   readonly #timestamps: Newest;
   readonly #eventTimes: Newest | undefined;
+  readonly #fields: FieldWatch;
 
   constructor(context: PipelineContext, stage: SourceStage, partition: number, progress: Progress) {
     super(context, partition, progress);
     this.#stage = stage;
+    this.#fields = new FieldWatch(stage.fields, progress.fields);
     this.#timestamps = new Newest(progress.timestamps);
     this.#eventTimes = stage.hasOwnTime ? new Newest(progress.eventTimes) : undefined;
   }
@@ -46,7 +50,8 @@ export class SourceTask extends Task {
   }
 
   get guard(): Guard | undefined {
-    return this.#stage.guard;
+    // A misspelt field would have every record ruled out unseen.
+    return this.#fields.wantsEveryRecord ? undefined : this.#stage.guard;
   }
 
   /** Accounts for records that its guard has ruled out, up to `position`. `newest` must not be in the future. */
@@ -73,7 +78,8 @@ export class SourceTask extends Task {
     if (!this.isBefore(firstOffset) || newest > now) return;
     if (!this.#stage.copy?.(this.partition, batch, now)) return;
     this.counters.in += count;
-    this.counters.out += count;
+    this.now = now;
+    this.wrote(count, batch.oldest);
     this.position = firstOffset + count;
     this.#timestamps.observe(newest, now);
   }
@@ -81,6 +87,7 @@ export class SourceTask extends Task {
   protected handle(): void {
     const { source, record, collector, eventTime } = this.#stage;
     this.#timestamps.observe(record.timestamp, this.now);
+    if (!this.#fields.isDone) this.#fields.look(record.value, this.now);
     if (eventTime !== undefined) {
       this.time = eventTime();
       if (typeof this.time === "number") this.#eventTimes?.observe(this.time, this.now);
@@ -91,7 +98,8 @@ export class SourceTask extends Task {
   }
 
   override save(): Progress {
-    return { ...super.save(), timestamps: this.#timestamps.save(), eventTimes: this.#eventTimes?.save() };
+    const times = { timestamps: this.#timestamps.save(), eventTimes: this.#eventTimes?.save() };
+    return { ...super.save(), ...times, fields: this.#fields.save() };
   }
 
   skipLost(logStart: number): void {

@@ -6,6 +6,7 @@ import type { Store } from "./state/store.ts";
 import type { Step } from "./steps/step.ts";
 import { Task, type PipelineContext, type Progress } from "./task.ts";
 import { finite } from "./time/newest.ts";
+import type { Barrier } from "./time/tracker.ts";
 import { Watermark } from "./time/watermark.ts";
 
 const MAX_BARRIERS = 256;
@@ -31,10 +32,16 @@ export class StepTask extends Task {
   paused = false;
   /** The key of the last partner with which the record at `position` has given its rows, if it has given some. */
   resumeAfter: Span | undefined;
+  /** For the status, whatever the step finds worth telling. */
+  readonly notes: Record<string, number>;
+  /** By side. */
+  readonly received: number[];
+  #lateInARow: number;
+  #heldBy: string | undefined;
   readonly #record: SourceRecord;
   readonly #message = new Message();
   readonly #step: Step;
-  readonly #barriers: { offset: number; watermarks: number[] }[] = [];
+  readonly #barriers: (Omit<Barrier, "offsets"> & { offset: number })[] = [];
 
   constructor(
     context: PipelineContext,
@@ -49,6 +56,11 @@ export class StepTask extends Task {
     this.isMidRecord = resumeAfter !== undefined;
     this.store = store;
     this.watermarks = stage.senders.map((count, side) => new Watermark(count, watermarks[side] ?? -Infinity));
+    const { notes, received = [], lateInARow = 0, heldBy } = progress.state ?? {};
+    this.notes = { ...notes };
+    this.received = stage.senders.map((_, side) => received[side] ?? 0);
+    this.#lateInARow = lateInARow;
+    this.#heldBy = heldBy;
     this.lead = lead;
     this.changes = changes;
     this.#record = stage.record;
@@ -77,13 +89,16 @@ export class StepTask extends Task {
     const message = this.#message;
     message.decode(this.#record);
     if (!this.paused) this.watermarks[message.side]?.observe(message.sender, message.watermark);
+    const { late } = this.counters;
     this.#step.accept(message);
+    this.received[message.side] = (this.received[message.side] ?? 0) + 1;
+    this.#lateInARow = this.counters.late === late ? 0 : this.#lateInARow + 1;
   }
 
-  /** The watermarks will hold once the task has read up to `offset`. */
-  expect(offset: number, watermarks: number[]): void {
+  /** Its watermarks will hold once the task has read up to its offset. */
+  expect({ offsets, ...barrier }: Barrier): void {
     this.#barriers.length = Math.min(this.#barriers.length, MAX_BARRIERS);
-    this.#barriers.push({ offset, watermarks });
+    this.#barriers.push({ ...barrier, offset: offsets[this.partition] ?? Infinity });
   }
 
   /** Does a slice of the work that the watermarks have made due. Returns whether there was any. */
@@ -93,8 +108,10 @@ export class StepTask extends Task {
     this.now = now;
     budget.renew();
     if (this.paused) this.#barriers.length = 0;
-    while (this.#barriers[0] !== undefined && this.#barriers[0].offset <= this.position)
+    while (this.#barriers[0] !== undefined && this.#barriers[0].offset <= this.position) {
+      this.#heldBy = this.#barriers[0].heldBy;
       this.#barriers.shift()?.watermarks.forEach((time, side) => this.watermarks[side]?.raise(time));
+    }
     return this.context.halt === undefined && (this.unlessHalted(() => this.#step.advance()) ?? true);
   }
 
@@ -116,6 +133,10 @@ export class StepTask extends Task {
       held: finite(this.#step.held),
       lead: finite(this.lead),
       resumeAfter: this.resumeAfter?.view()?.toString("base64"),
+      received: [...this.received],
+      lateInARow: this.#lateInARow || undefined,
+      heldBy: this.isWaiting ? this.#heldBy : undefined,
+      notes: Object.keys(this.notes).length > 0 ? { ...this.notes } : undefined,
     };
     return { ...super.save(), state };
   }

@@ -18,7 +18,7 @@ export interface PipelineContext {
 }
 
 /** What a task restores from its checkpoint. */
-export type Progress = Pick<Checkpoint, "position" | "counters" | "timestamps" | "eventTimes" | "state">;
+export type Progress = Omit<Checkpoint, "revision" | "sourceId" | "halt" | "trouble" | "unreadable">;
 
 /** Unwinds a task to before the record that halts it. So a task changes its state only after it has emitted. */
 class Halt extends Error {}
@@ -40,8 +40,10 @@ export abstract class Task {
   isMidRecord = false;
   /** What its costly records have taken since this was last reset, in the budget's units. */
   work = 0;
+  #outputAgeMs: number;
 
-  constructor(context: PipelineContext, partition: number, { position, counters }: Progress) {
+  constructor(context: PipelineContext, partition: number, { position, counters, outputAgeMs }: Progress) {
+    this.#outputAgeMs = outputAgeMs ?? 0;
     this.context = context;
     this.partition = partition;
     this.position = position;
@@ -69,7 +71,17 @@ export abstract class Task {
   }
 
   save(): Progress {
-    return { position: this.position, counters: { ...this.counters } };
+    return {
+      position: this.position,
+      counters: { ...this.counters },
+      outputAgeMs: this.#outputAgeMs || undefined,
+    };
+  }
+
+  /** Accounts for records written to the derived topic, of which the oldest has this timestamp. */
+  wrote(count: number, timestamp: number): void {
+    this.counters.out += count;
+    if (this.now - timestamp > this.#outputAgeMs && timestamp >= 0) this.#outputAgeMs = this.now - timestamp;
   }
 
   /** Writes a dead letter, or halts the pipeline and does not return. */
@@ -93,7 +105,7 @@ export abstract class Task {
     throw new Halt();
   }
 
-  count(name: "late" | "nullKey"): void {
+  count(name: "late" | "nullKey" | "unmatched" | "unmatchedDropped"): void {
     this.counters[name] = (this.counters[name] ?? 0) + 1;
   }
 

@@ -29,17 +29,17 @@ export class CompiledPipeline {
   readonly pipeline: Pipeline;
   /** By stage. */
   readonly rows: Row[];
-  readonly #assigned: Pick<AssignedPipeline, "plan" | "stages">;
+  readonly #assigned: Pick<AssignedPipeline, "plan" | "stages" | "run">;
   #writers: Writers;
 
   constructor(assigned: AssignedPipeline, tenant: Tenant, clock: Clock) {
-    const { resource, plan, stages, lineage } = assigned;
+    const { resource, run, plan, stages, lineage } = assigned;
     const topics = lineage.stages.map(({ topic, producer }) => ({
       ...topic,
       derived: producer !== undefined,
     }));
     const spec = { resource: describeRef(resource), graph: graphOf(assigned), topics, output: plan.output };
-    this.#assigned = { plan, stages };
+    this.#assigned = { plan, stages, run };
     this.key = compilationKey(assigned);
     this.rows = stages.map(({ source }) => (source ? tenant.rowOf(source.id) : new Row()));
     this.#writers = this.#writersOf(new Outbox());
@@ -61,7 +61,8 @@ export class CompiledPipeline {
   }
 
   #sink(clock: Clock): Sink {
-    const { partitions, limits } = this.#assigned.plan.deadLetters;
+    const { plan, run } = this.#assigned;
+    const { partitions, limits } = plan.deadLetters;
     return {
       write: (partition, record) => this.#writers.records.write(partition, record),
       copy: (partition, batch) => this.#writers.records.copy(partition, batch),
@@ -69,7 +70,7 @@ export class CompiledPipeline {
       reject: (rejection) =>
         this.#writers.letters.write(
           rejection.record.partition % partitions,
-          deadLetter(rejection, limits, clock()),
+          deadLetter({ ...rejection, run }, limits, clock()),
         ),
     };
   }

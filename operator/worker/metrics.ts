@@ -2,7 +2,9 @@ import { Counter, Gauge, type Registry } from "prom-client";
 import type { Counters } from "../protocol/checkpoint.ts";
 import type { Saved, WorkerTask } from "./task.ts";
 
-const COUNTED: Record<keyof Counters, string> = {
+type Counted = Exclude<keyof Counters, "unmatchedDropped">;
+
+const COUNTED: Record<Counted, string> = {
   in: "Records read from the source.",
   out: "Records written to the derived topic.",
   dropped: "Records left out by the filter, as repeats or as tombstones.",
@@ -10,6 +12,7 @@ const COUNTED: Record<keyof Counters, string> = {
   lost: "Offsets that the source dropped before they were read.",
   late: "Dead letters for records that came after their watermark.",
   nullKey: "Records whose join key, or whose identity for deduplication, is NULL.",
+  unmatched: "Left records for which a join had no partner, and records whose join key is NULL.",
 };
 
 /** Records are counted when their transaction commits, so a replay is not counted twice. */
@@ -18,13 +21,13 @@ export class WorkerMetrics {
   readonly restoredRecords: Counter;
   readonly starts: Counter<"pipeline">;
   readonly compilations: Counter;
-  readonly #counters: [keyof Counters, Counter<"pipeline">][];
+  readonly #counters: [Counted, Counter<"pipeline">][];
   readonly #transactions: Counter<"result">;
 
   /** `worker` is asked at each scrape. */
   constructor(registry: Registry, worker: { tasks: () => Iterable<WorkerTask>; isReady: () => boolean }) {
     const common = { labelNames: ["pipeline"] as const, registers: [registry] };
-    this.#counters = (Object.keys(COUNTED) as (keyof Counters)[]).map((name) => [
+    this.#counters = (Object.keys(COUNTED) as Counted[]).map((name) => [
       name,
       new Counter({
         name: `millrace_pipeline_records_${name === "nullKey" ? "null_key" : name}_total`,

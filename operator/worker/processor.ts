@@ -100,7 +100,7 @@ export class Processor {
     try {
       hasWorked = this.asTask(task, () => task.state?.task.advance(clock())) ?? false;
     } finally {
-      if (hasWorked) transactions.touch(task);
+      if (hasWorked || task.hasStaleWatermark) transactions.touch(task);
     }
     if (hasWorked) this.due.add(task);
   }

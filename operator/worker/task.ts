@@ -15,6 +15,8 @@ import type { Leftover } from "./input/deliveries.ts";
 import type { TaskState } from "./state/task-state.ts";
 import type { TaskSet } from "./task-set.ts";
 
+const WATERMARK_REPORT_MS = 1000;
+
 /** A running pipeline, and those of its tasks that this worker has. */
 export type AssignedPipeline = CatalogPipeline & {
   plan: Plan;
@@ -65,6 +67,7 @@ export class WorkerTask implements TaskRef {
   failingSince: number | undefined = undefined;
   trouble: TaskError | undefined;
   #saved: Checkpoint;
+  #savedAt = -Infinity;
 
   constructor(set: TaskSet, stage: number, row: Row, saved: Checkpoint, core: Task, state?: TaskState) {
     const { assigned } = (this.set = set);
@@ -89,6 +92,15 @@ export class WorkerTask implements TaskRef {
     return Math.abs(is - said) > said / 8;
   }
 
+  /** Whether the status needs a checkpoint that no record has caused. A watermark that follows the clock needs none. */
+  get hasStaleWatermark(): boolean {
+    if (performance.now() - this.#savedAt < WATERMARK_REPORT_MS) return false;
+    const [said, is] = [this.#saved.state, this.core.save().state];
+    return (
+      said?.heldBy !== is?.heldBy || (is?.heldBy !== undefined && !sameJson(said?.watermarks, is.watermarks))
+    );
+  }
+
   /** The checkpoint to write now, or nothing if it is the same as the last. */
   save(): Saved | undefined {
     const { halt } = this.core.context;
@@ -103,6 +115,7 @@ export class WorkerTask implements TaskRef {
       trouble: this.trouble,
     };
     this.#saved = after;
+    this.#savedAt = performance.now();
     return before.position === after.position && sameJson(before, after)
       ? undefined
       : { task: this, before, after };

@@ -8,6 +8,7 @@ import { limitsOf } from "../../operator/protocol/topics.ts";
 import { encodeHeaders } from "../../operator/runtime/record.ts";
 import { loadParser } from "../../operator/sql/parse.ts";
 import { Row } from "../../operator/sql/row.ts";
+import { WatchedFields } from "../../operator/stream/field-watch.ts";
 import { Pipeline } from "../../operator/stream/pipeline.ts";
 import { runSlice } from "../../operator/stream/runner.ts";
 
@@ -66,13 +67,19 @@ function recorder() {
 }
 
 /** The task of a stateless pipeline. */
-export function taskFor(spec, row: Row, { from = 1, to = 1, partition = 0 } = {}) {
+export function taskFor(spec, row: Row, { from = 1, to = 1, partition = 0, hasSeenFields = false } = {}) {
   const declared = declareOrThrow(spec);
   const { sink, ...seen } = recorder();
   const topics = [{ kafkaName: "t", partitions: from, derived: false }];
   const output = { partitions: to, limits: limitsOf(declared.config) };
   const pipeline = new Pipeline({ resource: "test", graph: declared.graph, topics, output }, () => row, sink);
-  return Object.assign(pipeline.sourceTask(0, partition, { position: 0, counters: noCounts() }), seen);
+  const fields = hasSeenFields
+    ? { of: new WatchedFields(declared.graph.stages[0].fields).digest }
+    : undefined;
+  return Object.assign(
+    pipeline.sourceTask(0, partition, { position: 0, counters: noCounts(), fields }),
+    seen,
+  );
 }
 
 export function drain(records, row: Row, tasks): void {

@@ -259,7 +259,7 @@ export class Simulation {
       if (!worker.trackers.has(task))
         worker.trackers.set(task, new Tracker(snapshot, task.pipeline, task.stage));
       const barrier = worker.trackers.get(task).poll();
-      if (barrier) task.core.expect(barrier.offsets[task.partition], barrier.watermarks);
+      if (barrier) task.core.expect(barrier);
     }
   }
 

@@ -68,7 +68,9 @@ test("filters that share a field give together just what each gives alone", () =
         time,
       };
     });
-    const start = (index, row) => Object.assign(taskFor(specs[index], row), { position: starts[index] });
+    // Until a task has seen its fields, it stays out of an index.
+    const start = (index, row) =>
+      Object.assign(taskFor(specs[index], row, { hasSeenFields: true }), { position: starts[index] });
 
     const shared = new Row();
     const together = specs.map((_, index) => start(index, shared));

@@ -18,13 +18,15 @@ export interface DeadLettersOptions extends KubeOptions {
 interface Letter {
   record: SourceRecord;
   /** Its `millrace-*` headers. */
-  facts: Partial<Record<"resource" | "reason" | "error" | "topic" | "partition" | "offset", string>>;
+  facts: Partial<Record<"resource" | "reason" | "error" | "topic" | "partition" | "offset" | "run", string>>;
 }
 
 interface Group {
   resource: string;
   reason: string;
   count: number;
+  /** Those of them that a run before a rebuild wrote. */
+  ofEarlierRuns: number;
   firstTime: number;
   lastTime: number;
   samples: Letter[];
@@ -32,10 +34,10 @@ interface Group {
 
 export function deadLetters(namespace: string, options: DeadLettersOptions): Promise<void> {
   return withKafka(options, async (open) => {
-    const topic = await deadLettersOf(namespace, options);
+    const { topic, runs } = await deadLettersOf(namespace, options);
     const reader = topic === undefined ? undefined : await open(topic);
     if (reader instanceof Error) throw reader;
-    const groups = reader ? await gather(reader, options) : [];
+    const groups = reader ? await gather(reader, runs, options) : [];
     const count = groups.reduce((sum, group) => sum + group.count, 0);
     if (options.output === "json")
       return print([withList({ namespace, topic: topic ?? null, count }, "groups", groups.map(groupJson))]);
@@ -48,7 +50,11 @@ export function deadLetters(namespace: string, options: DeadLettersOptions): Pro
 }
 
 /** The largest group first. Only the newest samples are kept, so the topic's size does not matter. */
-async function gather(reader: TopicReader, { samples, since }: DeadLettersOptions): Promise<Group[]> {
+async function gather(
+  reader: TopicReader,
+  runs: Map<string, string | undefined>,
+  { samples, since }: DeadLettersOptions,
+): Promise<Group[]> {
   const groups = new Map<string, Group>();
   const progress = new Progress();
   let read = 0;
@@ -57,19 +63,21 @@ async function gather(reader: TopicReader, { samples, since }: DeadLettersOption
       await reader.extent(since === undefined ? undefined : Date.now() - since),
     )) {
       for (const letter of records.map(letterOf)) {
-        const { resource = "unknown", reason = "unknown" } = letter.facts;
+        const { resource = "unknown", reason = "unknown", run } = letter.facts;
         const { timestamp } = letter.record;
         const key = JSON.stringify([resource, reason]);
         const group = groups.get(key) ?? {
           resource,
           reason,
           count: 0,
+          ofEarlierRuns: 0,
           firstTime: timestamp,
           lastTime: timestamp,
           samples: [],
         };
         groups.set(key, group);
         group.count++;
+        if (run !== undefined && run !== (runs.get(resource) ?? run)) group.ofEarlierRuns++;
         group.firstTime = Math.min(group.firstTime, timestamp);
         group.lastTime = Math.max(group.lastTime, timestamp);
         if (group.samples.push(letter) > samples) group.samples.shift();
@@ -92,7 +100,15 @@ function letterOf(record: SourceRecord): Letter {
   return { record, facts: Object.fromEntries(facts) };
 }
 
-function groupLines({ resource, reason, count, firstTime, lastTime, samples }: Group): string[] {
+function groupLines({
+  resource,
+  reason,
+  count,
+  ofEarlierRuns,
+  firstTime,
+  lastTime,
+  samples,
+}: Group): string[] {
   const cut = (text: string): string =>
     text.length > MAX_SHOWN_LENGTH ? `${text.slice(0, MAX_SHOWN_LENGTH).toWellFormed()}…` : text;
   const period =
@@ -103,12 +119,16 @@ function groupLines({ resource, reason, count, firstTime, lastTime, samples }: G
       `    key ${cut(showBytes(record.key.view()))}  value ${cut(showBytes(record.value.view()))}`,
     ],
   );
-  return [`${resource}  ${reason}  ${counted(count, "record")} ${period}`, ...lines, ""].map(oneLine);
+  const earlier = ofEarlierRuns === 0 ? "" : `, ${ofEarlierRuns} of an earlier run`;
+  return [`${resource}  ${reason}  ${counted(count, "record")} ${period}${earlier}`, ...lines, ""].map(
+    oneLine,
+  );
 }
 
 function groupJson({ samples, ...group }: Group): string {
-  const records = samples.map(({ record, facts: { error = null, topic = null, partition, offset } }) =>
-    recordJson(record, { error, topic, partition: Number(partition), offset: Number(offset) }),
+  const records = samples.map(
+    ({ record, facts: { error = null, topic = null, partition, offset, run = null } }) =>
+      recordJson(record, { error, topic, partition: Number(partition), offset: Number(offset), run }),
   );
   return withList(group, "samples", records);
 }

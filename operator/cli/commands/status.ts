@@ -12,6 +12,7 @@ interface Row extends ResourceRef, Health {
   lag: number | null;
   deadLetters: number | null;
   lostRecords: number | null;
+  warnings: { reason: string; message: string }[];
 }
 
 export async function status(names: string[], options: StatusOptions): Promise<void> {
@@ -56,9 +57,12 @@ export async function status(names: string[], options: StatusOptions): Promise<v
       it.deadLetters,
     ].map((cell) => String(cell ?? "-")),
   );
-  const notes = rows
-    .filter(({ ready, lostRecords }) => ready !== "True" || lostRecords)
-    .map((row) => `${describeRef(row)}: ${oneLine(row.message)}`);
+  const notes = rows.flatMap((row) =>
+    [
+      ...(row.ready !== "True" || row.lostRecords ? [row.message] : []),
+      ...row.warnings.map(({ reason, message }) => `Warning ${reason}: ${message}`),
+    ].map((note) => `${describeRef(row)}: ${oneLine(note)}`),
+  );
   return print([
     ...table([head, ...body].map((row) => (options.allNamespaces ? row : row.slice(1)))),
     ...(notes.length > 0 ? ["", ...notes] : []),
@@ -66,7 +70,7 @@ export async function status(names: string[], options: StatusOptions): Promise<v
 }
 
 function rowOf(resource: Resource): Row {
-  const { topic, lag = null, deadLetters = null, lostRecords = null } = resource.status ?? {};
+  const { topic, lag = null, deadLetters = null, lostRecords = null, warnings = [] } = resource.status ?? {};
   const namespace =
     resource.kind === "Namespace" ? resource.metadata.name : derivedSpecOf(resource)?.namespace;
   return {
@@ -77,5 +81,6 @@ function rowOf(resource: Resource): Row {
     lag,
     deadLetters,
     lostRecords,
+    warnings,
   };
 }

@@ -1,7 +1,7 @@
 /** Checks a value against a schema as the API server would, and says what was probably meant. */
 import * as z from "zod";
 import { isObject } from "../../runtime/json.ts";
-import { either, nearest } from "../suggest.ts";
+import { either, nearest } from "../../runtime/suggest.ts";
 import type { Path } from "./yaml-file.ts";
 
 export interface FieldFault {

@@ -5,7 +5,7 @@ import { DNS_LABEL, label } from "../../api/fields.ts";
 import { API_VERSION, GROUP, KINDS, NAMESPACE, type Kind } from "../../api/kinds.ts";
 import { RESERVED_NAMESPACE, type NamespaceSpec } from "../../api/namespace.ts";
 import { isObject } from "../../runtime/json.ts";
-import { either, nearest } from "../suggest.ts";
+import { either, nearest } from "../../runtime/suggest.ts";
 import { checkFields, type FieldFault } from "./field-checks.ts";
 
 const LABEL = DNS_LABEL.source.slice(1, -1);

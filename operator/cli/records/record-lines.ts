@@ -9,7 +9,7 @@ import {
 } from "../../runtime/record.ts";
 import { budget } from "../../sql/budget.ts";
 import { membersOf } from "../../sql/json/text.ts";
-import { nearest } from "../suggest.ts";
+import { nearest } from "../../runtime/suggest.ts";
 import { compactJson, entriesOf, validJson, type Entry } from "./json-entries.ts";
 
 const bytes = z.union(

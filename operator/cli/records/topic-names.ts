@@ -3,7 +3,7 @@ import { describeRef, refOf, type Resource } from "../../api/kinds.ts";
 import { DEAD_LETTERS } from "../../api/namespace.ts";
 import { describeTopic } from "../../catalog/resolver.ts";
 import { ClusterView, healthOf, topicsOf, type KubeOptions, type ListedTopic } from "../cluster-view.ts";
-import { either, nearest } from "../suggest.ts";
+import { either, nearest } from "../../runtime/suggest.ts";
 
 function namesOf(topic: ListedTopic): string[] {
   const { kind, metadata } = topic.resource;
@@ -25,14 +25,18 @@ export async function kafkaNameOf(name: string, options: KubeOptions): Promise<s
   throw notFound(`No resource declares a topic ${name}`, nearest(name, known));
 }
 
-/** Nothing for a Namespace that has never had a derived topic. */
-export async function deadLettersOf(namespace: string, options: KubeOptions): Promise<string | undefined> {
+/** No topic for a Namespace that has never had a derived one. `runs` has the present run of each resource in sight. */
+export async function deadLettersOf(
+  namespace: string,
+  options: KubeOptions,
+): Promise<{ topic: string | undefined; runs: Map<string, string | undefined> }> {
   const tenants = (resources: Resource[]): Resource[] => resources.filter(({ kind }) => kind === "Namespace");
   const { found, among } = await new ClusterView(options).search((resources) =>
     tenants(resources).filter(({ metadata }) => metadata.name === namespace),
   );
   const kafkaName = found.flatMap(topicsOf).find((it) => it.name === DEAD_LETTERS && it.kafkaName)?.kafkaName;
-  if (kafkaName !== undefined || found.some((it) => healthOf(it).ready === "True")) return kafkaName;
+  if (kafkaName !== undefined || found.some((it) => healthOf(it).ready === "True"))
+    return { topic: kafkaName, runs: new Map(among.map((it) => [describeRef(refOf(it)), it.status?.run])) };
   if (found[0] !== undefined) throw notMade(describeTopic({ namespace, name: DEAD_LETTERS }), found[0]);
   const known = tenants(among).map(({ metadata }) => metadata.name);
   throw notFound(`There is no Namespace ${namespace}`, nearest(namespace, known));

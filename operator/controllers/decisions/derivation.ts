@@ -11,6 +11,7 @@ import { topicKey, type TopicRef } from "../../plan/definition.ts";
 import { isStep } from "../../plan/graph.ts";
 import { isDeclared, type Demand } from "../quotas.ts";
 import { cycleThrough } from "../refusals.ts";
+import { inheritedRetentionMs } from "../topics/retention.ts";
 import type { Observed } from "./decision.ts";
 
 /** A derived topic as a resource asks for it. */
@@ -65,6 +66,7 @@ export function decideDerivation(
     owner,
     role: "derived",
     initialPartitions: sources[0]?.partitions ?? 1,
+    leastRetentionMs: inheritedRetentionMs(owner, pipeline, sources),
     ...topicSettings({ ...spec.topic, config: { ...pipeline.config, ...spec.topic.config } }, "spec.topic"),
   };
   // A rebuild that has begun must be able to finish.
@@ -82,9 +84,12 @@ export function detectedEventsOf(owner: ResourceRef, spec: MaterializedTopicSpec
 
 /** A problem of that pipeline, with the fields that a Namespace has for it. */
 export function inNamespaceTerms({ reason, message, retryAfterMs }: Problem): Problem {
-  const reworded = message
+  return new Problem(reason, withNamespaceFields(message), retryAfterMs);
+}
+
+export function withNamespaceFields(message: string): string {
+  return message
     .replaceAll("spec.rebuild", "spec.ingest.rebuild")
     .replaceAll("spec.deduplicate.within", "spec.ingest.deduplicateWithin")
     .replaceAll("spec.topic.", `spec.topics[${DETECTED_EVENTS}].`);
-  return new Problem(reason, reworded, retryAfterMs);
 }

@@ -1,11 +1,13 @@
 /** The one pipeline that a Namespace has of its own: `detected_events`, which is `events` without repeats. */
 import type { MaterializedTopicSpec } from "../../api/derived.ts";
 import type { ResourceRef } from "../../api/kinds.ts";
-import { DETECTED_EVENTS } from "../../api/namespace.ts";
+import { DETECTED_EVENTS, type NamespaceSpec } from "../../api/namespace.ts";
 import { Problem } from "../../api/reasons.ts";
+import type { Warning } from "../../api/warnings.ts";
 import { planOf, resolvePipeline } from "../../catalog/resolver.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
-import { detectedEventsOf, inNamespaceTerms } from "../decisions/derivation.ts";
+import { detectedEventsOf, inNamespaceTerms, withNamespaceFields } from "../decisions/derivation.ts";
+import { pipelineWarnings } from "../progress/pipeline-warnings.ts";
 import type { Services } from "../services.ts";
 import { subject } from "../subjects.ts";
 import { derive } from "./derive.ts";
@@ -31,4 +33,19 @@ export async function ensureDetectedEvents(
   const trouble =
     plan instanceof Problem ? plan : await services.workers.troubleOf(resolvePipeline(session.state, stored));
   return trouble && inNamespaceTerms(trouble);
+}
+
+export async function detectedEventsWarnings(
+  { lagReporter }: Services,
+  { state }: LedgerSession,
+  { name }: ResourceRef,
+  { ignoreWarnings = [] }: NamespaceSpec,
+): Promise<Warning[] | undefined> {
+  const stored = state.pipeline({ namespace: name, name: DETECTED_EVENTS });
+  if (stored === undefined) return undefined;
+  const { observed } = await lagReporter.of(stored);
+  const warnings = pipelineWarnings(state, stored, observed, {
+    ignored: [...ignoreWarnings, "FieldNeverSeen"],
+  });
+  return warnings?.map(({ reason, message }) => ({ reason, message: withNamespaceFields(message) }));
 }

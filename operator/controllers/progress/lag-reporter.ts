@@ -1,10 +1,11 @@
-import { stagesOf } from "../../protocol/stages.ts";
-import type { StatusFields } from "../../api/status.ts";
 import { isLive, resolvePipeline } from "../../catalog/resolver.ts";
 import { partitionsOf, type Cluster } from "../../kafka/cluster.ts";
 import { listOffsets } from "../../kafka/offsets.ts";
 import type { PipelineEntry } from "../../ledger/entries.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
+import { figuresOf, type Figures } from "../../protocol/figures.ts";
+import { stagesOf } from "../../protocol/stages.ts";
+import type { Observed } from "../../protocol/warnings.ts";
 import { coalesce } from "../../runtime/coalesce.ts";
 import { sameJson } from "../../runtime/json.ts";
 import type { Log } from "../../runtime/log.ts";
@@ -14,7 +15,16 @@ import { subject } from "../subjects.ts";
 import type { TaskProgress } from "./stalls.ts";
 import type { WorkerGroup } from "./worker-group.ts";
 
-type Measure = Pick<StatusFields, "lag" | "deadLetters" | "lostRecords">;
+export interface Measure {
+  figures: Figures;
+  /** By stage, for the warnings. */
+  observed: Observed[][];
+}
+
+interface Measured {
+  measure: Measure;
+  tasks: TaskProgress[];
+}
 
 export interface LagReporterDeps {
   cluster: Cluster;
@@ -35,7 +45,7 @@ export class LagReporter {
   }
 
   async of(pipeline: PipelineEntry): Promise<Measure> {
-    const measure = this.#latest.get(pipeline.run.id) ?? (await this.#measureOne(pipeline)).figures;
+    const measure = this.#latest.get(pipeline.run.id) ?? (await this.#measureOne(pipeline)).measure;
     this.#latest.set(pipeline.run.id, measure);
     return measure;
   }
@@ -59,7 +69,9 @@ export class LagReporter {
       );
       if (++count % measuresPerInterval !== 0) return;
       const previous = this.#latest;
-      this.#latest = new Map(pipelines.map(({ run }, index) => [run.id, measures[index]?.figures ?? {}]));
+      this.#latest = new Map(
+        pipelines.map(({ run }, index) => [run.id, (measures[index] as Measured).measure]),
+      );
       for (const { run, kafkaName } of pipelines) {
         if (!sameJson(previous.get(run.id), this.#latest.get(run.id))) wake(subject.progress(kafkaName));
       }
@@ -68,46 +80,53 @@ export class LagReporter {
 
   readonly #measureOne = coalesce((pipelines: PipelineEntry[]) => this.#measure(pipelines));
 
-  async #measure(pipelines: PipelineEntry[]): Promise<{ figures: Measure; tasks: TaskProgress[] }[]> {
+  async #measure(pipelines: PipelineEntry[]): Promise<Measured[]> {
     const { cluster, ledger, workers } = this.#deps;
     const { state } = await ledger.open();
-    const inputs = pipelines.map(({ run, definition }) =>
-      stagesOf({ ...run, definition }).map(({ source: pinned, shuffle }) => {
-        if (pinned === undefined) return shuffle;
-        const source = state.topic(pinned);
-        return isLive(state, source) && source.id === pinned.id ? source : undefined;
+    const stagesOfEach = pipelines.map(({ run, definition }) =>
+      stagesOf({ ...run, definition }).map(({ kind, inputs, source: pinned, shuffle }) => {
+        const source = pinned && state.topic(pinned);
+        const topic = shuffle ?? (isLive(state, source) && source.id === pinned?.id ? source : undefined);
+        return {
+          kind,
+          inputs,
+          topic,
+          name: (shuffle ?? source)?.kafkaName ?? "",
+          startOffsets: pinned?.startOffsets,
+        };
       }),
     );
-    const partitions = [...new Set(inputs.flat())].flatMap((it) =>
-      it ? partitionsOf(it.kafkaName, it.partitions) : [],
-    );
+    const topics = new Set(stagesOfEach.flat().map(({ topic }) => topic));
+    const partitions = [...topics].flatMap((it) => (it ? partitionsOf(it.kafkaName, it.partitions) : []));
     // Checkpoints first, or a record could be missed on its way from a source to a shuffle.
     const checkpoints = await workers.checkpoints();
-    const tasksOfEach = pipelines.map(({ run }) => checkpoints.tasksOf(run.id));
+    const savedOfEach = pipelines.map(({ run }, index) =>
+      (stagesOfEach[index] ?? []).map((_, stage) => new Map(checkpoints.of(run.id, stage))),
+    );
     const offsets = await listOffsets(cluster, partitions, "committedEnd");
     const ends = Map.groupBy(offsets, (_, index) => partitions[index]?.topic);
 
-    return pipelines.map(({ run }, index) => {
-      const tasks = tasksOfEach[index] ?? [];
-      const total = (name: "dead" | "lost"): number =>
-        tasks.reduce((sum, task) => sum + task.counters[name], 0);
-      const saved = new Map(tasks.map((task) => [`${task.stage} ${task.partition}`, task]));
-      const progress = (inputs[index] ?? []).flatMap((topic, stage) =>
-        (ends.get(topic?.kafkaName) ?? [undefined]).map((end, partition): TaskProgress => {
-          const checkpoint = saved.get(`${stage} ${partition}`);
-          const position = checkpoint?.position ?? run.sources[stage]?.startOffsets[partition] ?? 0;
+    return stagesOfEach.map((stages, index) => {
+      const measured = stages.map(({ kind, inputs, topic, name, startOffsets }, stage) => {
+        const saved = savedOfEach[index]?.[stage] ?? new Map<number, never>();
+        const progress = (ends.get(topic?.kafkaName) ?? [undefined]).map((end, partition): TaskProgress => {
+          const checkpoint = saved.get(partition);
+          const position = checkpoint?.position ?? startOffsets?.[partition] ?? 0;
           const lag = typeof end === "number" ? Math.max(0, end - position) : NaN;
           return { name: `partition ${partition} of ${topic?.kafkaName ?? ""}`, lag, checkpoint };
-        }),
+        });
+        const lag = progress.reduce((sum, task) => sum + task.lag, 0);
+        // In order, so that a new leader says the same as the last.
+        const tasks = [...saved].sort(([a], [b]) => a - b).map(([, checkpoint]) => checkpoint);
+        return { kind, inputs, topic: name, lag, tasks, progress };
+      });
+      const observed = measured.map(({ tasks }) =>
+        tasks.map(({ fields, eventTimes, outputAgeMs }) => ({ fields, eventTimes, outputAgeMs })),
       );
-      // With a partition out of reach, no figure is better than a low one.
-      const lag = progress.reduce((sum, task) => sum + task.lag, 0);
-      const figures = {
-        lag: Number.isNaN(lag) ? undefined : lag,
-        deadLetters: total("dead"),
-        lostRecords: total("lost") || undefined,
+      return {
+        measure: { figures: figuresOf(measured), observed },
+        tasks: measured.flatMap((it) => it.progress),
       };
-      return { figures, tasks: progress };
     });
   }
 }

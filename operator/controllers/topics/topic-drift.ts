@@ -9,7 +9,7 @@ import { KafkaError } from "../../kafka/errors.ts";
 import type { TopicEntry } from "../../ledger/entries.ts";
 import { refusedByKafka } from "../explain.ts";
 import { planReplicas } from "./replicas.ts";
-import { LIMIT_CONFIGS, limitsOf } from "../../protocol/topics.ts";
+import { LIMIT_CONFIGS, limitsOf, RETENTION_CONFIGS, retentionOf } from "../../protocol/topics.ts";
 
 const REASSIGNMENT_POLL_MS = 1000;
 
@@ -58,12 +58,24 @@ async function repairConfigs({ admin, topic, config, entry }: Drift): Promise<Re
   const configNames = Object.keys(config).sort();
   const query = {
     name,
-    keys: [...new Set([...LIMIT_CONFIGS, ...MARKER_CONFIGS, ...configNames, ...entry.configNames])],
+    keys: [
+      ...new Set([
+        ...LIMIT_CONFIGS,
+        ...RETENTION_CONFIGS,
+        ...MARKER_CONFIGS,
+        ...configNames,
+        ...entry.configNames,
+      ]),
+    ],
   };
   const configs = await admin.configs(query);
   if (configs instanceof KafkaError) return { problem: refusedByKafka(name, configs) };
   const changes = configChanges(config, entry.configNames, configs);
-  const found = { limits: limitsOf(configs.effective), unwritable: whyUnwritable(topic, configs.effective) };
+  const found = {
+    limits: limitsOf(configs.effective),
+    retention: retentionOf(configs.effective),
+    unwritable: whyUnwritable(topic, configs.effective),
+  };
   if (Object.keys(changes).length === 0) {
     const problem =
       found.unwritable === undefined ? undefined : new Problem("InvalidConfig", found.unwritable);

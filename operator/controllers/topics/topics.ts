@@ -10,7 +10,7 @@ import { putTopic, remove } from "../../ledger/changes.ts";
 import type { TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
 import { topicKey } from "../../plan/definition.ts";
-import { limitsOf } from "../../protocol/topics.ts";
+import { limitsOf, retentionOf } from "../../protocol/topics.ts";
 import { sameJson } from "../../runtime/json.ts";
 import type { Observed } from "../decisions/decision.ts";
 import {
@@ -23,6 +23,7 @@ import {
 } from "../decisions/topic.ts";
 import { refusedByKafka } from "../explain.ts";
 import { Quotas, type Demand } from "../quotas.ts";
+import { externalRetention, requestWithRetention } from "./retention.ts";
 import { repairDrift, type Drift } from "./topic-drift.ts";
 
 const METADATA_LAG_MS = 200;
@@ -51,14 +52,16 @@ export class Topics {
 
     const { kafkaName: name, replicationFactor } = topic;
     const config = topic.config as TopicConfig;
-    const request = { name, partitions: partitionsToCreate(topic), replicationFactor, config };
+    const asked = { name, partitions: partitionsToCreate(topic), replicationFactor, config };
     const observed = await this.#admin.describe(name);
     const existing = observed && { id: observed.id, partitions: observed.partitions.length };
     const demand = newDemandOf(topic, existing, session.state);
     if (demand !== undefined) await this.#discountDeleted(session, demand);
     const isToCreate = observed === undefined && topic.role !== "external";
+    const request = isToCreate ? await requestWithRetention(this.#admin, asked, topic.leastRetentionMs) : asked;
     const obstacle = isToCreate ? await this.#askFirst(session, topic, request) : undefined;
     if (obstacle !== undefined) return obstacle;
+    const retention = observed && topic.role === "external" ? await externalRetention(this.#admin, name) : undefined;
 
     // Another resource may have claimed the name during any await, so the decision comes last.
     const decision = decideTopic(topic, existing, this.#observed(session));
@@ -68,7 +71,7 @@ export class Topics {
     }
     const { action, entry } = decision;
     if (observed === undefined) return this.#create(session, topic, entry, request);
-    await session.commit([putTopic(entry)]);
+    await session.commit([putTopic(action === "follow" ? { ...entry, retention } : entry)]);
     return action === "take"
       ? this.#repair(session, { admin: this.#admin, topic, config, observed, entry })
       : undefined;
@@ -173,9 +176,8 @@ export class Topics {
     await this.#admin.awaitVisible(name);
     const effective = { ...created.configs.effective, ...config };
     const [limits, unwritable] = [limitsOf(effective), whyUnwritable(topic, effective)];
-    await session.commit([
-      putTopic({ ...claim, state: "active", id: created.id, replicationFactor, limits, unwritable }),
-    ]);
+    const facts = { id: created.id, replicationFactor, limits, retention: retentionOf(effective), unwritable };
+    await session.commit([putTopic({ ...claim, state: "active", ...facts })]);
     return unwritable === undefined ? undefined : new Problem("InvalidConfig", unwritable);
   }
 

@@ -2,7 +2,7 @@
  * Joins two streams.
  *
  * State: each side's records, by id and then by time, partition and offset; and timers to close each left record, and
- * to settle and then expire each right one.
+ * to settle and then expire each right one. An inner join with `All` adds a byte to a left record until it has a partner.
  * A record: with `All`, a pair is emitted when the later of its records arrives. With `First`, a left record waits until
  * the right watermark has passed a partner, since until then an earlier one may come.
  * Time: a left record closes once no partner can come, and a right one expires once no left one can want it.
@@ -15,14 +15,13 @@ import { compileCondition, type Condition } from "../../sql/evaluate.ts";
 import type { Frame, Row } from "../../sql/row.ts";
 import type { Fault } from "../admission.ts";
 import { asFault, type Collector } from "../collector.ts";
-import { compileJoinId } from "../ids.ts";
 import { clearRow, loadRow, type Message } from "../message.ts";
-import type { Route } from "../outputs.ts";
-import { compilePrecondition } from "../precondition.ts";
 import { compareKey, idIn, Key, timeIn } from "../state/keys.ts";
 import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
 import { PAUSE } from "../task.ts";
+import { route } from "./join/route.ts";
+import { countUnmatched, markedAlone, noteNearMiss } from "./join/unmatched.ts";
 import { late, type Step, type StepType } from "./step.ts";
 
 const [LEFTS, RIGHTS] = ["l", "r"];
@@ -39,18 +38,7 @@ const isSame = (a: Span, b: Span): boolean => compareKey(a.bytes, a.start, a.end
 export const join: StepType<PlannedJoin> = {
   holdsRows: true,
   stampsEventTime: false,
-  route({ sides, keepsUnmatched }, side, frame) {
-    const { keys, pushedDown } = sides[side === 0 ? 0 : 1];
-    const mayPass = compilePrecondition(pushedDown, (input) => input === side, frame);
-    const findId = compileJoinId(keys, frame);
-    const id: Route["id"] = (task) => {
-      if (!mayPass()) return undefined;
-      const found = findId();
-      if (found === null) task.count("nullKey");
-      return found === null && !(keepsUnmatched && side === 0) ? undefined : found;
-    };
-    return { rows: [frame.row(side)], id };
-  },
+  route,
   compile(plan, { frame, collector }) {
     const compiled = { ...plan, frame, on: compileCondition(plan.on, frame), collector: collector() };
     return (task) => new Join(compiled, task);
@@ -77,6 +65,8 @@ class Join implements Step {
   readonly #cleared = new Map<string, number>();
   /** Where a search for a first partner paused, and where the settling of a right record did. Neither need be stored. */
   #searching: { partition: number; offset: number; after: Span } | undefined;
+  /** Whether the record in hand has had a partner. After a restart among its candidates, it is taken to. */
+  #isPaired = true;
   #settling: { key: Span; after: Span | undefined; undecided: number } | undefined;
 
   constructor(plan: JoinPlan, task: StepTask) {
@@ -85,6 +75,7 @@ class Join implements Step {
     this.#left = plan.frame.row(0);
     this.#right = plan.frame.row(1);
     this.#searchesAtClose = plan.keepsUnmatched || plan.match === "First";
+    if (plan.keepsUnmatched) task.notes.keepsUnmatched = 1;
     this.timers = [
       new TimerQueue(task.store, "L"),
       new TimerQueue(task.store, "U"),
@@ -111,8 +102,9 @@ class Join implements Step {
     }
 
     const first = this.#plan.match === "First";
-    if (!first) this.#emitAll(id, side, time);
-    else if (side === 0 && this.#emitFirst(id, time)) return;
+    if (task.notes.paired === undefined) noteNearMiss(task, this.#plan, message, side === 0 ? RIGHTS : LEFTS);
+    const isPaired = first ? side === 0 && this.#emitFirst(id, time) : this.#emitAll(id, side, time);
+    if (first && isPaired) return;
 
     const { partition, offset, timestamp } = row.record;
     ownKey.group(side === 0 ? LEFTS : RIGHTS, id).number(time);
@@ -121,7 +113,7 @@ class Join implements Step {
       .byte(partition >>> 8)
       .byte(partition)
       .number(offset);
-    task.store.insert(ownKey, body);
+    task.store.insert(ownKey, side === 0 && !isPaired && !this.#searchesAtClose ? markedAlone(body) : body);
     if (side === 1) this.#searching = undefined;
     this.timers[side === 0 ? 0 : first ? 1 : 2].add(time, ownKey);
     if (side === 0 && time <= task.now) task.lead = Math.max(task.lead, time - timestamp);
@@ -174,10 +166,11 @@ class Join implements Step {
   readonly #close = (key: Span, time: number): void => {
     const { match } = this.#plan;
     const { store } = this.#task;
+    const left = store.get(key);
+    if (left === undefined) return;
+    const isAlone = loadRow(this.#left, left) < left.end;
+    if (isAlone) countUnmatched(this.#task, false);
     if (this.#searchesAtClose) {
-      const left = store.get(key);
-      if (left === undefined) return;
-      loadRow(this.#left, left);
       const partner = this.#firstPartner(idIn(key), time);
       if (partner === undefined) this.#emitAlone(time);
       else if (match === "First") this.#emit(partner.verdict, time);
@@ -185,26 +178,33 @@ class Join implements Step {
     store.delete(key);
   };
 
-  #emitAll(id: Span, side: number, time: number): void {
+  /** Returns whether it has had a partner. */
+  #emitAll(id: Span, side: number, time: number): boolean {
     const task = this.#task;
     const since = slice.spent;
     /** The last partner of this slice, if there are more. The first pass finds it. */
     let last: Span | undefined;
+    const wereAlone: [key: Span, body: Span][] = [];
     const eachPair = (mayPause: boolean, visit: (verdict: Verdict, leftTime: number) => void): void => {
       let previous: Span | undefined;
+      wereAlone.length = 0;
       const pair = (key: Span, value: Span): boolean => {
         if (mayPause && mustPause(since)) last = previous;
         if (last !== undefined && previous !== undefined && isSame(previous, last)) return false;
         previous = key;
-        loadRow(side === 0 ? this.#right : this.#left, value);
+        const end = loadRow(side === 0 ? this.#right : this.#left, value);
         const verdict = this.#judge();
-        if (verdict) visit(verdict, side === 0 ? time : timeIn(key));
+        if (!verdict) return true;
+        visit(verdict, side === 0 ? time : timeIn(key));
+        this.#isPaired = true;
+        if (end < value.end) wereAlone.push([key, new Span().set(value.bytes, value.start, end)]);
         return true;
       };
       this.#candidates(id, side, time, pair, task.resumeAfter);
     };
     // A record that halts the pipeline comes again, so it must not leave behind rows that `resumeAfter` does not cover.
     const { onError, splitsRecords } = task.context;
+    if (task.resumeAfter === undefined) this.#isPaired = false;
     if (onError === "Halt") {
       eachPair(splitsRecords, (verdict, leftTime) => {
         task.time = leftTime;
@@ -213,8 +213,10 @@ class Join implements Step {
       });
     }
     eachPair(splitsRecords && onError !== "Halt", (verdict, leftTime) => this.#emit(verdict, leftTime));
+    for (const [key, body] of wereAlone) task.store.update(key, body);
     task.resumeAfter = last;
     if (last !== undefined) throw PAUSE;
+    return this.#isPaired;
   }
 
   /** Emits the left row with its first partner, if that is certain by now. */
@@ -266,7 +268,9 @@ class Join implements Step {
   #judge(): Verdict | false {
     budget.renew();
     try {
-      return this.#plan.on() === true;
+      const holds = this.#plan.on() === true;
+      this.#task.notes[holds ? "paired" : "failedOn"] = 1;
+      return holds;
     } catch (error) {
       return asFault(error);
     } finally {
@@ -278,6 +282,7 @@ class Join implements Step {
     clearRow(this.#right);
     if (this.#plan.keepsUnmatched) this.#emit(true, time);
     else this.#task.counters.dropped++;
+    countUnmatched(this.#task, !this.#plan.keepsUnmatched);
   }
 
   #emit(verdict: Verdict, leftTime: number): void {

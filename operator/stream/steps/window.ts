@@ -25,7 +25,7 @@ import { Key } from "../state/keys.ts";
 import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
 import { late, type Step, type StepType } from "./step.ts";
-import type { Cell } from "./window/cell.ts";
+import { keysOf, type Cell } from "./window/cell.ts";
 import { CELLS, Cells, textOf, type HeldCell } from "./window/cells.ts";
 import { GroupRows } from "./window/group-rows.ts";
 
@@ -33,6 +33,8 @@ const COUNTED = "d";
 const NO_GROUP = Span.of(Buffer.alloc(0));
 const PRESENT = Span.of(Buffer.of(1));
 const WORK_PER_CELL = 1500;
+/** A cell is one record of the changelog, and six bytes is the most that JSON takes for a character. */
+const MAX_CELL_LENGTH = Math.floor(MAX_SHUFFLED_BYTES / 6);
 
 export const window: StepType<PlannedWindow> = {
   holdsRows: true,
@@ -58,25 +60,12 @@ function compileGrouping(
   { keys, aggregates }: Grouping,
   frame: Frame,
 ): Pick<WindowPlan, "keys" | "aggregates" | "inputs"> {
-  // A cell is one record of the changelog, and six bytes is the most that JSON takes for a character.
-  const maxLength = Math.floor(MAX_SHUFFLED_BYTES / 6 / (keys.length + aggregates.length + 1));
-  const bounded =
-    (label: string, evaluate: Evaluator): Evaluator =>
-    () => {
-      const value = evaluate();
-      if (lengthOf(value) > maxLength)
-        throw new EvaluationError(
-          `${label}: a group can keep ${maxLength} characters of this, and it has more`,
-        );
-      return value;
-    };
-  const inputs = aggregates.map(({ name, argument, filter, label }): Evaluator => {
-    const evaluate = compileExpression(argument, frame);
-    const read = name === "min" || name === "max" ? bounded(label, evaluate) : evaluate;
+  const inputs = aggregates.map(({ argument, filter }): Evaluator => {
+    const read = compileExpression(argument, frame);
     const holds = filter && compileCondition(filter, frame);
     return holds ? () => (holds() === true ? read() : null) : read;
   });
-  return { keys: keys.map((key) => bounded(key.label, compileExpression(key, frame))), aggregates, inputs };
+  return { keys: keys.map((key) => compileExpression(key, frame)), aggregates, inputs };
 }
 
 function lengthOf(value: Value): number {
@@ -192,8 +181,21 @@ class Window implements Step {
     const keys = found ? NO_KEYS : this.#plan.keys.map((it) => it());
     // Each of a record's windows keeps a copy of its own.
     const length = keys.reduce(plusLength, values.reduce(plusLength, 0));
+    if (length > 0) this.#checkRoom(found ? keysOf(found.cell) : keys, values, found?.cell);
     budget.holdBytes(length);
     return { start, target: found ?? this.#newCell(keys.map(toStored)), values, counted, length };
+  }
+
+  #checkRoom(keys: Value[], values: Change["values"], cell: Cell | undefined): void {
+    const kept = [...keys, ...values.map((value, index) => value ?? cell?.tallies[index]?.value ?? null)];
+    const length = kept.reduce(plusLength, 0);
+    if (length <= MAX_CELL_LENGTH) return;
+    const lengths = kept.map(lengthOf);
+    const terms = [...this.#plan.grouping.keys, ...this.#plan.aggregates];
+    throw new EvaluationError(
+      `${terms[lengths.indexOf(Math.max(...lengths))]?.label ?? ""}: a group can keep ${MAX_CELL_LENGTH} characters ` +
+        `in all its terms and aggregates, and this would make ${length}; shorten the text with left()`,
+    );
   }
 
   #newCell(keys: Cell["keys"]): Cell {

@@ -1,13 +1,14 @@
+import { mendedEventTime } from "../../plan/event-time.ts";
 import { MAX_INSTANT_MS, parseInstant } from "../../runtime/time.ts";
 import { EvaluationError } from "../../sql/errors.ts";
 import { compileExpression } from "../../sql/evaluate.ts";
-import type { Expression } from "../../sql/expression.ts";
+import type { EventTime } from "../../sql/query.ts";
 import type { Frame } from "../../sql/row.ts";
 import { describeType, Instant, isNumeric, type Value } from "../../sql/value.ts";
 import type { Fault } from "../admission.ts";
 
 /** Reads the event time of the frame's first record. The fault is returned, since WHERE may yet drop the record. */
-export function compileEventTime(expression: Expression | undefined, frame: Frame): () => number | Fault {
+export function compileEventTime(expression: EventTime | undefined, frame: Frame): () => number | Fault {
   const invalid = (fault: string): Fault => ({
     reason: "InvalidEventTime",
     message: `${expression?.label ?? "_time"}: the event time ${fault}`,
@@ -23,16 +24,32 @@ export function compileEventTime(expression: Expression | undefined, frame: Fram
     try {
       const value = evaluate();
       const ms = millisecondsOf(value);
-      if (ms !== undefined) return checked(ms);
+      if (ms !== undefined) {
+        const unit = ms > MAX_INSTANT_MS && isNumeric(value) ? finerUnitOf(ms) : undefined;
+        if (unit === undefined) return checked(ms);
+        const remedy = mendedEventTime(expression, ` / ${unit.perMs}`);
+        return invalid(`is past the year 9999, and looks like ${unit.name}; ${remedy}`);
+      }
       if (value === null) return invalid("is missing");
+      const cast = typeof value !== "string" ? undefined : /^\d+$/.test(value) ? "::bigint" : "::timestamptz";
       return invalid(
-        `is ${describeType(value)} that is neither an RFC 3339 time nor a number of milliseconds`,
+        `is ${describeType(value)} that is neither an RFC 3339 time nor a number of milliseconds` +
+          (cast === undefined ? "" : `; to read it as a time, ${mendedEventTime(expression, cast)}`),
       );
     } catch (error) {
       if (error instanceof EvaluationError) return error;
       throw error;
     }
   };
+}
+
+const FINER_UNITS = [
+  { name: "microseconds", perMs: 1000 },
+  { name: "nanoseconds", perMs: 1_000_000 },
+];
+
+function finerUnitOf(time: number): (typeof FINER_UNITS)[number] | undefined {
+  return FINER_UNITS.find(({ perMs }) => time / perMs < 1e13);
 }
 
 function millisecondsOf(value: Value): number | undefined {

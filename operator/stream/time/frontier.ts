@@ -2,6 +2,8 @@
 export interface Frontier {
   /** The least bound among the partitions that are not idle. Infinity if all are. */
   time: number;
+  /** What has that bound. */
+  by?: string;
   /** For when all are idle: the greatest bound among them, and how long all have been silent. */
   newest: number;
   silentMs: number;
@@ -21,6 +23,7 @@ export const isIdle = ({ time }: Frontier): boolean => time === Infinity;
 export function merged(a: Frontier, b: Frontier): Frontier {
   return {
     time: Math.min(a.time, b.time),
+    by: b.time < a.time ? b.by : a.by,
     newest: Math.max(a.newest, b.newest),
     silentMs: Math.min(a.silentMs, b.silentMs),
     held: Math.min(a.held, b.held),

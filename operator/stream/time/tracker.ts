@@ -42,6 +42,8 @@ export interface ProgressSnapshot {
 export interface Barrier {
   offsets: number[];
   watermarks: number[];
+  /** What holds the least of them back. Nothing if it moves with the clock. */
+  heldBy?: string;
 }
 
 interface Terms {
@@ -91,7 +93,8 @@ export class Tracker {
     const sides = yield* this.#before(lineage, this.#stage, terms);
     const latest = this.#snapshot.now - terms.graceMs;
     const offsets = yield* this.#ends(stageOf(lineage, this.#stage).topic);
-    return { offsets, watermarks: sides.map((side) => watermarkOf(following(side, sides), latest)) };
+    const watermarks = sides.map((side) => watermarkOf(following(side, sides), latest));
+    return { offsets, watermarks, heldBy: sides.reduce(merged).by };
   }
 
   /** For each side, a bound on what a step has yet to be sent. */
@@ -101,9 +104,15 @@ export class Tracker {
 
   /** A bound on what a stage has yet to pass on. */
   *#after(lineage: Lineage, stage: number, terms: Terms): Wave<Frontier> {
-    if (!isStep(stageOf(lineage, stage))) return yield* this.#unread(lineage, stage, terms);
+    const { topic, producer } = stageOf(lineage, stage);
+    if (!isStep(stageOf(lineage, stage))) {
+      const unread = yield* this.#unread(lineage, stage, terms);
+      // What a derived topic is filled from may be another tenant's business.
+      const holdsNothing = isIdle(unread) && unread.held === Infinity;
+      return producer === undefined || holdsNothing ? unread : { ...unread, by: topic.kafkaName };
+    }
     const sides = yield* this.#before(lineage, stage, terms);
-    const tasks = yield* this.#passed(lineage.run, stage, stageOf(lineage, stage).topic);
+    const tasks = yield* this.#passed(lineage.run, stage, topic);
     // A step's rows have the times of its first side.
     const first = following(sides[0] as Frontier, sides);
     const holds = tasks.map(({ state: { held = Infinity, lead = 0 } = {} }) =>
@@ -202,7 +211,8 @@ export class Tracker {
       const { offset = Infinity, silentMs = 0 } = this.#snapshot.end(kafkaName, partition) ?? {};
       const newest = newestOf(task[times] ?? task.timestamps, this.#snapshot.now) - graceMs;
       const idle = task.position >= offset && silentMs >= idleAfterMs;
-      return merged(others, { time: idle ? Infinity : newest, newest, silentMs, held: Infinity });
+      const [time, by] = idle ? [Infinity] : [newest, `partition ${partition} of ${kafkaName}`];
+      return merged(others, { time, by, newest, silentMs, held: Infinity });
     }, NO_PARTITIONS);
   }
 

@@ -101,7 +101,7 @@ export class WatermarkPoller {
       const barrier = tracker.poll();
       if (barrier === undefined) return;
       for (const task of tasks) {
-        task.state?.task.expect(barrier.offsets[task.partition] ?? Infinity, barrier.watermarks);
+        task.state?.task.expect(barrier);
         set.host?.wake(task);
       }
     } catch (error) {

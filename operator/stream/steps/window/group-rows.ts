@@ -78,7 +78,7 @@ export class GroupRows {
       record.key.isNull ? task.partition % partitions : partitionForKey(record.key, partitions),
       record,
     );
-    task.counters.out++;
+    task.wrote(1, record.timestamp);
     cell.shown = holds;
     return undefined;
   }
