@@ -75,6 +75,8 @@ gateway:
   kafkaLogin: {}
   # Accept only tokens that were issued for this audience.
   tokenAudience: ""
+  # Refuse every event that breaks CloudEvents 1.0, rather than take the harmless ones with a warning.
+  strictEvents: false
   service:
     type: ClusterIP
     annotations: {}

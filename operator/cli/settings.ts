@@ -54,6 +54,7 @@ export const SETTINGS: Setting[] = [
   { role: "gateway", flag: "--http-cert-file <file>", parse: value.readableFile, description: "Serve the routes with TLS, with this certificate chain, as PEM." },
   { role: "gateway", flag: "--http-key-file <file>", parse: value.readableFile, description: "That certificate's key, as PEM." },
   { role: "gateway", flag: "--token-audience <name>", description: "Accept only tokens that were issued for this audience. Defaults to the API server's own." },
+  { role: "gateway", flag: "--strict-events <true|false>", parse: value.boolean, default: "false", description: "Refuse every event that breaks CloudEvents 1.0. Otherwise the harmless ones are taken, with a Warning header." },
   { role: "gateway", flag: "--metadata-address <host:port>", parse: value.address, description: "Where the Metadata listener listens. Off unless given." },
   { role: "gateway", flag: "--metadata-upstream <host:port,...>", parse: value.addresses, description: "The brokers' listener that it relays to, and so sends clients to. Defaults to --kafka-bootstrap." },
   { role: "gateway", flag: "--metadata-cert-file <file>", parse: value.readableFile, description: "Use TLS on both sides of the Metadata listener, with this certificate chain, as PEM." },
@@ -110,6 +111,7 @@ interface Flags {
   httpCertFile?: string;
   httpKeyFile?: string;
   tokenAudience?: string;
+  strictEvents: boolean;
   metadataAddress?: Address;
   metadataUpstream?: Address[];
   metadataCertFile?: string;

@@ -78,6 +78,7 @@ export class Gateway {
     const deps: RouteDeps = {
       ...{ cluster, metrics, stopping },
       home: this.#settings.kubernetesNamespace,
+      strictEvents: this.#settings.strictEvents,
       namespaces: new Resources(kube, NAMESPACE),
       sink: new EventSink(cluster, clock),
       directory: () => {

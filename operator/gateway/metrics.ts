@@ -4,6 +4,7 @@ import type { Budget } from "./budget.ts";
 export class GatewayMetrics {
   readonly requests: Counter<"route" | "status">;
   readonly events: Counter<"namespace">;
+  readonly nonconformingEvents: Counter<"namespace">;
   readonly refusedConnections: Counter<"listener" | "reason">;
 
   constructor(registry: Registry, budgets: Record<string, Budget>) {
@@ -17,6 +18,12 @@ export class GatewayMetrics {
     this.events = new Counter({
       name: "millrace_gateway_events_total",
       help: "Events that Kafka has acknowledged, repeats included.",
+      labelNames: ["namespace"],
+      registers,
+    });
+    this.nonconformingEvents = new Counter({
+      name: "millrace_gateway_nonconforming_events_total",
+      help: "Those of them that break CloudEvents 1.0, and that --strict-events would refuse.",
       labelNames: ["namespace"],
       registers,
     });

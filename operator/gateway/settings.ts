@@ -22,6 +22,7 @@ export interface GatewaySettings {
   /** Where it creates Namespaces. */
   kubernetesNamespace: string;
   tokenAudience: string | undefined;
+  strictEvents: boolean;
   http: ListenerSettings | undefined;
   metadata: (ListenerSettings & { upstream: Upstream }) | undefined;
 }
@@ -33,6 +34,7 @@ interface Flags {
   httpCertFile?: string;
   httpKeyFile?: string;
   tokenAudience?: string;
+  strictEvents: boolean;
   metadataAddress?: Address;
   metadataUpstream?: Address[];
   metadataCertFile?: string;
@@ -47,6 +49,7 @@ export function gatewaySettings(flags: Flags): GatewaySettings {
   return {
     kubernetesNamespace: flags.namespace,
     tokenAudience: flags.tokenAudience,
+    strictEvents: flags.strictEvents,
     http: listenerOf("http", flags),
     metadata: metadata && { ...metadata, upstream: upstreamOf(flags, metadata.certificate !== undefined) },
   };

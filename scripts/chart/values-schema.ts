@@ -64,6 +64,7 @@ const values = object({
     enabled: flag,
     kafkaLogin: login.partial(),
     tokenAudience: text,
+    strictEvents: flag.optional(),
     service: object({ type: z.enum(["ClusterIP", "NodePort", "LoadBalancer"]), annotations: strings }),
     http: object({ port, tlsSecretName: text }),
     metadata: object({ enabled: flag, port, upstream: addresses, tlsSecretName: text }),

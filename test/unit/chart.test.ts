@@ -95,6 +95,7 @@ test("every variable is a setting of its role, with a value that the setting tak
     gateway: {
       kafkaLogin: { mechanism: "PLAIN", secretName: "g", username: "$ConnectionString" },
       tokenAudience: "millrace",
+      strictEvents: true,
       http: { port: 443, tlsSecretName: "web" },
       metadata: { enabled: true, upstream: "c:3", tlsSecretName: "web" },
     },

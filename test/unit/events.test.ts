@@ -2,6 +2,7 @@ import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Refusal } from "../../operator/gateway/http/refusal.ts";
 import { faultOf } from "../../operator/gateway/ingest/cloud-event.ts";
+import { deviationOf, Deviations } from "../../operator/gateway/ingest/conformance.ts";
 import { modeOf, structuredForm } from "../../operator/gateway/ingest/http-binding.ts";
 import { readEvents } from "../../operator/gateway/ingest/read-events.ts";
 import { parseInstant } from "../../operator/runtime/time.ts";
@@ -17,13 +18,19 @@ function take(
   body,
   headers: Record<string, string> = { "content-type": "application/json" },
   limits = LIMITS,
+  deviations: Deviations | null = new Deviations(),
 ) {
   try {
     const mode = modeOf(headers);
-    const records = readEvents(structuredForm(mode, headers, Buffer.from(body)), mode.expects, {
-      limits,
-      now: Date.parse(NOW),
-    });
+    const records = readEvents(
+      structuredForm(mode, headers, Buffer.from(body)),
+      mode.expects,
+      {
+        limits,
+        now: Date.parse(NOW),
+      },
+      deviations ?? undefined,
+    );
     return records.map(({ key, value }) => [key.view()?.toString() ?? null, value.view().toString()]);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
@@ -149,8 +156,14 @@ describe("binary mode", () => {
     [
       "application/json; charset=utf-8",
       '\ufeff {"n":10.0}\n',
-      '"datacontenttype":"application/json","data":{"n":10.0}',
+      '"datacontenttype":"application/json; charset=utf-8","data":{"n":10.0}',
     ],
+    [
+      "Text/CSV;header=present; charset=UTF-8",
+      "a",
+      '"datacontenttype":"Text/CSV;header=present; charset=UTF-8","data":"a"',
+    ],
+    ["x/y; charset=latin1", Buffer.of(0xe9), '"datacontenttype":"x/y; charset=latin1","data_base64":"6Q=="'],
     ["text/plain; charset=latin1", Buffer.of(0xe9, 0x22), '"datacontenttype":"text/plain","data":"é\\""'],
     ["image/png", Buffer.of(0, 255), '"datacontenttype":"image/png","data_base64":"AP8="'],
     ["application/json", "", '"datacontenttype":"application/json"'],
@@ -179,6 +192,54 @@ describe("binary mode", () => {
     [{ "ce-id": "" }, "", "id"],
   ])("refuses %j", (headers, body, field) => {
     expect(take(body, { ...ATTRIBUTES, ...headers })).toMatchObject({ status: 400, event: 0, field });
+  });
+});
+
+describe("an event that breaks the specification", () => {
+  const outcomes = (body) => {
+    const deviations = new Deviations();
+    const [lenient, strict] = [deviations, null].map((it) => take(body, undefined, LIMITS, it));
+    return { lenient, strict, deviations };
+  };
+
+  test.each([
+    ["source", "my service", "my%20service"],
+    ["source", "100%", "100%25"],
+    ["source", "1st:x", "1st%3Ax"],
+    ["source", "http://a:b/", "http://a:80/"],
+    ["source", "a#b#c", "a#b%23c"],
+    ["source", "caf\u00e9", "caf%C3%A9"],
+    ["dataschema", "/schemas/1", "https://example.com/schemas/1"],
+    ["datacontenttype", "json", "application/json"],
+    ["data_base64", "AA", "AA=="],
+    ["ratio", 1.5, "1.5"],
+    ["big", 2 ** 31, 2 ** 31 - 1],
+    ["note", "a\nb", "ab"],
+  ])("in %s: %j is reported or refused, and %j is neither", (field, wrong, right) => {
+    const { lenient, strict, deviations } = outcomes(`[${json()},${json({ [field]: wrong })}]`);
+    expect(JSON.parse(lenient[1][1])[field]).toEqual(wrong);
+    expect(strict).toMatchObject({ status: 400, event: 1, field });
+    expect(deviations.warning).toMatch(
+      /^299 millrace "1 event breaks CloudEvents 1.0. In event 1, [ -!#-~]+"$/,
+    );
+    expect(outcomes(json({ [field]: right }))).toMatchObject({
+      strict: [expect.anything()],
+      deviations: { count: 0 },
+    });
+  });
+
+  test.each(["urn:uuid:6e8b", "mailto:a@b.c", "/a/b:c", "//u:p@[::1]:8/x?y=/#z", "1-555-123", "a/b"])(
+    "%s is a source",
+    (source) => expect(outcomes(json({ source })).deviations.count).toBe(0),
+  );
+
+  test.each([{ subject: "" }, { data_base64: "no base64!" }])("%j is refused under either setting", (more) =>
+    expect(outcomes(json(more))).toMatchObject({ lenient: { status: 400 }, strict: { status: 400 } }),
+  );
+
+  test("a source of any length is judged", () => {
+    for (const source of ["a".repeat(4e6), `//${"a".repeat(4e6)}`, `//${":".repeat(4e6)}`])
+      expect(deviationOf({ source: `${source} ` })).toMatchObject({ field: "source" });
   });
 });
 

@@ -104,6 +104,7 @@ Only the keys that are needed are mounted, and never by subPath, which would not
 
 {{- if has "gateway" $workload.roles -}}
   {{- $_ := set $settings "token-audience" $values.gateway.tokenAudience -}}
+  {{- if $values.gateway.strictEvents }}{{ $_ := set $settings "strict-events" "true" }}{{ end -}}
   {{- range $name, $listener := include "millrace.listeners" $ | fromJson -}}
     {{- $_ := set $settings (print $name "-address") (printf "%s:%d" $host (int $listener.containerPort)) -}}
   {{- end -}}

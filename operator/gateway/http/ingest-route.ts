@@ -3,6 +3,7 @@ import { DEFAULT_NAMESPACE } from "../../api/namespace.ts";
 import type { Action } from "../../kube/reviews.ts";
 import type { CatalogTopic } from "../directory.ts";
 import { cloudEvent } from "../ingest/cloud-event.ts";
+import { Deviations } from "../ingest/conformance.ts";
 import { BATCH, JSON_TYPE, modeOf, STRUCTURED, structuredForm } from "../ingest/http-binding.ts";
 import { readEvents } from "../ingest/read-events.ts";
 import { MAX_BODY_BYTES, MAX_EVENTS_PER_BATCH } from "../limits.ts";
@@ -22,7 +23,7 @@ const headers = z.object({
 const batch = z.array(cloudEvent).max(MAX_EVENTS_PER_BATCH);
 
 export function ingestRoute(deps: RouteDeps): Route {
-  const { sink, metrics } = deps;
+  const { sink, metrics, strictEvents } = deps;
   return {
     method: "POST",
     url: "/api/ingest",
@@ -38,7 +39,12 @@ export function ingestRoute(deps: RouteDeps): Route {
         .unknown()
         .describe("In binary mode, the data of one event whose attributes are in ce- headers."),
     },
-    answers: { 204: { means: "Kafka has acknowledged every event." } },
+    answers: {
+      204: {
+        means:
+          "Kafka has acknowledged every event. The header `Warning` tells of any that break CloudEvents 1.0.",
+      },
+    },
     refusals: {
       400: "An event or a parameter is invalid. Nothing was written.",
       403: "The caller lacks `create` on `kafkanamespaces/ingest` for this name.",
@@ -55,9 +61,14 @@ export function ingestRoute(deps: RouteDeps): Route {
       const text = structuredForm(mode, message.headers, sent);
       if (text.buffer !== sent.buffer && !share.take(text.length))
         throw unavailable("The gateway's buffer is full");
-      const count = await sink.write(topic, (admission) => readEvents(text, mode.expects, admission));
+      const deviations = strictEvents ? undefined : new Deviations();
+      const count = await sink.write(topic, (admission) =>
+        readEvents(text, mode.expects, admission, deviations),
+      );
       metrics.events.inc({ namespace: topic.namespace }, count);
-      return { status: 204 };
+      if (!deviations?.count) return { status: 204 };
+      metrics.nonconformingEvents.inc({ namespace: topic.namespace }, deviations.count);
+      return { status: 204, headers: { warning: deviations.warning } };
     },
   };
 }

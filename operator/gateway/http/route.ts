@@ -17,6 +17,7 @@ export interface RouteDeps {
   namespaces: Resources;
   sink: EventSink;
   metrics: GatewayMetrics;
+  strictEvents: boolean;
   stopping: AbortSignal;
 }
 
@@ -30,6 +31,7 @@ export interface Call {
 
 export interface Answer {
   status: number;
+  headers?: Record<string, string>;
   body?: object;
 }
 

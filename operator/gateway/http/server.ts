@@ -126,9 +126,9 @@ export class HttpServer {
     const share = new Share(budget);
     try {
       const caller = await callers.identify(message.headers.authorization, message.socket);
-      const { status, body } = await route.handle({ caller, query, message, share });
+      const { status, headers = {}, body } = await route.handle({ caller, query, message, share });
       metrics.requests.inc({ route: route.url, status });
-      void reply.code(status).send(body);
+      void reply.code(status).headers(headers).send(body);
     } catch (error) {
       this.#refuse(error, request, reply);
     } finally {

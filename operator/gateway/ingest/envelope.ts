@@ -3,6 +3,7 @@ import { Field } from "../../sql/json/fields.ts";
 import { decodeString } from "../../sql/json/text.ts";
 import { CLOSE_OBJECT, COLON, COMMA, QUOTE, skipPlain, skipSpace } from "../../sql/json/tokens.ts";
 import { EXTENSION_NAME, isTime, MEMBERS, SPEC_VERSION, type Member } from "./cloud-event.ts";
+import { FORMATS } from "./conformance.ts";
 import { skipMark, skipString, skipValue } from "./json-walk.ts";
 
 const ROOT = new Field(-1, "");
@@ -18,6 +19,13 @@ const DATA = slotOf("data");
 const REQUIRED = bitsOf("specversion", "id", "source", "type");
 const NEEDS_A_CLOSER_LOOK = bitsOf("data_base64");
 const VERSION_TEXT = Buffer.from(JSON.stringify(SPEC_VERSION));
+/** Nearly every event has the values of the one before, so the last that held is kept. */
+const FORMATTED = (["source", "dataschema", "datacontenttype"] as const).map((name) => ({
+  slot: slotOf(name),
+  holds: FORMATS[name].holds,
+  last: Buffer.alloc(0),
+}));
+const MAX_KEPT_BYTES = 1024;
 
 /** One event's members, found in one pass that also checks its JSON. It is used again for each event. */
 export class Envelope {
@@ -80,7 +88,18 @@ export class Envelope {
     return (
       (this.#present & (REQUIRED | NEEDS_A_CLOSER_LOOK)) === REQUIRED &&
       sameBytes(bytes, starts[VERSION] ?? 0, ends[VERSION] ?? 0, VERSION_TEXT) &&
-      (!this.has(TIME) || isTime(bytes.toString("latin1", (starts[TIME] ?? 0) + 1, (ends[TIME] ?? 0) - 1)))
+      (!this.has(TIME) || isTime(bytes.toString("latin1", (starts[TIME] ?? 0) + 1, (ends[TIME] ?? 0) - 1))) &&
+      this.#meetsFormats(bytes)
     );
+  }
+
+  #meetsFormats(bytes: Buffer): boolean {
+    for (const format of FORMATTED) {
+      const [start, end] = [(this.starts[format.slot] ?? 0) + 1, (this.ends[format.slot] ?? 0) - 1];
+      if (!this.has(format.slot) || sameBytes(bytes, start, end, format.last)) continue;
+      if (!format.holds(bytes.toString("latin1", start, end))) return false;
+      if (end - start <= MAX_KEPT_BYTES) format.last = Buffer.from(bytes.subarray(start, end));
+    }
+    return true;
   }
 }

@@ -13,6 +13,7 @@ export const JSON_TYPE = "application/json";
 
 const PREFIX = "ce-";
 const NOT_IN_HEADERS = ["data", "data_base64", "datacontenttype"];
+const AS_DATA = ',"data":';
 const IS_JSON = /[/+]json$/;
 const IS_TEXT = /^text\/|[/+]xml$/;
 
@@ -44,10 +45,15 @@ export function structuredForm({ type, isBinary }: Mode, headers: IncomingHttpHe
   const attributes = Object.entries(headers)
     .filter(([name]) => name.startsWith(PREFIX))
     .map(([header, value]) => attributeOf(header.slice(PREFIX.length), String(value)));
-  // The data is stored as UTF-8 text or as Base64, so a charset would no longer be true of it.
-  if (type.essence !== "") attributes.push(["datacontenttype", type.withoutCharset]);
-  const head = `{${attributes.map((pair) => pair.map((it) => JSON.stringify(it)).join(":")).join()}`;
   const [member, data] = body.length === 0 ? ["", body] : dataOf(body, type);
+  // Text is stored as UTF-8, so another charset would no longer be true of it.
+  const isRecoded = member === AS_DATA && !/^utf-?8$/.test(type.charset ?? "utf-8");
+  if (type.essence !== "")
+    attributes.push([
+      "datacontenttype",
+      isRecoded ? type.withoutCharset : (headers["content-type"] ?? "").replaceAll("\t", " "),
+    ]);
+  const head = `{${attributes.map((pair) => pair.map((it) => JSON.stringify(it)).join(":")).join()}`;
   return Buffer.concat([Buffer.from(head + member), data, Buffer.from("}")]);
 }
 
@@ -69,9 +75,9 @@ function attributeOf(name: string, header: string): [string, string] {
 }
 
 function dataOf(body: Buffer, type: MediaType): [member: string, value: Buffer] {
-  if (IS_JSON.test(type.essence)) return [',"data":', jsonValue(asUtf8(body, type))];
+  if (IS_JSON.test(type.essence)) return [AS_DATA, jsonValue(asUtf8(body, type))];
   const text = IS_TEXT.test(type.essence) ? asUtf8(body, type) : undefined;
-  if (text !== undefined && isUtf8(text)) return [',"data":', Buffer.from(JSON.stringify(text.toString()))];
+  if (text !== undefined && isUtf8(text)) return [AS_DATA, Buffer.from(JSON.stringify(text.toString()))];
   return [',"data_base64":', Buffer.from(`"${body.toString("base64")}"`)];
 }
 

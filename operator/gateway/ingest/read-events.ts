@@ -8,6 +8,7 @@ import { fits } from "../../stream/admission.ts";
 import { abridged, Refusal } from "../http/refusal.ts";
 import { MAX_EVENTS_PER_BATCH } from "../limits.ts";
 import { faultOf } from "./cloud-event.ts";
+import { deviationOf, type Deviations } from "./conformance.ts";
 import { Envelope, SUBJECT, TIME } from "./envelope.ts";
 import { expectEnd, JsonFault, skipMark, skipString, skipValue } from "./json-walk.ts";
 
@@ -25,9 +26,14 @@ const HEADERS = encodeHeaders([
 const NO_KEY = new Span();
 const envelope = new Envelope();
 
-/** Every event, or a refusal for the first fault. The records point into `body`. */
-export function readEvents(body: Buffer, expected: Expected, admission: Admission): RecordContent[] {
-  const reader = new EventReader(body, admission);
+/** Every event, or a refusal for the first fault. The records point into `body`. Without `deviations`, each is a fault. */
+export function readEvents(
+  body: Buffer,
+  expected: Expected,
+  admission: Admission,
+  deviations?: Deviations,
+): RecordContent[] {
+  const reader = new EventReader(body, admission, deviations);
   const start = skipSpace(body, 0);
   const isBatch = body[start] === OPEN_ARRAY;
   if (start === body.length) throw new Refusal(400, "The body is empty; send an event, or an array of them.");
@@ -47,9 +53,11 @@ class EventReader {
   readonly records: RecordContent[] = [];
   readonly #body: Buffer;
   readonly #admission: Admission;
+  readonly #deviations: Deviations | undefined;
   #receivedAt: string | undefined;
 
-  constructor(body: Buffer, admission: Admission) {
+  constructor(body: Buffer, admission: Admission, deviations: Deviations | undefined) {
+    this.#deviations = deviations;
     this.#body = body;
     this.#admission = admission;
   }
@@ -78,10 +86,7 @@ class EventReader {
     };
     // The size comes first, as the schema needs the event as an object, which may take far more memory.
     this.#checkSize(record);
-    const fault = envelope.isPlain
-      ? undefined
-      : faultOf(JSON.parse(this.#body.toString("utf8", start, end)) as object);
-    if (fault !== undefined) throw this.#refusal(400, fault.message, fault.field);
+    if (!envelope.isPlain) this.#judge(JSON.parse(this.#body.toString("utf8", start, end)) as object);
 
     if (this.#isString(SUBJECT)) record.key = this.#subject();
     else if (limits.compacted)
@@ -90,6 +95,16 @@ class EventReader {
     this.#checkSize(record);
     this.records.push(record);
     return end;
+  }
+
+  #judge(event: object): void {
+    const fault = faultOf(event);
+    if (fault !== undefined) throw this.#refusal(400, fault.message, fault.field);
+    const deviation = deviationOf(event);
+    if (deviation === undefined) return;
+    if (this.#deviations === undefined)
+      throw this.#refusal(400, deviation.message, abridged(deviation.field));
+    this.#deviations.add(this.records.length, deviation);
   }
 
   #walk(start: number): number {
