@@ -65,7 +65,7 @@ export function declareNamespace(
     prefix,
     topics: [...given.filter((topic) => topic !== detected), ...builtIn].map(declare),
     deadLetters: lacks(DEAD_LETTERS) ? declare({ name: DEAD_LETTERS }) : undefined,
-    detectedEvents: spec.ingest.enabled ? detectedEvents(owner, spec, detected) : undefined,
+    detectedEvents: detectedEventsSpec(owner, spec),
     problem,
     forbiddenAccess: forbiddenIn(spec, installation),
   };
@@ -80,11 +80,12 @@ function forbiddenIn({ access = [] }: NamespaceSpec, installation: Installation)
   );
 }
 
-function detectedEvents(
+export function detectedEventsSpec(
   { name }: ResourceRef,
-  { ingest }: NamespaceSpec,
-  topic: TopicSpec | undefined,
-): MaterializedTopicSpec {
+  { ingest, topics }: NamespaceSpec,
+): MaterializedTopicSpec | undefined {
+  if (!ingest.enabled) return undefined;
+  const topic = topics?.find((it) => it.name === DETECTED_EVENTS);
   return materializedTopicSpec.parse({
     namespace: name,
     query: `SELECT * FROM ${EVENTS}`,

@@ -62,16 +62,22 @@ export function resolveSource(ledger: LedgerState, ref: TopicRef, reader: string
   const name = describeTopic(ref);
   if (topic?.state === "recreated") return foreignNow(topic);
   if (!isLive(ledger, topic)) {
-    return (
-      unreadableTopic(ledger, ref) ??
-      new Problem("SourceNotFound", `There is no topic ${name} yet; declare it, or correct the name.`)
-    );
+    const message = isLive(ledger, ledger.topic({ namespace: reader, name }))
+      ? unquotedDot(ref, reader)
+      : `There is no topic ${name} yet; declare it, or correct the name.`;
+    return unreadableTopic(ledger, ref) ?? new Problem("SourceNotFound", message);
   }
   if (topic.namespace === reader || admits(topic.shareWith, reader)) return topic;
   return new Problem(
     "NotShared",
     `${name} is not shared with ${reader}; have its owner add ${reader} to its shareWith.`,
   );
+}
+
+/** For a query that names `ref`, where the reader has a topic of its own with that dot in its name. */
+export function unquotedDot(ref: TopicRef, reader: string): string {
+  const name = describeTopic(ref);
+  return `${name} means the topic ${ref.name} of a Namespace ${ref.namespace}; for ${reader}'s own topic, write "${name}" with the quotes.`;
 }
 
 function foreignNow({ kafkaName, owner }: TopicEntry): Problem {

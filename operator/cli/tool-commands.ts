@@ -4,6 +4,7 @@ import type { DeadLettersOptions } from "./commands/dead-letters.ts";
 import type { ExplainOptions } from "./commands/explain.ts";
 import type { GraphOptions } from "./commands/graph.ts";
 import type { PreviewOptions } from "./commands/preview.ts";
+import type { QueryOptions } from "./commands/query.ts";
 import type { StatusOptions } from "./commands/status.ts";
 import type { TailOptions } from "./commands/tail.ts";
 import type { RunDry, ValidateOptions } from "./commands/validate.ts";
@@ -12,6 +13,11 @@ import { endWithReader } from "./terminal.ts";
 import * as value from "./flag-values.ts";
 
 const RECURSIVE = ["-R, --recursive", "read sub-folders too"] as const;
+const RECORDS = [
+  "--records",
+  'each line is {"key","value","time","headers"} rather than a bare value',
+] as const;
+const TABLE = ["--table", "print only the rows that stand at the end: the last of each key"] as const;
 const SINCE = "--since <duration>";
 
 export function addTools(program: Command, dryRun: RunDry): void {
@@ -50,15 +56,33 @@ export function addTools(program: Command, dryRun: RunDry): void {
   );
 
   tool("preview", "run a MaterializedTopic or Subscription on sample records, offline", ["json"])
-    .argument("<file>", "a manifest with one derived resource")
+    .argument("<path...>", "files or folders of manifests; - for standard input")
+    .option(...RECURSIVE)
+    .option("--resource <name>", "which of several to show; those that fill its sources are run first")
     .option(
       "--input <topic=file>",
       "a source's records, as JSON Lines or a JSON array; - for standard input; once for each source",
       collect,
     )
-    .option("--records", 'each line is {"key","value","time","headers"} rather than a bare value')
-    .action(async (file: string, options: PreviewOptions) =>
-      (await import("./commands/preview.ts")).preview(file, options),
+    .option(...RECORDS)
+    .option(...TABLE)
+    .option("--expect <file>", "compare the rows with this file's, in any order; a difference gives status 1")
+    .action(async (paths: string[], options: PreviewOptions) =>
+      (await import("./commands/preview.ts")).preview(paths, options),
+    );
+
+  const query = tool("query", "run a SELECT on live topics, and create nothing", ["json"])
+    .argument("<namespace>", "the Millrace Namespace whose topics need no prefix", value.dnsLabel)
+    .argument("<sql>", "as in a MaterializedTopic's query")
+    .option("--spec <yaml>", "its other fields, such as 'window: {size: 1h}'")
+    .option(SINCE, "only the records of this long, such as 10m", value.ageMs)
+    .addOption(new Option("-f, --follow", "go on as records are committed").conflicts("table"))
+    .option(...RECORDS)
+    .option(...TABLE)
+    .option("--topic <source=name>", "a source's name in Kafka, so that Kubernetes is not asked", collect)
+    .option("--max-memory <MiB>", "how much state the query may hold", value.count, 1024)
+    .action(async (namespace: string, sql: string, options: QueryOptions) =>
+      (await import("./commands/query.ts")).query(namespace, sql, options),
     );
 
   const status = tool("status", "list the resources, with their readiness, lag and dead letters")
@@ -104,8 +128,8 @@ export function addTools(program: Command, dryRun: RunDry): void {
       (await import("./commands/dead-letters.ts")).deadLetters(namespace, options),
     );
 
-  for (const command of [status, explain, graph, tail, deadLetters]) addKubectlFlags(command);
-  for (const command of [tail, deadLetters]) addSettings(command.optionsGroup("Kafka:"), /^--kafka-/);
+  for (const command of [query, status, explain, graph, tail, deadLetters]) addKubectlFlags(command);
+  for (const command of [query, tail, deadLetters]) addSettings(command.optionsGroup("Kafka:"), /^--kafka-/);
 }
 
 function addKubectlFlags(command: Command): void {

@@ -1,7 +1,7 @@
 /** Runs a derived resource's spec on records in memory, through the real runner. */
 import { materializedTopicSpec, subscriptionSpec } from "../../operator/api/derived.ts";
 import { Problem } from "../../operator/api/reasons.ts";
-import { OfflineRun } from "../../operator/cli/offline-run.ts";
+import { OfflineRun } from "../../operator/cli/offline/run.ts";
 import { declarePipeline } from "../../operator/plan/declare-pipeline.ts";
 import { noCounts } from "../../operator/protocol/checkpoint.ts";
 import { limitsOf } from "../../operator/protocol/topics.ts";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { OfflineRun } from "../../operator/cli/offline-run.ts";
+import { OfflineRun } from "../../operator/cli/offline/run.ts";
 import { noCounts } from "../../operator/protocol/checkpoint.ts";
 import { figuresOf } from "../../operator/protocol/figures.ts";
 import { warningsOf } from "../../operator/protocol/warnings.ts";

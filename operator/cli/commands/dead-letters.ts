@@ -1,6 +1,6 @@
 import { decodeHeaders, type SourceRecord } from "../../runtime/record.ts";
 import type { KubeOptions } from "../cluster-view.ts";
-import { Progress } from "../progress.ts";
+import { Progress } from "../offline/progress.ts";
 import { withKafka } from "../records/kafka-access.ts";
 import { recordJson, showBytes, showTime } from "../records/shown-record.ts";
 import { deadLettersOf } from "../records/topic-names.ts";

@@ -1,123 +1,124 @@
-import type { DerivedSpec } from "../../api/derived.ts";
-import { API_VERSION, describeRef } from "../../api/kinds.ts";
-import { Problem } from "../../api/reasons.ts";
+import { describeRef } from "../../api/kinds.ts";
 import { describeTopic } from "../../catalog/resolver.ts";
-import { declarePipeline, type DeclaredPipeline } from "../../plan/declare-pipeline.ts";
-import type { TopicRef } from "../../plan/definition.ts";
+import { outputOf } from "../../plan/declare-pipeline.ts";
+import { warningsOf } from "../../protocol/warnings.ts";
+import type { RecordContent, SourceRecord } from "../../runtime/record.ts";
 import { loadParser } from "../../sql/parse.ts";
 import type { Sink } from "../../stream/pipeline.ts";
-import { faultOf, isDerived, requireManifests, type Manifest } from "../manifests/manifests.ts";
-import { describeFault } from "../manifests/yaml-file.ts";
-import { OfflineRun } from "../offline-run.ts";
-import { Progress } from "../progress.ts";
-import { FileRecords, formatRecord, formatValue } from "../records/record-lines.ts";
+import { findManifests } from "../manifests/manifest-files.ts";
+import { requireManifests } from "../manifests/manifests.ts";
+import { chainOf, type Link } from "../offline/chain.ts";
+import { Expectation } from "../offline/expectation.ts";
+import { Results, type ResultOptions } from "../offline/results.ts";
+import { OfflineRun } from "../offline/run.ts";
+import { copyOf, cursorOver } from "../records/held-records.ts";
+import { FileRecords } from "../records/record-lines.ts";
 import { complain, counted, print, printExactly } from "../terminal.ts";
 import { readTextFile } from "../text-file.ts";
 
-export interface PreviewOptions {
+export interface PreviewOptions extends ResultOptions {
+  recursive?: boolean;
+  resource?: string;
   input?: string[];
-  records?: boolean;
+  expect?: string;
 }
 
-/** Runs a manifest's one derived resource on files, through the runner that workers use. */
-export async function preview(
-  path: string,
-  { input = [], records: enveloped = false }: PreviewOptions,
-): Promise<void> {
-  const { ref, declared } = await readPipeline(path);
-  const paths = inputsFor(declared.sources, input);
-  if ([path, ...input].filter((it) => it === "-" || it.endsWith("=-")).length > 1)
+/** Runs a derived resource, and those that fill its sources, on files, through the runner that workers use. */
+export async function preview(paths: string[], options: PreviewOptions): Promise<void> {
+  const { recursive = false, resource, input = [], records: enveloped = false, expect } = options;
+  if ([...paths, ...input, expect].filter((it) => it === "-" || it?.endsWith("=-")).length > 1)
     throw new Error("Standard input can be read only once; put all but one of the inputs in files.");
-  // A self-join reads one file twice, and standard input can be read only once.
+  const { files, notes } = await findManifests(paths, recursive);
+  notes.forEach(complain);
+  await loadParser();
+  const chain = chainOf(await requireManifests(files, "default"), resource, input);
+  // Several queries may read one file, and standard input can be read only once.
   const texts = new Map<string, Buffer>();
-  for (const file of new Set(paths)) texts.set(file, await readTextFile(file));
-  const files = paths.map((file) => new FileRecords(file, texts.get(file) as Buffer, enveloped));
-  const fileOf = (topic: string): FileRecords =>
-    files[declared.sources.map(describeTopic).indexOf(topic)] as FileRecords;
+  for (const path of chain.flatMap(({ inputs }) => inputs))
+    if (typeof path === "string" && !texts.has(path)) texts.set(path, await readTextFile(path));
+  const expected =
+    expect === undefined ? undefined : new Expectation(expect, await readTextFile(expect), enveloped);
 
-  const lines: string[] = [];
-  const letters: string[] = [];
-  const sink: Omit<Sink, "shuffle"> = {
-    write: (_partition, record) => lines.push(enveloped ? formatRecord(record) : formatValue(record)),
-    reject: ({ reason, message: error, topic, record }) =>
-      letters.push(
-        formatRecord(record, {
-          reason,
-          error,
-          topic,
-          offset: record.offset,
-          line: fileOf(topic).lines[record.offset],
-        }),
-      ),
-  };
-  const offline = new OfflineRun(describeRef(ref), declared, sink, Date.now);
-
-  const progress = new Progress();
-  const { isTTY } = process.stdout;
-  for (let slices = offline.run(files), done = false; !done;) {
-    // A slice that throws is the last, and what it has made is still written.
-    done = true;
-    try {
-      done = slices.next().done ?? false;
-    } finally {
-      if (done || letters.length > 0 || (isTTY && lines.length > 0)) progress.erase();
-      if (letters.length > 0) complain(letters.splice(0).join("\n"));
-      await (isTTY ? print : printExactly)(lines.splice(0));
+  const rows: string[] = [];
+  const keep = (lines: string[]): void => lines.forEach((line) => rows.push(line));
+  const results = new Results(options, expected ? keep : process.stdout.isTTY ? print : printExactly);
+  const filled = new Map<Link, SourceRecord[]>();
+  let recordsRead = 0;
+  try {
+    for (const link of chain) {
+      const sources = link.inputs.map((it) =>
+        typeof it === "string"
+          ? new FileRecords(it, texts.get(it) as Buffer, enveloped)
+          : (filled.get(it) ?? []),
+      );
+      const held: SourceRecord[] = [];
+      filled.set(link, held);
+      await runLink(link, sources, results, (record) => {
+        if (link === chain.at(-1)) results.write(record);
+        else held.push(copyOf(record, held.length));
+      });
+      for (const source of sources) if (source instanceof FileRecords) recordsRead += source.lines.length;
     }
-    if (!done) progress.show(() => describeProgress(files));
+  } finally {
+    results.pause();
   }
-  if (files.every((file) => file.lines.length === 0))
-    complain(`millrace: There are no records in ${[...texts.keys()].join(" or ")}.`);
-  const { message, topic = "", offset = 0 } = offline.pipeline.halt ?? {};
+  await results.end();
+  if (recordsRead === 0) complain(`millrace: There are no records in ${[...texts.keys()].join(" or ")}.`);
+  if (expected) await judge(rows, expected);
+}
+
+async function runLink(
+  { ref, spec, declared }: Link,
+  sources: (FileRecords | SourceRecord[])[],
+  results: Results,
+  write: (record: RecordContent) => void,
+): Promise<void> {
+  const names = declared.sources.map(describeTopic);
+  const files = sources.map((it) => (it instanceof FileRecords ? it : undefined));
+  const fileOf = (topic = ""): FileRecords | undefined => files[names.indexOf(topic)];
+  const resource = `${ref.kind} ${ref.name}`;
+  const sink: Omit<Sink, "shuffle"> = {
+    write: (_partition, record) => write(record),
+    reject({ reason, message: error, topic, record }) {
+      const { offset } = record;
+      results.reject(record, { reason, error, resource, topic, offset, line: fileOf(topic)?.lines[offset] });
+    },
+  };
+  const topics = files.map((file) => ({ derived: file === undefined }));
+  const offline = new OfflineRun(describeRef(ref), declared, sink, Date.now, topics);
+  const cursors = sources.map((it) => (it instanceof FileRecords ? it : cursorOver(it)));
+  await results.during(offline.run(cursors), () => describeProgress(files.filter((it) => it !== undefined)));
+
+  // The times of sample records say nothing of retention.
+  const output = { name: describeTopic(outputOf(ref.name, spec)) };
+  const evidence = { ...declared, sources: names.map((name) => ({ name })), output, tasks: offline.saved };
+  for (const warning of warningsOf(evidence, spec.ignoreWarnings)) results.warn(resource, warning);
+
+  const { message, topic, offset = 0 } = offline.pipeline.halt ?? {};
+  const file = fileOf(topic);
   if (message !== undefined)
-    throw new Error(`${fileOf(topic).path}, line ${fileOf(topic).lines[offset] ?? 0}: ${message}`);
+    throw new Error(`${file ? `${file.path}, line ${file.lines[offset] ?? 0}` : resource}: ${message}`);
 }
 
 function describeProgress(files: FileRecords[]): string {
   const sum = (of: (file: FileRecords) => number): number => files.reduce((total, it) => total + of(it), 0);
-  const percent = Math.floor(
-    (100 * sum((it) => it.bytesRead)) /
-      Math.max(
-        1,
-        sum((it) => it.size),
-      ),
-  );
-  return `Read ${percent}% of the input, ${counted(
+  const [read, size, records] = [
+    sum((it) => it.bytesRead),
+    sum((it) => it.size),
     sum((it) => it.lines.length),
-    "record",
-  )}`;
+  ];
+  if (size === 0) return "Running the rest of the chain";
+  return `Read ${Math.floor((100 * read) / size)}% of the input, ${counted(records, "record")}`;
 }
 
-async function readPipeline(path: string): Promise<Manifest<DerivedSpec> & { declared: DeclaredPipeline }> {
-  const manifests = (await requireManifests([path], "default")).filter(isDerived);
-  const [manifest] = manifests;
-  if (manifest === undefined || manifests.length > 1) {
-    throw new Error(
-      `${path} has ${manifests.length} resources with apiVersion: ${API_VERSION} and kind: MaterializedTopic ` +
-        "or Subscription; preview needs exactly one.",
-    );
-  }
-  await loadParser();
-  const declared = declarePipeline(manifest.ref.name, manifest.spec);
-  if (declared instanceof Problem) throw new Error(describeFault(faultOf(manifest, declared)));
-  return { ...manifest, declared };
-}
-
-/** Each source's file. A source may be given by its name, or with its Namespace before it. */
-function inputsFor(sources: TopicRef[], inputs: string[]): string[] {
-  const topics = [...new Set(sources.map(describeTopic))];
-  const isClear = ({ name }: TopicRef): boolean =>
-    new Set(sources.filter((it) => it.name === name).map(describeTopic)).size === 1;
-  const shortest = (source: TopicRef): string => (isClear(source) ? source.name : describeTopic(source));
-  const paths = sources.map(
-    (source) =>
-      [shortest(source), describeTopic(source)].flatMap((name) =>
-        inputs.filter((input) => input.startsWith(`${name}=`)).map((input) => input.slice(name.length + 1)),
-      )[0],
-  );
-  if (inputs.length === topics.length && paths.every((path) => path !== undefined)) return paths;
-  const flags = new Set(sources.map((source) => `--input ${shortest(source)}=FILE`));
-  throw new Error(
-    `The query reads ${topics.join(" and ")} and nothing else; write ${[...flags].join(" ")}, once.`,
-  );
+async function judge(rows: string[], expected: Expectation): Promise<void> {
+  const { missing, unexpected } = expected.compare(rows);
+  if (missing.length + unexpected.length === 0)
+    return print([`${counted(rows.length, "row")}, as expected.`]);
+  process.exitCode = 1;
+  await print([
+    ...missing.map((row) => `- ${row}`),
+    ...unexpected.map((row) => `+ ${row}`),
+    `Expected ${counted(expected.count, "row")}: ${missing.length} missing (-), ${unexpected.length} unexpected (+).`,
+  ]);
 }

@@ -1,7 +1,9 @@
 /** From the name that a person types to a topic in Kafka, by way of the statuses that the operator wrote. */
 import { describeRef, refOf, type Resource } from "../../api/kinds.ts";
 import { DEAD_LETTERS } from "../../api/namespace.ts";
-import { describeTopic } from "../../catalog/resolver.ts";
+import { describeTopic, unquotedDot } from "../../catalog/resolver.ts";
+import { topicKey, type TopicRef } from "../../plan/definition.ts";
+import { describeError } from "../../runtime/log.ts";
 import { ClusterView, healthOf, topicsOf, type KubeOptions, type ListedTopic } from "../cluster-view.ts";
 import { either, nearest } from "../../runtime/suggest.ts";
 
@@ -17,12 +19,41 @@ export async function kafkaNameOf(name: string, options: KubeOptions): Promise<s
   );
   const meanings = [...new Set(found.map(describeTopic))];
   if (meanings.length > 1) throw new Error(`${name} could be ${either(meanings)}; write one of those.`);
-  // Of two resources that claim a topic, only the winner's status has it.
-  const topic = found.find(({ kafkaName }) => kafkaName !== undefined) ?? found[0];
-  if (topic?.kafkaName !== undefined) return topic.kafkaName;
-  if (topic !== undefined) throw notMade(describeTopic(topic), topic.resource);
+  if (found.length > 0) return kafkaNameIn(found);
   const known = among.flatMap(topicsOf).flatMap((it) => [...namesOf(it), it.kafkaName ?? ""]);
   throw notFound(`No resource declares a topic ${name}`, nearest(name, known));
+}
+
+/** The Kafka name of a topic that a query in the Namespace `reader` names. */
+export async function kafkaNameOfSource(
+  source: TopicRef,
+  reader: string,
+  options: KubeOptions,
+): Promise<string> {
+  const named = (resources: Resource[], ref: TopicRef): ListedTopic[] =>
+    resources.flatMap(topicsOf).filter((topic) => topicKey(topic) === topicKey(ref));
+  const name = describeTopic(source);
+  const orGiven = `give its name in Kafka, in --topic ${source.name}=NAME`;
+  const { found, among } = await Promise.try(() =>
+    new ClusterView(options).search((resources) => named(resources, source)),
+  ).catch((cause: unknown) => {
+    throw new Error(
+      `Cannot look up ${name}: ${describeError(cause).replace(/\.$/, "")}. Without Kubernetes, ${orGiven}.`,
+    );
+  });
+  if (found.length > 0) return kafkaNameIn(found);
+  if (named(among, { namespace: reader, name }).length > 0) throw new Error(unquotedDot(source, reader));
+  const guess = nearest(name, among.flatMap(topicsOf).map(describeTopic));
+  throw new Error(
+    `No resource in sight declares ${name}; ${guess === undefined ? `correct the name, or ${orGiven}.` : `did you mean ${guess}?`}`,
+  );
+}
+
+/** Of two resources that claim a topic, only the winner's status has it. */
+function kafkaNameIn(claims: ListedTopic[]): string {
+  const topic = claims.find(({ kafkaName }) => kafkaName !== undefined) ?? (claims[0] as ListedTopic);
+  if (topic.kafkaName === undefined) throw notMade(describeTopic(topic), topic.resource);
+  return topic.kafkaName;
 }
 
 /** No topic for a Namespace that has never had a derived one. `runs` has the present run of each resource in sight. */

@@ -55,6 +55,17 @@ export class TopicReader {
     this.#warn = warn;
   }
 
+  get partitions(): number {
+    return this.#partitions;
+  }
+
+  /** Where the committed records of each partition end, even of one that is new. */
+  async ends(): Promise<number[]> {
+    const [failure] = await this.#describe();
+    if (failure !== undefined) throw failure;
+    return requireOffsets(this.#cluster, partitionsOf(this.topic, this.#partitions), "committedEnd");
+  }
+
   /** All that is committed now, or all from a time on. */
   async extent(sinceMs?: number): Promise<Range[]> {
     const partitions = partitionsOf(this.topic, this.#partitions);

@@ -58,10 +58,13 @@ export class Topics {
     const demand = newDemandOf(topic, existing, session.state);
     if (demand !== undefined) await this.#discountDeleted(session, demand);
     const isToCreate = observed === undefined && topic.role !== "external";
-    const request = isToCreate ? await requestWithRetention(this.#admin, asked, topic.leastRetentionMs) : asked;
+    const request = isToCreate
+      ? await requestWithRetention(this.#admin, asked, topic.leastRetentionMs)
+      : asked;
     const obstacle = isToCreate ? await this.#askFirst(session, topic, request) : undefined;
     if (obstacle !== undefined) return obstacle;
-    const retention = observed && topic.role === "external" ? await externalRetention(this.#admin, name) : undefined;
+    const retention =
+      observed && topic.role === "external" ? await externalRetention(this.#admin, name) : undefined;
 
     // Another resource may have claimed the name during any await, so the decision comes last.
     const decision = decideTopic(topic, existing, this.#observed(session));
@@ -176,7 +179,13 @@ export class Topics {
     await this.#admin.awaitVisible(name);
     const effective = { ...created.configs.effective, ...config };
     const [limits, unwritable] = [limitsOf(effective), whyUnwritable(topic, effective)];
-    const facts = { id: created.id, replicationFactor, limits, retention: retentionOf(effective), unwritable };
+    const facts = {
+      id: created.id,
+      replicationFactor,
+      limits,
+      retention: retentionOf(effective),
+      unwritable,
+    };
     await session.commit([putTopic({ ...claim, state: "active", ...facts })]);
     return unwritable === undefined ? undefined : new Problem("InvalidConfig", unwritable);
   }
