@@ -5,10 +5,11 @@
  * A fault must not rest on a guess. Whatever only the cluster knows is assumed to be as the manifests need it.
  */
 import type { DerivedSpec } from "./api/derived.ts";
+import { sameRef } from "./api/kinds.ts";
 import { DEFAULT_NAMESPACE, namespaceSpec, type NamespaceSpec } from "./api/namespace.ts";
 import { Problem } from "./api/reasons.ts";
 import { describeTopic } from "./catalog/resolver.ts";
-import type { Stage } from "./cli/commands/validate.ts";
+import type { Stage, Verdict } from "./cli/commands/validate.ts";
 import { faultOf, isDerived, type Manifest } from "./cli/manifests/manifests.ts";
 import type { Fault } from "./cli/manifests/yaml-file.ts";
 import {
@@ -18,15 +19,17 @@ import {
   type DesiredPipeline,
   type Finding,
 } from "./controllers/dry-reconciler.ts";
+import { pipelineWarnings } from "./controllers/progress/pipeline-warnings.ts";
 import { Quotas } from "./controllers/quotas.ts";
 import { putNamespace, putTopic } from "./ledger/changes.ts";
 import type { TopicEntry } from "./ledger/entries.ts";
 import { LedgerState } from "./ledger/state.ts";
+import { outputOf } from "./plan/declare-pipeline.ts";
 import { topicKey, type TopicRef } from "./plan/definition.ts";
 import { nearest } from "./runtime/suggest.ts";
 import { loadParser } from "./sql/parse.ts";
 
-export async function dryRun(manifests: Manifest[], stage: Stage): Promise<Fault[]> {
+export async function dryRun(manifests: Manifest[], stage: Stage): Promise<Verdict> {
   await loadParser();
   const { installation } = stage;
   const ledger = new LedgerState("", "");
@@ -53,10 +56,20 @@ export async function dryRun(manifests: Manifest[], stage: Stage): Promise<Fault
       ? !isRefused(source.namespace) && !refused.has(topicKey(source))
       : !(reason === "NamespaceNotFound" && isRefused(topic?.namespace));
   const ownFaults = ({ ref }: Manifest): Finding[] => findings.get(ref)?.filter(isOwnFault) ?? [];
-  return [
+  const faults = [
     ...tenants.flatMap((manifest) => ownFaults(manifest).map((it) => faultInNamespace(manifest, it))),
     ...derived.flatMap((manifest) => ownFaults(manifest).map((it) => faultInDerived(manifest, it, ledger))),
   ];
+  return { faults, warnings: derived.flatMap((manifest) => warningsIn(manifest, ledger)) };
+}
+
+/** Those that need no record as evidence. */
+function warningsIn(manifest: Manifest<DerivedSpec>, ledger: LedgerState): Fault[] {
+  const { ref, spec } = manifest;
+  const stored = ledger.pipeline(outputOf(ref.name, spec));
+  if (stored === undefined || !sameRef(stored.owner, ref)) return [];
+  const warnings = pipelineWarnings(ledger, stored, [], { ignored: spec.ignoreWarnings }) ?? [];
+  return warnings.map((warning) => faultOf(manifest, warning, ["metadata", "name"]));
 }
 
 /** A topic to read or adopt exists, with the fewest partitions that its spec allows. No other does. */
@@ -126,8 +139,11 @@ function faultInDerived(
     const isInName = spec.topic.name === undefined && problem.reason === "TopicConflict";
     return faultOf(manifest, problem, isInName ? ["metadata", "name"] : ["spec", "topic"]);
   }
+  const lacksQuotes = ledger.topic({ namespace: spec.namespace, name: describeTopic(source) }) !== undefined;
   const told =
-    problem.reason === "SourceNotFound" ? withGuess(problem, nearestTopic(ledger, source)) : problem;
+    problem.reason === "SourceNotFound" && !lacksQuotes
+      ? withGuess(problem, nearestTopic(ledger, source))
+      : problem;
   if (!("query" in spec)) return faultOf(manifest, told, ["spec", "source"]);
   const names = (line: string): boolean =>
     /\b(from|join)\b/i.test(line) && line.split(/[^\w-]+/).includes(source.name);

@@ -35,6 +35,7 @@ export function addTools(program: Command, dryRun: RunDry): void {
       "--partial",
       "take a Namespace that the files do not declare to exist, and to share what they read",
     )
+    .option("--strict", "let a warning give status 1 too")
     .option(
       "-n, --namespace <name>",
       "the Kubernetes namespace of resources that name none (default: the operator's)",

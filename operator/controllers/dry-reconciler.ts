@@ -8,6 +8,7 @@ import type { DeclaredTopic } from "../catalog/declared-topic.ts";
 import { putPipeline, putTopic, type Change } from "../ledger/changes.ts";
 import { declarePipeline, outputOf, type DeclaredPipeline } from "../plan/declare-pipeline.ts";
 import type { TopicRef } from "../plan/definition.ts";
+import { retentionOf } from "../protocol/topics.ts";
 import type { Observed } from "./decisions/decision.ts";
 import {
   decideDerivation,
@@ -177,7 +178,11 @@ export class DryReconciler {
       this.#commit(...decision.changes);
       return [{ problem: decision.problem, about: "topic", topic }];
     }
-    this.#commit(putTopic({ ...decision.entry, state: "active", id: existing?.id ?? topic.kafkaName }));
+    // Only the broker knows a retention that the spec leaves out.
+    const retention = topic.config instanceof Problem ? undefined : retentionOf(topic.config);
+    this.#commit(
+      putTopic({ ...decision.entry, state: "active", id: existing?.id ?? topic.kafkaName, retention }),
+    );
     return [];
   }
 

@@ -29,6 +29,44 @@ describe.concurrent("validate", () => {
       });
   });
 
+  test("a warning gives status 1 only under --strict, and its remedy or ignoreWarnings ends it", async ({
+    expect,
+  }) => {
+    const files = (retentionMs, more = "") => ({
+      "a.yaml": documents(
+        SHOP.replace("{name: orders}", `{name: orders, config: {retention.ms: "${retentionMs}"}}`),
+        view("daily", "SELECT count(*) AS n FROM orders", `window: {size: 1d}, ${more}`),
+      ),
+    });
+    const warned = await validate(files(3_600_000), ".");
+    expect(warned).toEqual({
+      code: 0,
+      stdout: expect.stringContaining("no faults, 1 warning."),
+      stderr: expect.stringMatching(/^a.yaml:\d+: MaterializedTopic daily: warning: WindowOutlastsSource: /),
+    });
+    expect(await validate(files(3_600_000), ".", "--strict")).toEqual({ ...warned, code: 1, stdout: "" });
+    expect(
+      JSON.parse((await validate(files(3_600_000), ".", "--strict", "-o", "json")).stdout),
+    ).toMatchObject({
+      valid: false,
+      faults: [],
+      warnings: [{ resource: "MaterializedTopic daily", reason: "WindowOutlastsSource" }],
+    });
+    const [, advised] = /to (\d+) or more/.exec(warned.stderr);
+    for (const mended of [files(advised), files(3_600_000, "ignoreWarnings: [WindowOutlastsSource]")])
+      expect(await validate(mended, ".", "--strict")).toMatchObject({ code: 0, stderr: "" });
+  });
+
+  test("a topic with a dot in its name is found with the quotes that the message shows", async ({
+    expect,
+  }) => {
+    const files = (name) => ({
+      "a.yaml": documents(SHOP.replace("payments", "audit.log"), view("a", `SELECT * FROM ${name}`)),
+    });
+    const [{ message }] = await faultsIn(files("audit.log"));
+    expect(await faultsIn(files(/write (\S+) with the quotes\.$/.exec(message)[1]))).toEqual([]);
+  });
+
   test("a fault in a query gives status 1, and the file's own line", async ({ expect }) => {
     const bad = `# A comment\n${HEAD}\nkind: MaterializedTopic\nmetadata: {name: a}\nspec:\n  namespace: shop\n  query: |\n    SELECT id,\n      nosuch(id)\n    FROM orders\n`;
     // What reads the faulty one has no fault of its own.

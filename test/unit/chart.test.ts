@@ -317,6 +317,31 @@ test("kustomize's namePrefix skips a Namespace and renames a Subscription, as th
   ]);
 });
 
+test("the manual's patch changes one topic and keeps the others, and fails on a reordered list", async () => {
+  const overlay = join(folder, "patched");
+  mkdirSync(overlay);
+  writeFileSync(join(overlay, "kustomization.yaml"), blocksOf("gitops.md", "Patching one topic")[0]);
+  const build = (...names) => {
+    const topics = names.map((name) => ({ name, partitions: 2 }));
+    const shop = {
+      apiVersion: "millrace.dev/v1alpha1",
+      kind: "Namespace",
+      metadata: { name: "shop" },
+      spec: { topics },
+    };
+    writeFileSync(join(overlay, "shop.yaml"), JSON.stringify(shop));
+    return attempt(tool("kubectl"), ["kustomize", overlay]);
+  };
+  expect(documentsOf((await build("orders", "payments")).stdout)[0].spec.topics).toEqual([
+    { name: "orders", partitions: 24 },
+    { name: "payments", partitions: 2 },
+  ]);
+  expect(await build("payments", "orders")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("test failed"),
+  });
+});
+
 test("make e2e-kind says so and fails where there is no container engine", async () => {
   const path = join(folder, "bin");
   mkdirSync(path);

@@ -8,6 +8,7 @@ import { complain, counted, print, printJson } from "../terminal.ts";
 export interface ValidateOptions extends Pick<Installation, "quotas" | "allowWildcardPrincipal"> {
   recursive?: boolean;
   partial?: boolean;
+  strict?: boolean;
   namespace?: string;
   output: "text" | "json";
   operatorNamespace: string;
@@ -23,8 +24,13 @@ export interface Stage {
   partial: boolean;
 }
 
-/** What the operator would refuse if it were given these resources and no others. */
-export type RunDry = (manifests: Manifest[], stage: Stage) => Promise<Fault[]>;
+export interface Verdict {
+  faults: Fault[];
+  warnings: Fault[];
+}
+
+/** What the operator would refuse, and warn of, if it were given these resources and no others. */
+export type RunDry = (manifests: Manifest[], stage: Stage) => Promise<Verdict>;
 
 const NOT_FOUND = ["NamespaceNotFound", "SourceNotFound"];
 
@@ -49,7 +55,7 @@ export async function validate(paths: string[], options: ValidateOptions, dryRun
     quotas,
     allowWildcardPrincipal,
   };
-  const refused = await dryRun(manifests, { installation, defaultNamespace, partial });
+  const { faults: refused, warnings } = await dryRun(manifests, { installation, defaultNamespace, partial });
 
   // What seems to be missing may be in a resource that could not be read.
   const certain = refused.filter(({ reason }) => read.faults.length === 0 || !NOT_FOUND.includes(reason));
@@ -60,19 +66,22 @@ export async function validate(paths: string[], options: ValidateOptions, dryRun
   if (manifests.length + faults.length === 0)
     throw new Error(`There is no resource with apiVersion: ${API_VERSION} in ${paths.join(", ")}.`);
 
-  if (faults.length > 0) process.exitCode = 1;
+  const valid = faults.length === 0 && !(options.strict && warnings.length > 0);
+  if (!valid) process.exitCode = 1;
   if (options.output === "json")
     return printJson({
-      valid: faults.length === 0,
+      valid,
       files: files.length,
       resources: manifests.length,
       faults,
+      warnings,
     });
-  if (faults.length > 0) {
-    complain(faults.map(describeFault).join("\n"));
-    return;
-  }
-  return print([`${counted(manifests.length, "resource")} in ${counted(files.length, "file")}: no faults.`]);
+  for (const warning of warnings)
+    complain(describeFault({ ...warning, reason: `warning: ${warning.reason}` }));
+  if (faults.length > 0) complain(faults.map(describeFault).join("\n"));
+  if (!valid) return;
+  const found = warnings.length > 0 ? `no faults, ${counted(warnings.length, "warning")}` : "no faults";
+  return print([`${counted(manifests.length, "resource")} in ${counted(files.length, "file")}: ${found}.`]);
 }
 
 /** kubectl would apply both, and the second would silently replace the first. */

@@ -70,7 +70,7 @@ export async function requireManifests(files: string[], kubernetesNamespace: str
 /** Places one of the operator's problems: at `path` if given, or else at the field that its message names first. */
 export function faultOf(
   { ref, placeOf }: Manifest,
-  { reason, message }: Problem,
+  { reason, message }: Pick<Fault, "reason" | "message">,
   path?: Path,
   textLine?: number,
 ): Fault {
