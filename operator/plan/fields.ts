@@ -19,7 +19,7 @@ export function fieldsRead(query: Query, source: number): FieldRead[] {
       if (path.length > 0) found.set(key, { path, picksFrom: picksFrom ?? found.get(key)?.picksFrom });
     }
     if (expression === undefined || !("operands" in expression)) return;
-    const [container, step] = expression.operands;
+    const [container, step] = [expression.operands.at(0), expression.operands.at(1)];
     const isMember = container && step && expression.label === `${container.label}[${step.label}]`;
     for (const operand of expression.operands)
       visit(operand, isMember && operand === step ? container.label : undefined);

@@ -11,7 +11,7 @@ const FILES = {
   "large.yaml": view("large", "SELECT * FROM orders WHERE total > 100"),
   "revenue.yaml": view("revenue", "SELECT country, sum(total) AS total FROM large GROUP BY country", {
     window: { size: "1h", emit: "Updates" },
-    eventTime: "at",
+    eventTime: { large: "at" },
   }),
   "ids.yaml": view("ids", "SELECT country FROM large"),
   "orders.jsonl": lines(
@@ -93,9 +93,11 @@ describe.concurrent("a chain", () => {
       0,
       { resource: "MaterializedTopic large", line: 1601 },
     ]);
-    expect(warning).toMatch(
-      /^millrace: warning: MaterializedTopic ids: FieldNeverSeen: .*did you mean country\?$/,
-    );
+    expect(JSON.parse(warning)).toEqual({
+      warning: "FieldNeverSeen",
+      resource: "MaterializedTopic ids",
+      message: expect.stringMatching(/did you mean country\?$/),
+    });
   });
 
   test("what each refusal says to write, works", async ({ expect }) => {

@@ -242,7 +242,7 @@ describe.concurrent("with state", () => {
 });
 
 describe("a long preview", () => {
-  const many = `${'{"id":1,"country":"DE","total":200}\n'.repeat(200_000)}{"country":"DE","total":"\u009b2J"}\n`;
+  const many = `${'{"id":1,"country":"DE","total":200,"customer":{"id":null}}\n'.repeat(200_000)}{"country":"DE","total":"\u009b2J"}\n`;
   const args = ["preview", "m.yaml", "--input", "orders=in.jsonl"];
   const long = (script) =>
     inShell(script, args, {

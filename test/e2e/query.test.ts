@@ -53,7 +53,11 @@ describe.concurrent("query", () => {
   });
 
   test("a window counts every partition's backlog, whichever is read first", async ({ expect }) => {
-    expect(await rows(BY_COUNTRY, "--spec", "window: {size: 1h}")).toEqual(["DE 20", "DE 50", "FR 160"]);
+    expect(await rows(BY_COUNTRY, "--spec", "window: {size: 1h, emit: Final}")).toEqual([
+      "DE 20",
+      "DE 50",
+      "FR 160",
+    ]);
     expect(await rows(BY_COUNTRY, "--spec", "window: {size: 1h, emit: Updates}", "--table")).toEqual([
       "DE 20",
       "DE 50",
@@ -62,9 +66,14 @@ describe.concurrent("query", () => {
   });
 
   test("a join keeps to its bounds, and deduplication to its time", async ({ expect }) => {
-    const join = `SELECT o.id, p.order FROM orders o LEFT JOIN payments p
-      ON p.order = o.id AND p._time BETWEEN o._time AND o._time + interval '1 hour'`;
-    expect(await rows(join)).toEqual(["1 ", "1 ", "2 2", "3 ", "3 "]);
+    const join = `SELECT o.id, p.order FROM orders o LEFT JOIN payments p ON p.order = o.id`;
+    expect(await rows(join, "--spec", "join: {before: 0s, after: 1h}")).toEqual([
+      "1 ",
+      "1 ",
+      "2 2",
+      "3 ",
+      "3 ",
+    ]);
     expect(
       await rows("SELECT id, total FROM orders", "--spec", "deduplicate: {by: [id], within: 1h}"),
     ).toEqual(["1 10", "1 20", "2 40", "3 80"]);
@@ -88,7 +97,7 @@ describe.concurrent("query", () => {
 
   test("--follow closes a window once every partition has passed it", async ({ expect, onTestFinished }) => {
     await produce("ticks", at(0, 1, { n: 1 }), at(1, 2, { n: 2 }), at(0, 70, { n: 100 }));
-    const spec = "{window: {size: 1h}, idleAfter: 1h}";
+    const spec = "{window: {size: 1h, emit: Final}, idleAfter: Never}";
     const running = inBackground(
       ["query", "shop", "SELECT sum(n) AS n FROM ticks", "-f", "--spec", spec],
       env(),
@@ -142,14 +151,13 @@ describe.concurrent("query", () => {
 });
 
 test("query makes no topic, even for a name that Kafka lacks", async ({ expect }) => {
-  const { admin } = world.kafka;
   const own = (names) => names.filter((name) => name.includes(world.topic("shop", ""))).sort();
-  const before = own(await admin.listTopics());
+  const before = own(await world.kafka.topics());
   expect(await rows(BY_COUNTRY, "--spec", "window: {size: 1h}")).toHaveLength(3);
   const absent = world.topic("shop", "absent");
   expect(await query("SELECT * FROM absent", "--topic", `absent=${absent}`)).toMatchObject({
     code: 1,
     stderr: expect.stringContaining(absent),
   });
-  expect(own(await admin.listTopics())).toEqual(before);
+  expect(own(await world.kafka.topics())).toEqual(before);
 });

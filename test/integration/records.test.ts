@@ -84,6 +84,7 @@ test("records that are not JSON become dead letters, whole, and the rest go on",
     "millrace-topic": input,
     "millrace-partition": "0",
     "millrace-offset": "1",
+    "millrace-run": expect.stringMatching(/^[\w-]{12}$/),
   });
 });
 

@@ -15,7 +15,7 @@ function checkpoints(spec, ...sources) {
   const declared = declareOrThrow(spec);
   const run = new OfflineRun("test", declared, { write() {}, reject() {} }, () => NOW);
   Array.from(run.run(sources.map((values) => cursorOver(json(values)))));
-  return { ...declared, tasks: run.saved.map((it) => [it]) };
+  return { ...declared, tasks: run.saved };
 }
 
 function warnings(spec, ...sources) {

@@ -68,8 +68,10 @@ export async function query(namespace: string, sql: string, options: QueryOption
     };
     try {
       await run.readBacklog(since === undefined ? undefined : Date.now() - since);
-      for (warn(); follow; warn()) {
+      warn();
+      while (follow) {
         await run.readOn();
+        warn();
         await sleep(ROUND_MS);
       }
       await run.finish();

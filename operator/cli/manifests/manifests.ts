@@ -1,7 +1,6 @@
 import type { DerivedSpec } from "../../api/derived.ts";
 import type { ResourceRef } from "../../api/kinds.ts";
 import type { NamespaceSpec } from "../../api/namespace.ts";
-import type { Problem } from "../../api/reasons.ts";
 import { isObject } from "../../runtime/json.ts";
 import { checkResource } from "./manifest-schema.ts";
 import {

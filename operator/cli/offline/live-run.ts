@@ -47,7 +47,7 @@ export class LiveRun {
 
   /** Reads what has been committed since the last round, and writes what is due. It waits out a broker's restart. */
   async readOn(): Promise<void> {
-    for (let backoff: Backoff | undefined; ; await backoff.wait()) {
+    for (let backoff: Backoff | undefined; ;) {
       const now = Date.now();
       try {
         await this.#extend();
@@ -57,6 +57,7 @@ export class LiveRun {
         this.#results.pause();
         if (backoff === undefined) complain(`${error.message} Trying again.`);
         backoff ??= new Backoff(50, 2000);
+        await backoff.wait();
         continue;
       }
       this.#watermarks.caughtUp(now);

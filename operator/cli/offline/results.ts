@@ -65,9 +65,11 @@ export class Results {
     this.#progress.erase();
   }
 
+  /** Programs read standard error as JSON Lines of dead letters, so in a pipe a warning is JSON too. */
   warn(resource: string | undefined, { reason, message }: Warning): void {
     this.pause();
-    complain(`millrace: warning: ${resource === undefined ? "" : `${resource}: `}${reason}: ${message}`);
+    const sentence = ["millrace: warning", resource ?? [], reason, message].flat().join(": ");
+    complain(process.stderr.isTTY ? sentence : JSON.stringify({ warning: reason, resource, message }));
   }
 
   async end(): Promise<void> {

@@ -51,7 +51,7 @@ export async function kafkaNameOfSource(
 
 /** Of two resources that claim a topic, only the winner's status has it. */
 function kafkaNameIn(claims: ListedTopic[]): string {
-  const topic = claims.find(({ kafkaName }) => kafkaName !== undefined) ?? (claims[0] as ListedTopic);
+  const topic = claims.reduce((chosen, it) => (chosen.kafkaName === undefined ? it : chosen));
   if (topic.kafkaName === undefined) throw notMade(describeTopic(topic), topic.resource);
   return topic.kafkaName;
 }

@@ -86,7 +86,7 @@ export class LagReporter {
     const stagesOfEach = pipelines.map(({ run, definition }) =>
       stagesOf({ ...run, definition }).map(({ kind, inputs, source: pinned, shuffle }) => {
         const source = pinned && state.topic(pinned);
-        const topic = shuffle ?? (isLive(state, source) && source.id === pinned?.id ? source : undefined);
+        const topic = shuffle ?? (isLive(state, source) && source.id === pinned.id ? source : undefined);
         return {
           kind,
           inputs,

@@ -86,7 +86,8 @@ export class PartitionReader {
     };
     // An await after a handler that is done would let another poll hand it the same records.
     const handling = handle(records);
-    return handling instanceof Promise ? handling.then(advance) : advance();
+    if (handling instanceof Promise) return handling.then(advance);
+    advance();
   }
 
   async #read(maxWaitMs: number, handle: RecordsHandler): Promise<void> {
