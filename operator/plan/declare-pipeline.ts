@@ -6,6 +6,7 @@ import { Problem } from "../api/reasons.ts";
 import { isCompacted, toTopicConfig, type TopicConfig } from "../api/topic-config.ts";
 import { parseInstant } from "../runtime/time.ts";
 import { readsValue } from "../sql/expression.ts";
+import type { Query } from "../sql/query.ts";
 import { mismatchIn, timingOf } from "./declare-timing.ts";
 import { parseDefinition, type Definition, type TopicRef } from "./definition.ts";
 import type { Graph } from "./graph.ts";
@@ -17,8 +18,8 @@ export interface DeclaredPipeline {
   sources: TopicRef[];
   /** Of the output. */
   config: TopicConfig;
-  /** Whether tombstones would be dropped without the spec saying so. */
-  dropsTombstonesUnasked: boolean;
+  /** If the query drops tombstones and the spec has not said so, what the spec could say. */
+  tombstonesRemedy: string | undefined;
 }
 
 export function outputOf(resourceName: string, { namespace, topic }: DerivedSpec): TopicRef {
@@ -45,7 +46,7 @@ export function compilePipeline(spec: DerivedSpec): DeclaredPipeline | Problem {
   const { query } = parsed;
   const mismatch = "query" in spec ? mismatchIn(spec, query) : undefined;
   if (mismatch !== undefined) return mismatch;
-  if (spec.tombstones === "Forward" && (readsValue(query.key) || (query.key && query.unnests.length > 0))) {
+  if (spec.tombstones === "Forward" && keyNeedsValue(query)) {
     return new Problem(
       "InvalidConfig",
       "spec.key reads the value, which a tombstone lacks, so tombstones: Forward has no key to delete; " +
@@ -61,20 +62,35 @@ export function compilePipeline(spec: DerivedSpec): DeclaredPipeline | Problem {
     graph: planQuery(query, definition),
     config,
     sources: query.sources.map(({ namespace = spec.namespace, name }) => ({ namespace, name })),
-    dropsTombstonesUnasked:
-      spec.tombstones === undefined && !(query.join ?? query.grouping) && needsValue(query),
+    tombstonesRemedy: spec.tombstones === undefined ? tombstonesRemedyFor(query) : undefined,
   };
   return tombstonesUndecided(pipeline, isCompacted(config)) ?? pipeline;
 }
 
 /** A compacted topic that silently missed its deletions would keep deleted data for ever. */
-export function tombstonesUndecided(pipeline: DeclaredPipeline, compacted: boolean): Problem | undefined {
-  if (!(compacted && pipeline.dropsTombstonesUnasked)) return undefined;
+export function tombstonesUndecided(
+  { tombstonesRemedy }: DeclaredPipeline,
+  compacted: boolean,
+): Problem | undefined {
+  if (!compacted || tombstonesRemedy === undefined) return undefined;
   return new Problem(
     "InvalidConfig",
-    "The topic is compacted, and the condition or the key reads the value, which a tombstone lacks; " +
-      "set tombstones to Forward to pass deletions on, or to Drop.",
+    `The topic is compacted, and the condition or the key reads the value, which a tombstone lacks; ${tombstonesRemedy}.`,
   );
+}
+
+/** Offers Forward only where it would be accepted. */
+function tombstonesRemedyFor(query: Query): string | undefined {
+  if ((query.join ?? query.grouping) || !needsValue(query)) return undefined;
+  if (query.identity?.some(readsValue) || (query.identity && keyNeedsValue(query)))
+    return "set tombstones: Drop";
+  return keyNeedsValue(query)
+    ? "set tombstones: Drop, and use deleteWhen"
+    : "set tombstones to Forward to pass deletions on, or to Drop";
+}
+
+function keyNeedsValue({ key, unnests }: Query): boolean {
+  return readsValue(key) || (key !== undefined && unnests.length > 0);
 }
 
 function definitionOf(spec: DerivedSpec): Definition | Problem {

@@ -10,6 +10,7 @@ import { benchFirst, benchState } from "./joins.ts";
 import { benchLatency } from "./latency.ts";
 import { benchNeighbours } from "./neighbours.ts";
 import { benchThroughput } from "./throughput.ts";
+import { benchVersus } from "./versus.ts";
 import { WORKLOADS } from "./workloads.ts";
 
 const OTHERS = {
@@ -19,6 +20,7 @@ const OTHERS = {
   ingest: benchIngest,
   control: benchControl,
   neighbours: benchNeighbours,
+  versus: benchVersus,
 };
 const ALL = Object.keys({ ...WORKLOADS, ...OTHERS });
 const KAFKA = { fullSpeed: true, properties: { "log.segment.delete.delay.ms": "1000" } };

@@ -4,12 +4,11 @@ import { Daemon } from "../stack/daemon.ts";
 import { tool } from "../stack/tools.ts";
 import * as bad from "../support/bad-neighbours.ts";
 import { eventually } from "../support/kube-api.ts";
-import { releasedProgram } from "../support/released.ts";
 import type { World } from "../support/world.ts";
 import { Arena } from "./arena.ts";
 import { millrace } from "./contenders.ts";
-import { contest, time } from "./contest.ts";
 import { anonymousMbOf, median, verdict } from "./measure.ts";
+import { compareBuilds } from "./versus.ts";
 import { WORKLOADS } from "./workloads.ts";
 
 const WARM_UP_MS = 40_000;
@@ -97,7 +96,7 @@ const ORDEALS: Record<string, Ordeal> = {
 };
 
 export async function benchNeighbours(world: World): Promise<void> {
-  if (process.env.BENCH_ORDEALS === undefined) await benchAlone(world);
+  if (process.env.BENCH_ORDEALS === undefined) await compareBuilds(world, "filter");
   const arena = await Arena.fill(world, { name: "trickle", size: 0, topics: ["orders"] });
   const filter = await millrace(arena, WORKLOADS.filter.specs);
   const worker = await filter.start();
@@ -152,15 +151,4 @@ function delaysBetween(trickle: Daemon, from: number, to: number): Promise<numbe
     if (delays.length !== to - from) throw new Error(`${to - from - delays.length} rows are missing.`);
     return delays.sort((a, b) => a - b);
   });
-}
-
-async function benchAlone(world: World): Promise<void> {
-  const { data, specs, compared } = WORKLOADS.filter;
-  const arena = await Arena.fill(world, { ...data, size: 3 * data.size });
-  const run = (program?: string) => async () =>
-    time(arena, await millrace(arena, specs, program), arena.rows.filter, compared);
-  const [now, released] = await contest({ "this build": run(), "the release": run(await releasedProgram()) });
-  const ratio = now.rate / released.rate;
-  verdict("the filter's rate alone", `${ratio.toFixed(2)} of the release's`, "0.95 or more", ratio >= 0.95);
-  await arena.clear();
 }

@@ -25,4 +25,17 @@ test("events that break the specification are taken, counted and reported, or re
   expect(await lenient.metric("millrace_gateway_nonconforming_events_total", 'namespace="shop"')).toBe(2);
   const stored = await world.kafka.consume(world.topic("shop", "events"));
   expect(stored.map(({ value }) => JSON.parse(value).id)).toEqual(["1", "2", "3", "4"]);
+
+  const remedies = [
+    ["reference; percent-encode it", { source: "my till" }, { source: "my%20till" }],
+    ["give its scheme, and percent-encode it", { dataschema: "a b" }, { dataschema: "urn:a%20b" }],
+    ["write it as type/subtype", { datacontenttype: "json" }, { datacontenttype: "application/json" }],
+    ["pad it with =", { data_base64: "AA" }, { data_base64: "AA==" }],
+    ["send it as a string, or move it into data", { ratio: 1.5 }, { ratio: "1.5" }, { data: { ratio: 1.5 } }],
+    ["noncharacter; remove it", { note: "a\uFFFE" }, { note: "a" }],
+  ];
+  for (const [advice, broken, ...mended] of remedies) {
+    expect((await refusing.ingest("shop", cloudEvent("5", broken))).body.detail).toContain(advice);
+    for (const it of mended) expect((await refusing.ingest("shop", cloudEvent("5", it))).status).toBe(204);
+  }
 });
