@@ -12,6 +12,7 @@ import type { Log } from "../../runtime/log.ts";
 import { supervise } from "../../runtime/supervise.ts";
 import { sleep } from "../../runtime/time.ts";
 import { subject } from "../subjects.ts";
+import { FiguresDamper } from "./figures-damper.ts";
 import type { TaskProgress } from "./stalls.ts";
 import type { WorkerGroup } from "./worker-group.ts";
 
@@ -39,6 +40,7 @@ export class LagReporter {
   readonly #deps: LagReporterDeps;
   /** By run. */
   #latest = new Map<string, Measure>();
+  #dampers = new Map<string, FiguresDamper>();
 
   constructor(deps: LagReporterDeps) {
     this.#deps = deps;
@@ -69,9 +71,14 @@ export class LagReporter {
       );
       if (++count % measuresPerInterval !== 0) return;
       const previous = this.#latest;
-      this.#latest = new Map(
-        pipelines.map(({ run }, index) => [run.id, (measures[index] as Measured).measure]),
-      );
+      const dampers = this.#dampers;
+      [this.#latest, this.#dampers] = [new Map<string, Measure>(), new Map<string, FiguresDamper>()];
+      for (const [index, { run }] of pipelines.entries()) {
+        const { figures, observed } = (measures[index] as Measured).measure;
+        const damper = dampers.get(run.id) ?? new FiguresDamper(figures);
+        this.#dampers.set(run.id, damper);
+        this.#latest.set(run.id, { figures: damper.next(figures), observed });
+      }
       for (const { run, kafkaName } of pipelines) {
         if (!sameJson(previous.get(run.id), this.#latest.get(run.id))) wake(subject.progress(kafkaName));
       }
