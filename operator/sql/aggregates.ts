@@ -1,9 +1,10 @@
 /** What each aggregate remembers of a group, and how. */
-import { compare } from "./compare.ts";
+import { order } from "./compare.ts";
 import { EvaluationError } from "./errors.ts";
+import { toText } from "./json/encode.ts";
 import { add, divide } from "./numbers.ts";
 import type { Aggregate } from "./query.ts";
-import { Composite, describeType, isNumeric, type Numeric, type Value } from "./value.ts";
+import { Bytes, Composite, describeType, Instant, isNumeric, type Numeric, type Value } from "./value.ts";
 
 /** How many values it has taken, and their sum or their extreme. */
 export interface Tally {
@@ -30,7 +31,25 @@ function combine(name: Aggregate["name"], kept: Value, value: NonNullable<Value>
     throw new EvaluationError(`cannot add up ${describeType(value)}${remedy}`);
   }
   if (value instanceof Composite) throw new EvaluationError(`${describeType(value)} has no order`);
-  return kept === null || compare(name === "min" ? "<" : ">", value, kept) ? value : kept;
+  if (kept === null) return value;
+  const sign = rankOf(value) - rankOf(kept) || order(value, kept);
+  if (sign === 0) return isMoreExact(value, kept) ? value : kept;
+  return sign < 0 === (name === "min") ? value : kept;
+}
+
+/** Types have an order too, `jsonb`'s, or else the first value to arrive would decide which others are refused. */
+function rankOf(value: NonNullable<Value>): number {
+  if (typeof value === "string") return 0;
+  if (isNumeric(value)) return 1;
+  if (typeof value === "boolean") return 2;
+  return value instanceof Instant ? 3 : value instanceof Bytes ? 5 : 4;
+}
+
+/** Chooses between equal values that are written differently, such as 10.0 and 10. */
+function isMoreExact(value: NonNullable<Value>, kept: NonNullable<Value>): boolean {
+  if (value === kept) return false;
+  const [a, b] = [toText(value), toText(kept)];
+  return a.length === b.length ? a > b : a.length > b.length;
 }
 
 export function resultOf({ name }: Aggregate, { count, value: kept }: Tally): Value {

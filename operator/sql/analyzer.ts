@@ -1,14 +1,18 @@
 import type { A_Const, A_Expr, A_Indirection, BoolExpr, CaseExpr, ColumnRef, FuncCall } from "libpg-query";
-import type { BooleanTest, Node, TypeCast } from "libpg-query";
+import type { BooleanTest, Node, TypeName } from "libpg-query";
+import { cases, coalesce } from "./branches.ts";
 import { castTo } from "./casts.ts";
 import { isComparison } from "./compare.ts";
 import { EvaluationError, MAX_NESTING, QueryError, tooDeep } from "./errors.ts";
 import type { Expression } from "./expression.ts";
-import { call, type Argument } from "./functions/call.ts";
+import { branch, type Branch } from "./folding.ts";
+import { call, invoke, type Argument } from "./functions/call.ts";
 import { arrayOf } from "./functions/json-building.ts";
 import { definitionsOf } from "./functions/table.ts";
+import { member, subscript } from "./members.ts";
 import { parseNumber, toDecimal } from "./numbers.ts";
 import * as build from "./operators.ts";
+import { literalItems, quantified } from "./quantifiers.ts";
 import type { Scope } from "./scope.ts";
 import type { SqlSource } from "./source.ts";
 import { itemsOf, lastName, locationOf } from "./syntax.ts";
@@ -81,6 +85,10 @@ export class Analyzer {
     return nodes.map((node) => this.expression(node));
   }
 
+  #branch(node: Node | undefined): Branch<Expression> {
+    return branch(() => this.expression(node));
+  }
+
   #translate(node: Node): Expression {
     if ("A_Const" in node) return constant(node.A_Const);
     if ("ColumnRef" in node) return this.column(node.ColumnRef, false);
@@ -89,9 +97,9 @@ export class Analyzer {
     if ("BoolExpr" in node) return this.#logic(node.BoolExpr);
     if ("BooleanTest" in node) return this.#truthTest(node.BooleanTest);
     if ("CaseExpr" in node) return this.#case(node.CaseExpr);
-    if ("TypeCast" in node) return this.#cast(node.TypeCast);
+    if ("TypeCast" in node) return this.#castTo(this.expression(node.TypeCast.arg), node.TypeCast.typeName);
     if ("FuncCall" in node) return this.#call(node.FuncCall);
-    if ("CoalesceExpr" in node) return build.coalesce(this.#all(node.CoalesceExpr.args));
+    if ("CoalesceExpr" in node) return coalesce((node.CoalesceExpr.args ?? []).map((it) => this.#branch(it)));
     if ("A_ArrayExpr" in node) return arrayOf(this.#all(node.A_ArrayExpr.elements));
     if ("MinMaxExpr" in node) {
       const { op, args } = node.MinMaxExpr;
@@ -107,11 +115,11 @@ export class Analyzer {
   #indirection({ arg, indirection = [] }: A_Indirection): Expression {
     if (indirection.length > MAX_NESTING) throw tooDeep();
     return indirection.reduce((operand, step) => {
-      if ("String" in step) return build.member(operand, build.literal(step.String.sval ?? "", "text"));
+      if ("String" in step) return member(operand, build.literal(step.String.sval ?? "", "text"));
       if (!("A_Indices" in step) || step.A_Indices.is_slice) {
         throw new QueryError("take one member or item at a time, as in a.b or items[0]");
       }
-      return build.member(operand, this.expression(step.A_Indices.uidx));
+      return subscript(operand, this.expression(step.A_Indices.uidx));
     }, this.expression(arg));
   }
 
@@ -136,8 +144,11 @@ export class Analyzer {
         return negatedIf(kind !== "AEXPR_DISTINCT", build.isDistinct(left, this.expression(rexpr)));
       case "AEXPR_NULLIF": {
         const when = build.comparison("=", left, this.expression(rexpr));
-        return build.cases([{ when, then: build.literal(null, "any") }], left);
+        return nullIf(when, left);
       }
+      case "AEXPR_OP_ANY":
+      case "AEXPR_OP_ALL":
+        return this.#quantified(kind === "AEXPR_OP_ANY" ? "ANY" : "ALL", operator, left, rexpr);
       case "AEXPR_BETWEEN":
       case "AEXPR_NOT_BETWEEN":
       case "AEXPR_BETWEEN_SYM":
@@ -150,8 +161,34 @@ export class Analyzer {
         return negatedIf(kind.includes("NOT"), build.logical("or", ranges));
       }
       default:
-        throw new QueryError("ANY and ALL are not supported; use IN, or ? or @> on an array");
+        throw refuseOperator(operator);
     }
+  }
+
+  /** Items that the query lists are compared one by one, so that each keeps its type and a filter can be indexed. */
+  #quantified(
+    quantifier: "ANY" | "ALL",
+    operator: string,
+    left: Expression,
+    right: Node | undefined,
+  ): Expression {
+    const cast =
+      right && "TypeCast" in right && right.TypeCast.typeName?.arrayBounds ? right.TypeCast : undefined;
+    const typed = (item: Expression): Expression =>
+      cast ? this.#castTo(item, { ...cast.typeName, arrayBounds: undefined }) : item;
+    const node = cast?.arg ?? right;
+    const text = node && "A_Const" in node && node.A_Const.sval ? (node.A_Const.sval.sval ?? "") : undefined;
+    const listed = node && "A_ArrayExpr" in node ? this.#all(node.A_ArrayExpr.elements) : undefined;
+    const items = (text === undefined ? listed : literalItems(text))?.map(typed);
+    if (items === undefined) {
+      const given = this.expression(node);
+      const array = cast ? build.cast(given, castTo("text[]", []), "text[]") : given;
+      return quantified(quantifier, left, array, (value, item) => binary(operator, value, typed(item)));
+    }
+    if (operator === (quantifier === "ANY" ? "=" : "<>"))
+      return negatedIf(operator === "<>", build.inList(left, items));
+    const tests = items.map((item) => binary(operator, left, item));
+    return build.logical(quantifier === "ANY" ? "or" : "and", tests);
   }
 
   #like(operand: Expression, right: Node | undefined, ignoreCase: boolean): Expression {
@@ -179,17 +216,17 @@ export class Analyzer {
   #case({ arg, args = [], defresult }: CaseExpr): Expression {
     const subject = arg === undefined ? undefined : this.expression(arg);
     const branches = args.flatMap((node) => ("CaseWhen" in node ? [node.CaseWhen] : []));
-    return build.cases(
-      branches.map(({ expr, result }) => {
+    const arms = branches.map(({ expr, result }) => ({
+      when: branch(() => {
         const test = this.expression(expr);
-        return { when: subject ? build.comparison("=", subject, test) : test, then: this.expression(result) };
+        return subject ? build.comparison("=", subject, test) : test;
       }),
-      this.expression(defresult),
-    );
+      then: this.#branch(result),
+    }));
+    return cases(arms, this.#branch(defresult));
   }
 
-  #cast({ arg, typeName = {} }: TypeCast): Expression {
-    const operand = this.expression(arg);
+  #castTo(operand: Expression, typeName: TypeName = {}): Expression {
     const name = lastName(typeName.names) + (typeName.arrayBounds === undefined ? "" : "[]");
     const modifiers = this.#all(typeName.typmods).map((it) => (it.kind === "literal" ? it.value : null));
     if (!modifiers.every((it) => typeof it === "number"))
@@ -212,14 +249,6 @@ export class Analyzer {
   }
 }
 
-function invoke(name: string, operands: Expression[]): Expression {
-  return call(
-    name,
-    definitionsOf(name),
-    operands.map((operand) => ({ operand })),
-  );
-}
-
 function operate(operator: string, operands: Expression[]): Expression {
   if (definitionsOf(operator).length === 0) throw refuseOperator(operator);
   return invoke(operator, operands);
@@ -227,6 +256,13 @@ function operate(operator: string, operands: Expression[]): Expression {
 
 function negatedIf(negated: boolean, operand: Expression): Expression {
   return negated ? build.not(operand) : operand;
+}
+
+function nullIf(equality: Expression, left: Expression): Expression {
+  const sound = (built: Expression): Branch<Expression> => ({ built, failure: undefined });
+  const [compared = left] = "operands" in equality ? equality.operands : [];
+  const result = compared.type === "float8" ? compared : left;
+  return cases([{ when: sound(equality), then: sound(build.literal(null, "any")) }], sound(result));
 }
 
 function between(operand: Expression, low: Expression, high: Expression): Expression {
@@ -237,13 +273,7 @@ function constant({ isnull, ival, fval, sval, boolval }: A_Const): Expression {
   if (isnull) return build.literal(null, "any");
   if (ival) return build.literal(ival.ival ?? 0, "integer");
   if (boolval) return build.literal(boolval.boolval ?? false, "boolean");
-  if (sval)
-    return {
-      ...build.literal(sval.sval ?? "", "text"),
-      kind: "literal",
-      value: sval.sval ?? "",
-      untyped: true,
-    };
+  if (sval) return build.quotedLiteral(sval.sval ?? "");
   if (!fval) throw new QueryError("bit strings are not supported; write a number or text");
   // The parser passes on as text every number that does not fit 32 bits.
   const text = (fval.fval ?? "").replaceAll("_", "");
@@ -254,5 +284,7 @@ function constant({ isnull, ival, fval, sval, boolval }: A_Const): Expression {
 }
 
 function binary(operator: string, left: Expression, right: Expression): Expression {
+  const [, not, anyCase] = /^(!?)~~(\*?)$/.exec(operator) ?? [];
+  if (not !== undefined) return negatedIf(not !== "", build.like(left, right, "\\", anyCase !== ""));
   return isComparison(operator) ? build.comparison(operator, left, right) : operate(operator, [left, right]);
 }

@@ -1,15 +1,25 @@
 import { Decimal, MAX_DIGITS } from "../runtime/decimal.ts";
+import { budget } from "./budget.ts";
 import { parseBytes } from "./bytea.ts";
 import { EvaluationError, QueryError } from "./errors.ts";
-import { parseTextArray } from "./json/array-literal.ts";
+import { parseTextArray, printTextArray } from "./json/array-literal.ts";
 import { decodeValue } from "./json/decode.ts";
 import { toText } from "./json/encode.ts";
 import { JsonScanner } from "./json/scanner.ts";
-import { spendOnCharacters, spendOnEncoding, trim } from "./letters.ts";
+import { sliceCharacters, spendOnCharacters, spendOnEncoding, trim } from "./letters.ts";
+import {
+  floatToInteger,
+  floatToNumeric,
+  fromDouble,
+  parseFloat8,
+  printFloat,
+  toDouble,
+} from "./number/float.ts";
 import { parseNumber, spendOnDigits, toDecimal } from "./numbers.ts";
-import { convertTime, parseTime } from "./time/calendar.ts";
+import { convertTime } from "./time/calendar.ts";
 import { Interval } from "./time/interval.ts";
 import { parseInterval } from "./time/parse-interval.ts";
+import { parseTime } from "./time/spellings.ts";
 import {
   Bytes,
   Composite,
@@ -25,9 +35,13 @@ import {
 export interface Cast {
   type: SqlType;
   apply: (value: NonNullable<Value>) => Value;
+  /** For a cast that cuts text short. */
+  fitsWhole?: (text: string) => boolean;
 }
 
 const WHOLE_NUMBER = /^[+-]?\d+$/;
+const RADIX = /^([+-]?)(0x(?:_?[\da-f])+|0o(?:_?[0-7])+|0b(?:_?[01])+)$/i;
+const UUID = /^(?:(?:[\da-f]{4}-?){7}[\da-f]{4}|\{(?:[\da-f]{4}-?){7}[\da-f]{4}\})$/i;
 const TRUE = /^(t|tr|tru|true|y|ye|yes|on|1)$/i;
 const FALSE = /^(f|fa|fal|fals|false|n|no|of|off|0)$/i;
 /** The unit of `interval '1' day`, by the bit that the parser gives it. */
@@ -40,50 +54,80 @@ const INTERVAL_FIELDS: Record<number, string> = {
   4096: "second",
 };
 
-/** The cast to a type, by the name that PostgreSQL's parser gives it. */
+const integer = (name: string, bits: number): Cast => ({ type: "integer", apply: toInteger(name, bits) });
+const time = (kind: TimeKind): Cast => ({
+  type: kind === "date" ? kind : "timestamp",
+  apply: (value) => toInstant(value, kind),
+});
+
+/** By the name that PostgreSQL's parser gives the type. */
+export const CASTS = new Map<string, (modifiers: readonly number[]) => Cast | undefined>([
+  ["text", plain({ type: "text", apply: toText })],
+  ["varchar", ([length, extra]) => (extra === undefined ? varchar(length) : undefined)],
+  ["numeric", (modifiers) => ({ type: "numeric", apply: toNumeric(modifiers) })],
+  ["int2", plain(integer("smallint", 16))],
+  ["int4", plain(integer("integer", 32))],
+  ["int8", plain(integer("bigint", 64))],
+  ["float8", plain({ type: "float8", apply: toFloat })],
+  ["bool", plain({ type: "boolean", apply: toBoolean })],
+  ["timestamptz", plain(time("timestamptz"))],
+  ["timestamp", plain(time("timestamp"))],
+  ["date", plain(time("date"))],
+  ["interval", (fields) => ({ type: "interval", apply: fields.length > 0 ? toCountOf(fields) : toInterval })],
+  ["bytea", plain({ type: "bytea", apply: toBytes })],
+  ["uuid", plain({ type: "uuid", apply: toUuid })],
+  ["text[]", plain({ type: "any", apply: toTextArray })],
+  ["json", plain({ type: "any", apply: toJson })],
+  ["jsonb", plain({ type: "any", apply: toJson })],
+]);
+
+function plain(cast: Cast): (modifiers: readonly number[]) => Cast | undefined {
+  return (modifiers) => (modifiers.length === 0 ? cast : undefined);
+}
+
+const OTHER_NAMES = new Map(
+  Object.entries({
+    ...{
+      smallint: "int2",
+      int: "int4",
+      integer: "int4",
+      bigint: "int8",
+      decimal: "numeric",
+      boolean: "bool",
+    },
+    ...{ float: "float8", "double precision": "float8", "character varying": "varchar" },
+    ...{ "timestamp with time zone": "timestamptz", "timestamp without time zone": "timestamp" },
+  }),
+);
+
 export function castTo(name: string, modifiers: readonly number[]): Cast {
-  if (name === "numeric") return { type: "numeric", apply: toNumeric(modifiers) };
-  if (name === "varchar" && modifiers.length === 1) return { type: "text", apply: toVarchar(modifiers[0]) };
-  if (name === "interval" && modifiers.length > 0) return { type: "interval", apply: toCountOf(modifiers) };
-  const cast = modifiers.length === 0 ? plainCast(name) : undefined;
+  const cast = CASTS.get(name)?.(modifiers);
   if (cast !== undefined) return cast;
-  if (name.startsWith("float")) throw new QueryError("floating point is not exact; cast to numeric instead");
+  if (/^(float4|real|double)$/.test(name))
+    throw new QueryError("the only float is float8; cast to that, or to numeric");
   throw new QueryError(
-    "this type is not supported; cast to text, numeric, smallint, integer, bigint, boolean, timestamptz, timestamp, date, interval, bytea, text[] or jsonb",
+    "this type is not supported; cast to text, numeric, smallint, integer, bigint, float8, boolean, timestamptz, timestamp, date, interval, bytea, uuid, text[] or jsonb",
   );
 }
 
-function plainCast(name: string): Cast | undefined {
-  switch (name) {
-    case "text":
-    case "varchar":
-      return { type: "text", apply: toText };
-    case "int2":
-      return { type: "integer", apply: toInteger("smallint", 16) };
-    case "int4":
-      return { type: "integer", apply: toInteger("integer", 32) };
-    case "int8":
-      return { type: "integer", apply: toInteger("bigint", 64) };
-    case "bool":
-      return { type: "boolean", apply: toBoolean };
-    case "timestamptz":
-    case "timestamp":
-      return { type: "timestamp", apply: (value) => toInstant(value, name) };
-    case "date":
-      return { type: "date", apply: (value) => toInstant(value, name) };
-    case "interval":
-      return { type: "interval", apply: toInterval };
-    case "bytea":
-      return { type: "bytea", apply: toBytes };
-    case "text[]":
-      return { type: "any", apply: toTextArray };
-    case "json":
-    case "jsonb":
-      return { type: "any", apply: toJson };
-    default:
-      return undefined;
-  }
+/** The cast to a type as a user spells it, such as `double precision` or `numeric(5, 2)`. */
+export function castNamed(spelling: string): Cast {
+  const words = spelling.trim().toLowerCase().replace(/\s+/g, " ");
+  const [, name = "", sizes] = /^([^(]*?) ?(?:\(( ?\d+ ?(?:, ?\d+ ?)?)\))?$/.exec(words) ?? [];
+  const modifiers = sizes?.split(",").map(Number) ?? [];
+  return castTo(name === "interval" && sizes ? "" : (OTHER_NAMES.get(name) ?? name), modifiers);
 }
+
+/** What comes before a cast from a type that its values do not show. */
+export const CONVERSIONS: Partial<Record<SqlType, Partial<Record<SqlType, Cast["apply"]>>>> = {
+  float8: {
+    text: (value) => printFloat(value as Numeric),
+    numeric: (value) => floatToNumeric(value as Numeric),
+    integer: (value) => floatToInteger(value as Numeric),
+  },
+  uuid: { bytea: (value) => new Bytes(Buffer.from((value as string).replaceAll("-", ""), "hex")) },
+  "text[]": { text: (value) => printTextArray(value as Composite) },
+};
 
 function cannotCast(value: Value, type: string): EvaluationError {
   return new EvaluationError(
@@ -101,7 +145,7 @@ function toNumeric([precision, scale = 0]: readonly number[]): Cast["apply"] {
     throw new QueryError(`write numeric(precision, scale) with 0 <= scale <= precision <= ${MAX_DIGITS}`);
   }
   return (value) => {
-    const number = typeof value === "string" ? parseNumber(trim(value)) : value;
+    const number = typeof value === "string" ? parseNumber(plainDigits(value)) : value;
     if (!isNumeric(number)) throw cannotCast(value, "numeric");
     if (precision === undefined) return number;
     const rounded = toDecimal(number).rounded(scale);
@@ -115,7 +159,10 @@ function toInteger(name: string, bits: number): Cast["apply"] {
   return (value): Numeric => {
     let number: Value = value;
     if (typeof value === "boolean") number = Number(value);
-    else if (typeof value === "string" && WHOLE_NUMBER.test(trim(value))) number = parseNumber(trim(value));
+    else if (typeof value === "string") {
+      const digits = plainDigits(value);
+      if (WHOLE_NUMBER.test(digits)) number = parseNumber(digits);
+    }
     if (!isNumeric(number)) throw cannotCast(value, name);
     const { units } = toDecimal(number).rounded(0);
     if (BigInt.asIntN(bits, units) !== units) throw new EvaluationError(`the number does not fit ${name}`);
@@ -123,12 +170,39 @@ function toInteger(name: string, bits: number): Cast["apply"] {
   };
 }
 
-function toVarchar(length: number | undefined): Cast["apply"] {
-  return (value) => {
+function varchar(length: number | undefined): Cast {
+  if (length === undefined) return { type: "text", apply: toText };
+  const apply = (value: NonNullable<Value>): string => {
     const text = toText(value);
     spendOnCharacters(text);
     return Array.from(text).slice(0, length).join("");
   };
+  return { type: "text", apply, fitsWhole: (text) => !/[^ ]/.test(sliceCharacters(text, length)) };
+}
+
+function toFloat(value: NonNullable<Value>): Numeric {
+  if (isNumeric(value)) return fromDouble(toDouble(value));
+  const float = typeof value === "string" ? parseFloat8(trim(value)) : undefined;
+  if (float === undefined) throw cannotCast(value, "float8");
+  return float;
+}
+
+function toUuid(value: NonNullable<Value>): string {
+  budget.spendWork(400);
+  const text = value instanceof Bytes && value.buffer.length === 16 ? value.buffer.toString("hex") : value;
+  if (typeof text !== "string" || !UUID.test(text)) throw cannotCast(value, "uuid");
+  const digits = text.replace(/[{}-]/g, "").toLowerCase();
+  return digits.replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+}
+
+/** PostgreSQL reads `1_000` and `0x1F` too. */
+function plainDigits(given: string): string {
+  const text = trim(given);
+  if (text.length > MAX_DIGITS || !/[_xob]/i.test(text)) return text;
+  budget.spendWork(300 + text.length * 20);
+  const [, sign = "", digits] = RADIX.exec(text) ?? [];
+  if (digits !== undefined) return sign + BigInt(digits.replaceAll("_", "")).toString();
+  return text.replace(/(?<=\d)_(?=\d)/g, "");
 }
 
 function toBoolean(value: NonNullable<Value>): boolean {
@@ -144,9 +218,9 @@ export function toInstant(value: NonNullable<Value>, kind: TimeKind): Instant {
   if (isNumeric(value)) {
     throw new EvaluationError("a number is not a time; read seconds since 1970 with to_timestamp()");
   }
-  const time = typeof value === "string" ? parseTime(value, kind) : undefined;
-  if (time === undefined) throw cannotCast(value, kind);
-  return time;
+  const instant = typeof value === "string" ? parseTime(value, kind) : undefined;
+  if (instant === undefined) throw cannotCast(value, kind);
+  return instant;
 }
 
 function toInterval(value: NonNullable<Value>): Interval {

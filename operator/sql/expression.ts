@@ -7,6 +7,8 @@ export type Expression = Form & {
   type: SqlType;
   /** How an error message names it. */
   label: string;
+  /** The query says that it is JSON, so a string in it is not text. A field may be either. */
+  isJsonb?: true;
 };
 
 export type Part = "key" | "value";

@@ -3,9 +3,11 @@ import type { FuncCall, JoinExpr, Node, RangeFunction, RangeVar } from "libpg-qu
 import { Analyzer } from "./analyzer.ts";
 import { QueryError } from "./errors.ts";
 import { conjunctsOf, inputsOf, type Expression } from "./expression.ts";
+import { ARRAY_ELEMENTS, givesRows } from "./functions/rows.ts";
+import { bindItems, itemsOfCall, type Items } from "./items.ts";
 import { comparison, logical } from "./operators.ts";
 import type { Join, Shape, Source, Unnest } from "./query.ts";
-import { itemOrdinal, itemValue, RowScope, type TopicBinding } from "./scope.ts";
+import { itemOrdinal, RowScope, type TopicBinding } from "./scope.ts";
 import { signatureOf } from "./signature.ts";
 import type { SqlSource } from "./source.ts";
 import { itemsOf, lastName, locationOf } from "./syntax.ts";
@@ -44,19 +46,27 @@ export class From {
     }
   }
 
-  /** Adds a row to the frame for the items of a call's array. Nothing if the call is of another function. */
-  unnest(call: FuncCall, keepsEmpty = false): Expression | undefined {
+  /** Adds a row to the frame for the items that a call gives. Nothing if the call is of another function. */
+  unnest(call: FuncCall, keepsEmpty = false): Items | undefined {
     const name = lastName(call.funcname);
-    if (!/^jsonb?_array_elements(_text)?$/.test(name)) return undefined;
-    const [argument, extra] = call.args ?? [];
-    if (argument === undefined || extra !== undefined)
-      throw new QueryError(`${name} takes one array`, call.location);
+    if (!givesRows(name)) return undefined;
     if (this.unnests.length >= MAX_UNNESTS)
       throw new QueryError(`this exceeds the limit of ${MAX_UNNESTS} arrays; ${SEPARATELY}`, call.location);
     const input = this.sources.length + this.unnests.length;
-    this.unnests.push({ array: this.#analyzer.expression(argument), input, keepsEmpty });
-    this.shape.arrays = [this.shape.arrays, keepsEmpty, signatureOf(argument, this.#text, this.scope)].join();
-    return itemValue(input, name.endsWith("_text"));
+    const { args = [] } = call;
+    const items = itemsOfCall(
+      call,
+      args.map((it) => this.#analyzer.expression(it)),
+      input,
+    );
+    this.unnests.push({ array: items.array, input, keepsEmpty });
+    // Stored runs were signed without the name of jsonb_array_elements.
+    const signed = [
+      ...(ARRAY_ELEMENTS.test(name) ? [] : [name]),
+      ...args.map((it) => signatureOf(it, this.#text, this.scope)),
+    ];
+    this.shape.arrays = [this.shape.arrays, keepsEmpty, ...signed].join();
+    return items;
   }
 
   #refuse(message: string, keyword = "FROM"): QueryError {
@@ -146,18 +156,16 @@ export class From {
         "join an array's items with a comma or LEFT JOIN … ON true, and filter them in WHERE",
         "JOIN",
       );
-    const item = this.unnest(call, jointype === "JOIN_LEFT");
-    if (item === undefined)
-      throw new QueryError("the only function that FROM takes is jsonb_array_elements", call.location);
-
-    const [itemName = "value", ordinalName = "ordinality"] = (alias?.colnames ?? []).map((it) =>
-      lastName([it]),
-    );
-    const columns = new Map([[itemName, item]]);
-    if (ordinality) columns.set(ordinalName, itemOrdinal(this.sources.length + this.unnests.length - 1));
-    const name = alias?.aliasname ?? lastName(call.funcname);
-    this.#claim(name, call.location);
-    this.scope.items.push({ alias: name, item, columns, named: alias === undefined || "colnames" in alias });
+    const items = this.unnest(call, jointype === "JOIN_LEFT");
+    if (items === undefined)
+      throw new QueryError(
+        "FROM takes only a function that gives rows, such as jsonb_array_elements",
+        call.location,
+      );
+    const ordinal = ordinality ? itemOrdinal(this.sources.length + this.unnests.length - 1) : undefined;
+    const binding = bindItems(lastName(call.funcname), items, alias, ordinal);
+    this.#claim(binding.alias, call.location);
+    this.scope.items.push(binding);
   }
 }
 

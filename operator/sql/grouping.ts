@@ -1,9 +1,10 @@
 /** GROUP BY and aggregates. What follows them reads a group's cells, and no longer any record. */
 import type { FuncCall, Node, ResTarget } from "libpg-query";
 import { Analyzer } from "./analyzer.ts";
+import { castTo } from "./casts.ts";
 import { QueryError } from "./errors.ts";
 import type { Expression } from "./expression.ts";
-import { expect, expression, literal, strict } from "./operators.ts";
+import { cast, expect, expression, literal, strict } from "./operators.ts";
 import { AGGREGATES, type Aggregate, type Grouping } from "./query.ts";
 import type { Scope } from "./scope.ts";
 import { signatureOf } from "./signature.ts";
@@ -49,6 +50,9 @@ export class GroupScope {
     return {
       resolve: (names) => {
         const name = names.join(".") || "*";
+        const [, bound] = /^window(start|end)$/i.exec(name) ?? [];
+        if (bound)
+          throw new QueryError(`a window's bound is not called ${name}; write window_${bound.toLowerCase()}`);
         throw new QueryError(
           `with spec.window, ${name} must stand in GROUP BY, or inside an aggregate such as max()`,
         );
@@ -95,7 +99,9 @@ export class GroupScope {
     };
     const { keys, aggregates } = this.grouping;
     const index = BOUNDS.length + keys.length + aggregates.push(aggregate) - 1;
-    const result = cell(index, name === "count" ? "integer" : sums ? "numeric" : given.type, aggregate.label);
+    const exact = cell(index, name === "count" ? "integer" : sums ? "numeric" : given.type, aggregate.label);
+    // Floats are added exactly and rounded once, so that their order of arrival makes no difference.
+    const result = sums && given.type === "float8" ? cast(exact, castTo("float8", []), "float8") : exact;
     this.#aggregates.set(signature, result);
     return result;
   }

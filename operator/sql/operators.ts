@@ -1,17 +1,16 @@
 /** Builds checked expressions. A mistake that no record could mend is refused here, before any is read. */
 import { budget } from "./budget.ts";
-import { castTo, type Cast } from "./casts.ts";
+import { castTo, CONVERSIONS, type Cast } from "./casts.ts";
 import { compare, mismatch, type Comparison } from "./compare.ts";
 import { EvaluationError, QueryError } from "./errors.ts";
 import { isWholeValue, type Expression, type Form } from "./expression.ts";
-import { decodeValue } from "./json/decode.ts";
+import { eagerly, fold } from "./folding.ts";
 import { toText } from "./json/encode.ts";
-import { itemsOf, membersOf } from "./json/text.ts";
 import { lower } from "./letters.ts";
 import { compileLike } from "./like.ts";
 import { printed, trimmed } from "./numbers.ts";
 import { lengthOf } from "./size.ts";
-import { Composite, describeType, isNumeric, type SqlType, type Value } from "./value.ts";
+import { describeType, isNumeric, type SqlType, type Value } from "./value.ts";
 
 const MAX_LABEL_LENGTH = 80;
 /** A longer constant is built again for each record, so that a short query cannot hold much memory. */
@@ -24,6 +23,9 @@ const LITERAL_CASTS = {
   date: "date",
   interval: "interval",
   bytea: "bytea",
+  float8: "float8",
+  uuid: "uuid",
+  "text[]": "text[]",
 };
 
 export function expression(form: Form, type: SqlType, label: string): Expression {
@@ -37,6 +39,10 @@ export function literal(value: Value, type: SqlType): Expression {
   return expression({ kind: "literal", value }, type, typeof value === "string" ? `'${label}'` : label);
 }
 
+export function quotedLiteral(text: string): Expression {
+  return { ...literal(text, "text"), kind: "literal", value: text, untyped: true };
+}
+
 /** A strict function. On literals it is applied now, so that `1 / 0` is refused with the query. */
 export function strict(
   type: SqlType,
@@ -45,7 +51,7 @@ export function strict(
   apply: (...values: NonNullable<Value>[]) => Value,
 ): Expression {
   const values = operands.flatMap((it) => (it.kind === "literal" && it.value !== null ? [it.value] : []));
-  const value = values.length < operands.length ? undefined : apply(...values);
+  const value = values.length < operands.length ? undefined : fold(() => apply(...values));
   const folded = value !== undefined && keeps(value);
   return expression(folded ? { kind: "literal", value } : { kind: "strict", apply, operands }, type, label);
 }
@@ -58,7 +64,7 @@ export function total(
   apply: (...values: Value[]) => Value,
 ): Expression {
   const values = operands.flatMap((it) => (it.kind === "literal" ? [it.value] : []));
-  const value = values.length < operands.length ? undefined : apply(...values);
+  const value = values.length < operands.length ? undefined : fold(() => apply(...values));
   const folded = value !== undefined && keeps(value);
   return expression(folded ? { kind: "literal", value } : { kind: "total", apply, operands }, type, label);
 }
@@ -71,7 +77,7 @@ function keeps(value: Value): boolean {
 }
 
 const family = (type: SqlType): SqlType =>
-  type === "integer" ? "numeric" : type === "date" ? "timestamp" : type;
+  type === "integer" || type === "float8" ? "numeric" : type === "date" ? "timestamp" : type;
 
 /** The text of a quoted literal that has no type yet. */
 export function quotedText(operand: Expression): string | undefined {
@@ -107,10 +113,23 @@ export function unify(given: Expression[]): { type: SqlType; operands: Expressio
       `${type} and ${other.type} do not mix; cast one of them, such as with ::numeric or ::text`,
     );
   }
+  const unseen = known.find((it) => it.type in CONVERSIONS)?.type;
+  if (unseen !== undefined) return { type: unseen, operands: given.map((it) => convert(it, unseen)) };
   const open = given.some((it) => it.type === "any" && it.kind !== "literal");
   if (type === "timestamp" || (type === "date" && open))
     return { type: "timestamp", operands: given.map(asTime) };
   return { type: open ? "any" : type, operands: given.map((it) => adapt(it, type)) };
+}
+
+/** Beside a type that no value shows, every operand has to be given it. A field's text is still no float. */
+function convert(operand: Expression, type: SqlType): Expression {
+  if (operand.type === type) return operand;
+  const { apply } = castTo(type, []);
+  const needsNumber = type === "float8" && quotedText(operand) === undefined;
+  return strict(type, operand.label, [operand], (value) => {
+    if (needsNumber && !isNumeric(value)) throw mismatch("compare", value, 0);
+    return apply(value);
+  });
 }
 
 /** JSON has no times, so beside a time a field's text is read as one. */
@@ -188,7 +207,8 @@ export function inList(operand: Expression, items: Expression[]): Expression {
     .map((it) => (it.kind === "literal" ? it.value : null));
   const [sample = null] = values;
   const textual = values.every((value) => typeof value === "string");
-  if (items.length < 5 || operand.kind === "literal" || !(textual || values.every(isNumeric))) {
+  const converts = [operand, ...items].some((it) => it.type in CONVERSIONS);
+  if (items.length < 5 || converts || operand.kind === "literal" || !(textual || values.every(isNumeric))) {
     return logical("or", comparisons);
   }
   const keyOf = (value: Value): Value => (isNumeric(value) ? printed(trimmed(value)) : value);
@@ -210,13 +230,13 @@ export function like(
   escape: string,
   ignoreCase: boolean,
 ): Expression {
-  const fold = (text: string): string => (ignoreCase ? lower(text) : text);
+  const cased = (text: string): string => (ignoreCase ? lower(text) : text);
   const compile = (value: Value): ((text: string) => boolean) =>
-    compileLike(fold(asText(value)), fold(escape));
+    compileLike(cased(asText(value)), cased(escape));
   const operands = [expect("text", operand), expect("text", pattern)];
   const fixed = pattern.kind === "literal" && pattern.value !== null ? compile(pattern.value) : undefined;
   return strict("boolean", `${operand.label} LIKE ${pattern.label}`, operands, (text, given) =>
-    (fixed ?? compile(given))(fold(asText(text))),
+    (fixed ?? compile(given))(cased(asText(text))),
   );
 }
 
@@ -225,7 +245,17 @@ export function cast(operand: Expression, { type, apply }: Cast, typeName: strin
   // The value's own text, so that a query can read values that are not JSON.
   const isRaw = (type === "text" || type === "bytea") && operand.kind === "field" && isWholeValue(operand);
   const source = isRaw ? wholeText(operand.input, "value") : operand;
-  return strict(type, label, [source], apply);
+  if (operand.type === "text[]" && typeName === "text[]") return operand;
+  const before = CONVERSIONS[operand.type]?.[type];
+  const build = (): Expression =>
+    strict(type, label, [source], before ? (value) => apply(before(value) ?? value) : apply);
+  const result = quotedText(operand) === undefined ? build() : eagerly(build);
+  return typeName.startsWith("json") ? markedJsonb(result) : result;
+}
+
+/** For a function that writes any value as text. */
+export function asPrinted(operand: Expression): Expression {
+  return operand.type in CONVERSIONS ? cast(operand, castTo("text", []), "text") : operand;
 }
 
 export function wholeText(input: number, part: "key" | "value"): Expression {
@@ -239,39 +269,12 @@ export function asJson(operand: Expression): Expression {
     : operand;
 }
 
-/** `a.b`, `a -> 'b'` and `a[0]`. A fixed step into a field is left to the scanner. */
-export function member(operand: Expression, step: Expression): Expression {
-  const fixed = step.kind === "literal" ? step.value : null;
-  const label = typeof fixed === "string" ? `${operand.label}.${fixed}` : `${operand.label}[${step.label}]`;
-  if (operand.kind === "text") return member(asJson(operand), step);
-  if (operand.type !== "any")
-    throw new QueryError(`${operand.label} is ${operand.type}; cast it with ::jsonb first`);
-  if (operand.kind === "field" && (typeof fixed === "string" || (typeof fixed === "number" && fixed >= 0))) {
-    return expression({ ...operand, path: [...operand.path, fixed] }, "any", label);
-  }
-  return strict("any", label, [operand, step], (container, at) => {
-    if (!(container instanceof Composite)) return null;
-    let json: Buffer | undefined;
-    if (container.isArray) json = typeof at === "number" ? itemsOf(container.json).at(at) : undefined;
-    else json = typeof at === "string" ? membersOf(container.json).get(at) : undefined;
-    return json === undefined ? null : decodeValue(json);
-  });
+export function markedJsonb(result: Expression): Expression {
+  return result.type === "any" && result.kind !== "field" ? { ...result, isJsonb: true } : result;
 }
 
-export function coalesce(given: Expression[]): Expression {
-  const { type, operands } = unify(given);
-  return expression(
-    { kind: "coalesce", operands },
-    type,
-    `COALESCE(${given.map((it) => it.label).join(", ")})`,
-  );
-}
-
-export function cases(branches: { when: Expression; then: Expression }[], otherwise: Expression): Expression {
-  const { type, operands: results } = unify([...branches.map((branch) => branch.then), otherwise]);
-  const operands = results.flatMap((result, index) => {
-    const branch = branches[index];
-    return branch === undefined ? [result] : [expect("boolean", branch.when), result];
-  });
-  return expression({ kind: "case", operands }, type, "CASE");
+/** For a result that is one of its sources, or is made of them. */
+export function keepingJsonb(result: Expression, sources: Expression[]): Expression {
+  const telling = sources.filter((it) => it.kind !== "literal" || it.isJsonb);
+  return telling.length > 0 && telling.every((it) => it.isJsonb) ? markedJsonb(result) : result;
 }

@@ -7,7 +7,7 @@ import { From } from "./from.ts";
 import { GroupScope } from "./grouping.ts";
 import type { Query, TopicName } from "./query.ts";
 import { RowScope, type Scope } from "./scope.ts";
-import { analyzeSelectList, targetsOf } from "./select-list.ts";
+import { analyzeSelectList, explaining, namedColumns, targetsOf, type NamedColumns } from "./select-list.ts";
 import { signatureOf } from "./signature.ts";
 import { SqlSource } from "./source.ts";
 import { refuseClauses } from "./unsupported.ts";
@@ -27,6 +27,7 @@ interface Draft {
   query: Query;
   rows: RowScope;
   groups?: GroupScope;
+  named?: NamedColumns;
 }
 
 /** A mistake, already placed in the field that holds it. */
@@ -38,9 +39,9 @@ export function parseQuery(text: QueryText, windowed = false): Parsed {
   budget.renew();
   try {
     const draft = "query" in text ? parseStatement(text.query, windowed) : parseParts(text);
-    const { query, rows, groups } = draft;
+    const { query, rows, groups, named } = draft;
     if (text.key !== undefined)
-      query.key = fragment("key", text.key, groups ?? rows, "expression").expression;
+      query.key = fragment("key", text.key, groups ?? rows, "expression", named).expression;
     if (text.deleteWhen !== undefined)
       query.deleteWhen = fragment("deleteWhen", text.deleteWhen, rows, "condition").expression;
     if ("query" in text && text.identity) addIdentity(draft, text.identity);
@@ -80,25 +81,31 @@ function parseStatement(text: string, windowed: boolean): Draft {
     const groups = windowed ? new GroupScope(groupClause ?? [], targets, source, rows) : undefined;
     const scope = groups?.in(source) ?? unnesting(from);
     const columns = analyzeSelectList(targets, source, scope, from.location);
-    const where = whereClause && new Analyzer(source, rows).condition(whereClause);
-    if (groups) groups.grouping.having = havingClause && new Analyzer(source, scope).condition(havingClause);
+    const named = namedColumns(targets, source, from.location);
+    const where =
+      whereClause && new Analyzer(source, explaining(rows, named, "WHERE")).condition(whereClause);
+    if (groups && havingClause)
+      groups.grouping.having = new Analyzer(source, explaining(scope, named, "HAVING")).condition(
+        havingClause,
+      );
 
     return {
       query: { sources, join, unnests, where, grouping: groups?.grouping, columns, shape },
       rows,
       groups,
+      named,
     };
   });
 }
 
-/** The scope of a select list, where one call of jsonb_array_elements gives a row per item. */
+/** The scope of a select list, where one call such as jsonb_array_elements gives a row per item. */
 function unnesting(from: From): Scope {
   let used = false;
   return {
     resolve: (...name) => from.scope.resolve(...name),
     everything: () => from.scope.everything(),
     intercept: (node) => {
-      const item = "FuncCall" in node ? from.unnest(node.FuncCall) : undefined;
+      const item = "FuncCall" in node ? from.unnest(node.FuncCall)?.item : undefined;
       if (item && used) throw new QueryError("a select list unnests one array; move the calls to FROM");
       used ||= item !== undefined;
       return item;
@@ -154,6 +161,7 @@ function fragment(
   text: string,
   within: RowScope | GroupScope,
   form: "condition" | "expression",
+  named: NamedColumns = new Map(),
 ): { expression: Expression; signature: () => string } {
   const source = new SqlSource(text, "fragment");
   const scope = within instanceof GroupScope ? within.in(source) : within;
@@ -166,7 +174,7 @@ function fragment(
     }
     const node: Node = target.val;
     return {
-      expression: new Analyzer(source, scope)[form](node),
+      expression: new Analyzer(source, explaining(scope, named, `spec.${field}`))[form](node),
       signature: () => signatureOf(node, source, scope),
     };
   });

@@ -2,7 +2,8 @@ import type { Node } from "libpg-query";
 import { castTo } from "./casts.ts";
 import { QueryError } from "./errors.ts";
 import type { Expression } from "./expression.ts";
-import { cast, expression, literal, member, wholeText } from "./operators.ts";
+import { member } from "./members.ts";
+import { cast, expression, literal, wholeText } from "./operators.ts";
 import type { Column } from "./query.ts";
 
 /** What names mean in one part of a query. */

@@ -91,3 +91,35 @@ function stepName(step: Node | undefined): string | undefined {
   if ("A_Indices" in step) return stepName(step.A_Indices.uidx);
   return "String" in step ? step.String.sval : "A_Const" in step ? step.A_Const.sval?.sval : undefined;
 }
+
+/** By its name from AS, the text of a column's expression. */
+export type NamedColumns = Map<string, () => string>;
+
+export function namedColumns(targets: ResTarget[], source: SqlSource, sourceLocation: number): NamedColumns {
+  return new Map(
+    targets.flatMap(({ name, location = 0 }, index) => {
+      const next = targets[index + 1]?.location ?? sourceLocation;
+      const text = (): string => source.textBetween(location, next, -2).replace(/\s*\bas$/i, "");
+      return name === undefined ? [] : [[name, text]];
+    }),
+  );
+}
+
+/** As in PostgreSQL, a clause cannot see the select list's names. Where one is no field either, the refusal says so. */
+export function explaining(scope: Scope, named: NamedColumns, clause: string): Scope {
+  return {
+    intercept: (node) => scope.intercept?.(node),
+    resolve: (names, folded, spread) => {
+      try {
+        return scope.resolve(names, folded, spread);
+      } catch (error) {
+        const text = names.length === 1 ? named.get(folded)?.() : undefined;
+        if (text === undefined || !(error instanceof QueryError)) throw error;
+        const isAggregate = clause === "WHERE" && /\b(count|sum|avg|min|max)\s*\(/i.test(text);
+        throw new QueryError(
+          `${names.join()} is a name from the select list, which ${clause} cannot see; write ${text} ${isAggregate ? "in HAVING" : "in its place"}`,
+        );
+      }
+    },
+  };
+}

@@ -2,6 +2,7 @@ import { hasSqlDetails, parseSync, scanSync, type ScanToken, type SelectStmt } f
 import type { A_Indirection, Node } from "libpg-query";
 import { isObject } from "../runtime/json.ts";
 import { withoutWasmOptimizer } from "../runtime/v8.ts";
+import { refuseDialect, refuseMisread } from "./dialects.ts";
 import { QueryError, tooDeep } from "./errors.ts";
 import { locationOf } from "./syntax.ts";
 
@@ -12,6 +13,12 @@ const FRAGMENT_PREFIX = "SELECT ";
 const RESERVED = new Set(["RESERVED_KEYWORD", "TYPE_FUNC_NAME_KEYWORD"]);
 /** Reserved words that are far more often meant as SQL than as a name. */
 const GRAMMAR = /^(select|where|and|or|not|as|is|null|true|false|in|like|when|then|else|on)$/i;
+
+/** Whether PostgreSQL would quote this word as a name. */
+export function isKeyword(word: string): boolean {
+  const [token] = withoutWasmOptimizer(() => scanSync(word)).tokens;
+  return token !== undefined && !["NO_KEYWORD", "UNRESERVED_KEYWORD"].includes(token.keywordName);
+}
 
 /**
  * One piece of SQL that a user wrote, and its tokens. PostgreSQL's parser folds names to lower case and
@@ -31,6 +38,8 @@ export class SqlSource {
     if (this.#text.includes("\0")) throw new QueryError("SQL cannot hold a zero byte; remove it");
     const [first, second] = this.#statements();
     this.#refusePasted();
+    const misread = refuseMisread(this.#tokens);
+    if (misread !== undefined) throw misread;
     if (second !== undefined) throw new QueryError("write one statement only", second.stmt_location);
     if (first?.stmt === undefined || !("SelectStmt" in first.stmt)) throw new QueryError("write a SELECT", 0);
     return first.stmt.SelectStmt;
@@ -82,6 +91,8 @@ export class SqlSource {
     } catch (error) {
       if (error instanceof QueryError) throw error;
       if (!hasSqlDetails(error) || /stack depth|memory exhausted/.test(error.message)) throw tooDeep(0);
+      const foreign = refuseMisread(this.#tokens) ?? refuseDialect(this.#tokens);
+      if (foreign !== undefined) throw foreign;
       // The parser counts characters here, and bytes everywhere else.
       const before = Array.from(this.#text).slice(0, error.sqlDetails?.cursorPosition ?? 0);
       const location = Buffer.byteLength(before.join(""));
@@ -123,6 +134,15 @@ export class SqlSource {
 
   textAt(location: number, distance = 0): string {
     return this.#tokens[this.#indexAt(location) + distance]?.text ?? "";
+  }
+
+  /** From the token at `start` up to the one `distance` tokens away from the token at `end`. */
+  textBetween(start: number, end: number, distance: number): string {
+    return Buffer.from(this.#text).toString(
+      "utf8",
+      start,
+      this.#tokens[this.#indexAt(end) + distance - 1]?.end,
+    );
   }
 
   /** The last name in the text. */

@@ -1,6 +1,8 @@
 /** What to tell a user whose SQL is valid PostgreSQL but cannot run here. */
 import type { FuncCall, Node, SelectStmt } from "libpg-query";
+import { USE_DEDUPLICATE, USE_WINDOW } from "./dialects.ts";
 import { QueryError } from "./errors.ts";
+import { givesRows } from "./functions/rows.ts";
 import { FUNCTION_NAMES } from "./functions/table.ts";
 import type { SqlSource } from "./source.ts";
 import { kindOf, lastName } from "./syntax.ts";
@@ -19,19 +21,22 @@ const INSTEAD: [names: RegExp, remedy: string][] = [
   [/^(if|iif)$/, "use CASE"],
   [/^len$/, "use length"],
   [/^(instr|locate|charindex)$/, "use strpos"],
-  [/^regexp_(match|matches|extract)$/, "use regexp_substr, whose sixth argument picks a group"],
-  [/^(split|string_to_array|regexp_split_to_\w+)$/, "use split_part"],
-  [/^(format|overlay)$/, "use concat, left and substr"],
+  [/^regexp_extract$/, "use regexp_substr, whose sixth argument picks a group"],
+  [/^(split|regexp_split_to_\w+)$/, "use string_to_array or split_part"],
+  [/^overlay$/, "use concat, left and substr"],
   [/^(digest|sha2|sha1)$/, "use sha256"],
   [/^(age|datediff|date_diff|timestampdiff)$/, "subtract one time from another, such as from _time"],
   [/^(date_add|dateadd|date_sub|date_subtract)$/, "add or subtract an interval"],
-  [/^from_unixtime$/, "use to_timestamp"],
-  [/^(date_format|strftime)$/, "use to_char"],
-  [/^(array_length|cardinality)$/, "use jsonb_array_length"],
-  [/^unnest$/, "use jsonb_array_elements"],
-  [/^(jsonb_set|jsonb_insert)$/, "merge with || and jsonb_build_object"],
-  [/^(json_extract|jsonb_path_\w+)$/, "use -> or #>"],
-  [/^to_number$/, "cast with ::numeric"],
+  [/^(from_unixtime|stringtotimestamp|parse_timestamp)$/, "use to_timestamp"],
+  [/^(date_format|strftime|timestamptostring|format_timestamp)$/, "use to_char"],
+  [/^make_time$/, "use make_interval or make_timestamp"],
+  [/^(explode|flatten)$/, "use jsonb_array_elements"],
+  [/^array_contains$/, "write value = ANY (array)"],
+  [/^(json_extract|extractjsonfield|jsonb_path_\w+)$/, "use -> or #>"],
+  [/^ucase$/, "use upper"],
+  [/^lcase$/, "use lower"],
+  [/^(tumble|hop)_(start|end)$/, "write window_start or window_end, and set spec.window, such as {size: 1m}"],
+  [/^(tumble|hop|session)$/, USE_WINDOW],
 ];
 
 /** Clauses by their field in the syntax tree: the keyword that starts each, and why it is refused. */
@@ -66,7 +71,10 @@ export function refuseClauses(select: SelectStmt, source: SqlSource): void {
 /** Refuses OVER, and on a scalar function whatever only an aggregate can have. */
 export function refuseDecoration(call: FuncCall, scalar: boolean): QueryError | undefined {
   const name = lastName(call.funcname);
-  if (call.over !== undefined) return new QueryError(`OVER is not supported; ${USE_AGGREGATES}`);
+  if (call.over !== undefined)
+    return new QueryError(
+      `OVER is not supported; ${name === "row_number" ? USE_DEDUPLICATE : USE_AGGREGATES}`,
+    );
   if (call.func_variadic) return new QueryError("VARIADIC is not supported; list the arguments");
   const decorated = call.agg_filter ?? call.agg_order ?? call.agg_distinct ?? call.agg_star;
   if (decorated === undefined || !scalar) return undefined;
@@ -82,7 +90,7 @@ export function refuseFunction(name: string): QueryError {
     );
   }
   if (OTHER_AGGREGATE.test(name)) return new QueryError(`${name}() is not supported; ${USE_AGGREGATES}`);
-  if (/^jsonb_array_elements(_text)?$/.test(name)) {
+  if (givesRows(name)) {
     return new QueryError(`${name}() stands only in FROM or in the select list of a query without GROUP BY`);
   }
   return new QueryError(`the function ${name}() is not supported; ${remedyFor(name)}`);

@@ -54,7 +54,19 @@ export type Value = null | boolean | string | Numeric | Instant | Interval | Byt
 
 /** What is known of an expression before any record is seen. A field is `any`. */
 export type SqlType =
-  "any" | "boolean" | "integer" | "numeric" | "text" | "timestamp" | "date" | "interval" | "bytea";
+  | "any"
+  | "boolean"
+  | "integer"
+  | "numeric"
+  | "text"
+  | "timestamp"
+  | "date"
+  | "interval"
+  | "bytea"
+  // No value shows these: a float is a number, a uuid its text in lower case, and a text[] a JSON array.
+  | "float8"
+  | "uuid"
+  | "text[]";
 
 export function isNumeric(value: Value): value is Numeric {
   return typeof value === "number" || value instanceof Decimal;

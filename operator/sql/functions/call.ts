@@ -1,10 +1,20 @@
 /** Picks the definition that a call means, by its operands' types where they are known and else by their values. */
 import { EvaluationError, QueryError } from "../errors.ts";
 import type { Expression } from "../expression.ts";
-import { asJson, expression, literal, quotedText, strict } from "../operators.ts";
+import {
+  asJson,
+  expression,
+  keepingJsonb,
+  literal,
+  markedJsonb,
+  quotedText,
+  strict,
+  total,
+} from "../operators.ts";
 import { describeType, type SqlType, type Value } from "../value.ts";
 import type { Definition } from "./definition.ts";
 import { ANY, JSONB, type Parameter } from "./parameters.ts";
+import { definitionsOf } from "./table.ts";
 
 export const MAX_ARGUMENTS = 100;
 
@@ -25,17 +35,36 @@ export function call(name: string, definitions: readonly Definition[], given: Ar
   for (const [at, operand] of operands.entries())
     [candidates, operands[at]] = settle(candidates, at, operand);
 
+  const result = applied(candidates, operands, label);
+  return name.includes("json") ? markedJsonb(result) : keepingJsonb(result, operands.slice(0, 1));
+}
+
+export function invoke(name: string, operands: Expression[]): Expression {
+  return call(
+    name,
+    definitionsOf(name),
+    operands.map((operand) => ({ operand })),
+  );
+}
+
+function applied(candidates: Definition[], operands: Expression[], label: string): Expression {
   const [first] = candidates as [Definition];
   if ("build" in first) return first.build(operands, label);
-  const applied = candidates.filter((it) => "apply" in it);
   const shortcut = first.shortcut?.(operands, label);
   if (shortcut !== undefined) return shortcut;
-  const contenders = operands.some((it) => it.type === "any" && it.kind !== "literal") ? applied : [first];
+  const isOpen =
+    first.when === undefined && operands.some((it) => it.type === "any" && it.kind !== "literal");
+  const contenders = isOpen ? candidates.filter((it) => "apply" in it) : [first];
   const types = new Set(
     contenders.map(({ returns }) => (typeof returns === "string" ? returns : returns(operands))),
   );
   const [type = "any"] = types.size === 1 ? types : [];
-  return strict(type, label, operands, dispatch(contenders, operands));
+  const run = dispatch(contenders, operands);
+  if (!first.takes.some((it) => it.nullable)) return strict(type, label, operands, run);
+  const isNull = (value: Value, at: number): boolean => value === null && !parameterAt(first, at).nullable;
+  return total(type, label, operands, (...values) =>
+    values.some(isNull) ? null : run(...(values as Values)),
+  );
 }
 
 function labelOf(name: string, operands: Expression[]): string {
@@ -62,13 +91,14 @@ function parameterAt({ takes }: Definition, at: number): Parameter {
 function fitting(name: string, definitions: readonly Definition[], operands: Expression[]): Definition[] {
   const usage = (list: readonly Definition[]): string =>
     [...new Set(list.map((it) => it.usage))].join(" or ");
-  let candidates = definitions.filter(({ takes }) => {
+  const offered = definitions.filter(({ when }) => when?.(operands) ?? true);
+  let candidates = offered.filter(({ takes }) => {
     const required = takes.filter((it) => !it.optional).length;
     return operands.length >= required && (operands.length <= takes.length || takes.at(-1)?.many);
   });
   if (candidates.length === 0) {
     const count = `${operands.length} argument${operands.length === 1 ? "" : "s"}`;
-    throw new QueryError(`${name} does not take ${count}; write ${usage(definitions)}`);
+    throw new QueryError(`${name} does not take ${count}; write ${usage(offered)}`);
   }
   for (const [at, operand] of operands.entries()) {
     if (quotedText(operand) !== undefined) continue;

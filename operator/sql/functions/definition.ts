@@ -13,11 +13,13 @@ interface Entry {
   usage: string;
   means: string;
   example: Example;
+  /** For a type that no value shows: it is a candidate only for these operands, and then has no rival. */
+  when?: (operands: Expression[]) => boolean;
 }
 
 interface Strict<Values extends unknown[]> {
   returns: SqlType | ((operands: Expression[]) => SqlType);
-  /** Never sees NULL, for which the result is NULL. */
+  /** Sees NULL only where a parameter is `nullable`. For any other the result is NULL. */
   apply: (...values: Values) => Value;
   /** Refuses literals that cannot go together. It sees `undefined` for any other operand. */
   check?: (values: Partial<Values>, operands: Expression[]) => void;

@@ -4,7 +4,7 @@ import { EvaluationError, QueryError } from "../errors.ts";
 import type { Expression } from "../expression.ts";
 import { merge } from "../json/edit.ts";
 import { toText } from "../json/encode.ts";
-import { expression, quotedText, strict, total, unify } from "../operators.ts";
+import { asPrinted, expression, quotedText, strict, total, unify } from "../operators.ts";
 import { makeRoom, requireRoom } from "../size.ts";
 import { Bytes, Composite, describeType, type Value } from "../value.ts";
 import { define, type Family } from "./definition.ts";
@@ -66,7 +66,11 @@ function header([name]: Expression[], label: string): Expression {
   return expression({ kind: "header", input: 0, name: name.value }, "text", label);
 }
 
-function concatenate(operands: Expression[], label: string): Expression {
+function concatenate(given: Expression[], label: string): Expression {
+  const array = given.find((it) => it.type === "text[]");
+  if (array !== undefined)
+    throw new QueryError(`${array.label} is text[]; to join it, wrap it in to_jsonb()`);
+  const operands = given.map(asPrinted);
   const quoted = operands.map(quotedText);
   const types = operands.map((it, at) => (quoted[at] === undefined ? it.type : "quoted"));
   if (types.includes("bytea") && !types.includes("text")) {
@@ -78,6 +82,10 @@ function concatenate(operands: Expression[], label: string): Expression {
       return new Bytes(Buffer.concat(parts));
     });
   }
+  if (operands.some((it) => it.isJsonb) && operands.every(isJsonbOrQuoted)) {
+    const parsed = quoted.map((text) => (text === undefined ? undefined : jsonIn(text)));
+    return strict("any", label, operands, (a, b) => merge(parsed[0] ?? a, parsed[1] ?? b));
+  }
   // A quoted literal is JSON beside an object or array, and text beside anything else.
   const json = quoted.map((text) => (text === undefined ? undefined : jsonIn(text)));
   const mayBeJson =
@@ -86,6 +94,11 @@ function concatenate(operands: Expression[], label: string): Expression {
   return strict("any", label, operands, (a, b) =>
     a instanceof Composite || b instanceof Composite ? joinJson(json[0] ?? a, json[1] ?? b) : joinText(a, b),
   );
+}
+
+function isJsonbOrQuoted(operand: Expression): boolean {
+  const text = quotedText(operand);
+  return text === undefined ? operand.isJsonb === true : jsonIn(text) !== undefined;
 }
 
 function jsonIn(text: string): NonNullable<Value> | undefined {

@@ -9,7 +9,7 @@ import { decodeText } from "../row.ts";
 import { requireRoom } from "../size.ts";
 import { Bytes } from "../value.ts";
 import { define, type Family } from "./definition.ts";
-import { BYTES, TEXT, textAs, type Parameter } from "./parameters.ts";
+import { BYTES, INTEGER, TEXT, textAs, type Parameter } from "./parameters.ts";
 
 /** The calls of sha256 on text. Inside `encode` they stand for their bytes, as they do in PostgreSQL. */
 const hexDigests = new WeakSet<Expression>();
@@ -138,6 +138,20 @@ A hash hides a value only from those who cannot guess it: anyone can hash a list
       takes: [BYTES],
       returns: "integer",
       apply: ({ buffer }) => buffer.length,
+    }),
+    define({
+      names: ["get_byte"],
+      usage: "get_byte(bytea, index)",
+      means: "One byte as a number. The first is 0.",
+      example: ["get_byte(decode(md5('abc'), 'hex'), 0)", "144"],
+      takes: [BYTES, INTEGER],
+      returns: "integer",
+      apply: ({ buffer }, index) => {
+        const byte = buffer[index];
+        if (byte === undefined)
+          throw new EvaluationError("the index is outside the bytes; check it with length()");
+        return byte;
+      },
     }),
   ],
 };

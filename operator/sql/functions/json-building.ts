@@ -9,12 +9,27 @@ import {
   withoutKeys,
   withoutNulls,
   withoutPath,
+  withPath,
 } from "../json/edit.ts";
 import { toText } from "../json/encode.ts";
-import { total } from "../operators.ts";
+import { asPrinted, total } from "../operators.ts";
 import { Composite, describeType, type Value } from "../value.ts";
 import { define, type Family } from "./definition.ts";
-import { ANY, ARRAY, CONTAINER, INTEGER, JSONB, many, optional, TEXT, TEXTS } from "./parameters.ts";
+import {
+  ANY,
+  ARRAY,
+  BOOLEAN,
+  CONTAINER,
+  INTEGER,
+  JSONB,
+  many,
+  nullable,
+  optional,
+  TEXT,
+  TEXTS,
+} from "./parameters.ts";
+
+const NEW_VALUE = nullable({ ...JSONB, fits: ANY.fits });
 
 export const jsonBuilding: Family = {
   title: "Building JSON",
@@ -65,6 +80,27 @@ and joins arrays, is under [General](#general).`,
       apply: withoutPath,
     }),
     define({
+      names: ["jsonb_set"],
+      usage: "jsonb_set(jsonb, path, value [, add])",
+      means:
+        "With the value at the path. A missing last step is added, unless `add` is false. A NULL value sets `null`.",
+      example: ["jsonb_set('{\"a\":{\"b\":1}}', '{a,b}', '\"x\"')", '{"a":{"b":"x"}}'],
+      takes: [CONTAINER, TEXTS, NEW_VALUE, optional(BOOLEAN)],
+      returns: "any",
+      apply: (json, path, value, add = true) =>
+        withPath(json, path, jsonOf(value), add ? "replace or add" : "replace"),
+    }),
+    define({
+      names: ["jsonb_insert"],
+      usage: "jsonb_insert(jsonb, path, value [, after])",
+      means: "With the value before an array's item, or after it, or as an object's new member.",
+      example: ["jsonb_insert('[1,3]', '{1}', '2')", "[1,2,3]"],
+      takes: [CONTAINER, TEXTS, NEW_VALUE, optional(BOOLEAN)],
+      returns: "any",
+      apply: (json, path, value, after) =>
+        withPath(json, path, jsonOf(value), after ? "insert after" : "insert before"),
+    }),
+    define({
       names: ["jsonb_strip_nulls"],
       usage: "jsonb_strip_nulls(jsonb)",
       means: "Without the members that are null, at any depth.",
@@ -82,7 +118,8 @@ and joins arrays, is under [General](#general).`,
       build: (operands, label) => {
         if (operands.length % 2 !== 0)
           throw new QueryError("a key has no value; write jsonb_build_object(key, value, …)");
-        return total("any", label, operands, buildObject);
+        const given = operands.map((it, at) => (at % 2 === 0 ? asPrinted(it) : it));
+        return total("any", label, given, buildObject);
       },
     }),
     define({

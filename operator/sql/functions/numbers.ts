@@ -18,7 +18,7 @@ import {
   withinLimit,
 } from "../numbers.ts";
 import { strict } from "../operators.ts";
-import { power, squareRoot } from "../powers.ts";
+import { power, squareRoot } from "../number/powers.ts";
 import type { Numeric, SqlType, Value } from "../value.ts";
 import { define, type Family } from "./definition.ts";
 import { INTEGER, NUMBER, optional } from "./parameters.ts";

@@ -3,14 +3,22 @@ import { rememberLast } from "../budget.ts";
 import { castTo, toInstant, toJson } from "../casts.ts";
 import { EvaluationError } from "../errors.ts";
 import type { Expression } from "../expression.ts";
-import { parseTextArray } from "../json/array-literal.ts";
-import { decodeValue } from "../json/decode.ts";
-import { toText } from "../json/encode.ts";
-import { itemsOf } from "../json/text.ts";
+import { parseTextArray, textsOf } from "../json/array-literal.ts";
+import { toDouble } from "../number/float.ts";
 import { narrowed, trimmed } from "../numbers.ts";
 import { asText } from "../operators.ts";
 import { Interval } from "../time/interval.ts";
-import { Bytes, Composite, describeType, Instant, isNumeric, type SqlType, type Value } from "../value.ts";
+import { looksLikeTime } from "../time/spellings.ts";
+import {
+  Bytes,
+  Composite,
+  describeType,
+  Instant,
+  isNumeric,
+  type Numeric,
+  type SqlType,
+  type Value,
+} from "../value.ts";
 
 type Present = NonNullable<Value>;
 
@@ -28,10 +36,20 @@ export interface Parameter<Read = unknown> {
   optional?: true;
   /** It takes all the remaining arguments. */
   many?: true;
+  /** NULL here does not make the result NULL. */
+  nullable?: true;
 }
 
 export function optional<Read>(parameter: Parameter<Read>): Parameter<Read | undefined> {
   return { ...parameter, optional: true };
+}
+
+export function nullable<Read>(parameter: Parameter<Read>): Parameter<Read | null> {
+  return {
+    ...parameter,
+    nullable: true,
+    read: (value: Value) => (value === null ? null : parameter.read(value)),
+  };
 }
 
 /** The last parameter, which `apply` gets as a list. */
@@ -86,6 +104,18 @@ export function textAs<Read>(read: (text: string) => Read): Parameter<Read> {
 
 export const NUMBER = parameter("a number", "numeric", typed("integer", "numeric"), isNumeric);
 
+/** Where PostgreSQL takes a float, and the result does not depend on which it is. */
+export const REAL: Parameter<Numeric> = { ...NUMBER, fits: typed("integer", "numeric", "float8") };
+
+export const FLOAT: Parameter<number> = { ...REAL, read: (value) => toDouble(NUMBER.read(value)) };
+
+export const BOOLEAN = parameter(
+  "a boolean",
+  "bool",
+  typed("boolean"),
+  (value) => typeof value === "boolean",
+);
+
 export const INTEGER: Parameter<number> = {
   ...NUMBER,
   type: "a whole number",
@@ -101,7 +131,7 @@ export const INTEGER: Parameter<number> = {
 export const TIME: Parameter<Instant> = {
   type: "a time",
   fits: typed("timestamp", "date"),
-  accepts: (value) => value instanceof Instant || (typeof value === "string" && /^\s*\d{4}-/.test(value)),
+  accepts: (value) => value instanceof Instant || (typeof value === "string" && looksLikeTime(value)),
   read: (value) => (value instanceof Instant ? value : toInstant(value, "timestamptz")),
   parse: (text) => toInstant(text, "timestamptz"),
 };
@@ -144,13 +174,11 @@ export const ARRAY: Parameter<Composite> = {
   type: JSONB.type,
 };
 
-export const TEXTS: Parameter<(string | null)[]> = {
+export const ITEMS: Parameter<Composite> = {
+  ...ARRAY,
   type: "text[]",
-  fits: typed(),
-  accepts: ARRAY.accepts,
-  read: (value) => {
-    const items = itemsOf(ARRAY.read(value).json).map((json) => decodeValue(json));
-    return items.map((item) => (item === null ? null : toText(item)));
-  },
+  fits: typed("text[]"),
   parse: parseTextArray,
 };
+
+export const TEXTS: Parameter<(string | null)[]> = { ...ITEMS, read: (value) => textsOf(ARRAY.read(value)) };

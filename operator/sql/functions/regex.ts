@@ -1,15 +1,16 @@
 import type { Matcher } from "re2js";
 import { EvaluationError } from "../errors.ts";
 import type { Expression } from "../expression.ts";
+import { textArray } from "../json/array-literal.ts";
 import { countCharacters, indexAfter } from "../letters.ts";
 import { asText, literal, strict } from "../operators.ts";
-import { groupOf, Pattern, replaceMatches } from "../regex/pattern.ts";
+import { groupOf, groupsOf, Pattern, replaceMatches } from "../regex/pattern.ts";
 import { similarPattern } from "../regex/similar.ts";
 import type { SqlType, Value } from "../value.ts";
 import { define, type Family } from "./definition.ts";
 import { INTEGER, optional, TEXT, textAs, type Parameter } from "./parameters.ts";
 
-const PATTERN = textAs((source) => new Pattern(source));
+export const PATTERN = textAs((source) => new Pattern(source));
 const FLAGS = optional(TEXT);
 const FROM_ONE = atLeast(1);
 const FROM_ZERO = atLeast(0);
@@ -94,6 +95,20 @@ could share a match in several ways, the first alternative wins. \`\\y\`, and \`
       returns: "text",
       apply: replace,
       check: compiles(5, "g"),
+    }),
+    define({
+      names: ["regexp_match"],
+      usage: "regexp_match(text, pattern [, flags])",
+      means:
+        "The first match's groups as a `text[]`, or the match if the pattern has none. NULL if there is no match.",
+      example: ["(regexp_match('a=1', '(\\w)=(\\d)'))[2]", '"1"'],
+      takes: [TEXT, PATTERN, FLAGS],
+      returns: "text[]",
+      apply: (text, pattern, flags) => {
+        const match = pattern.matches(text, flags).next().value;
+        return match === undefined ? null : textArray(groupsOf(match));
+      },
+      check: compiles(2),
     }),
     define({
       names: ["regexp_substr"],
@@ -187,7 +202,10 @@ function atLeast(least: number): Parameter<number> {
 }
 
 /** Compiles a literal pattern with the query, if its flags are known by then. */
-function compiles(flagsAt = Infinity, ignored = ""): (values: unknown[], operands: Expression[]) => void {
+export function compiles(
+  flagsAt = Infinity,
+  ignored = "",
+): (values: unknown[], operands: Expression[]) => void {
   return (values, operands) => {
     const flags = flagsAt < operands.length ? values[flagsAt] : "";
     if (values[1] instanceof Pattern && typeof flags === "string")

@@ -1,11 +1,16 @@
 /** Every function and operator. The analyzer calls from this table, and the reference page is made from it. */
+import { arrays } from "./arrays.ts";
 import type { Definition, Family } from "./definition.ts";
+import { floats } from "./floats.ts";
+import { formatting } from "./formatting.ts";
 import { general } from "./general.ts";
 import { hashes } from "./hashes.ts";
 import { jsonBuilding } from "./json-building.ts";
 import { jsonReading } from "./json-reading.ts";
+import { mathematics } from "./mathematics.ts";
 import { numbers } from "./numbers.ts";
 import { regex } from "./regex.ts";
+import { rows } from "./rows.ts";
 import { text } from "./text.ts";
 import { timeArithmetic } from "./time-arithmetic.ts";
 import { time } from "./time.ts";
@@ -17,13 +22,18 @@ export const FAMILIES: readonly Family[] = [
   regex,
   hashes,
   numbers,
+  mathematics,
+  floats,
   time,
   timeArithmetic,
+  formatting,
   jsonReading,
   jsonBuilding,
+  arrays,
+  rows,
 ];
 
-const DEFINITIONS = FAMILIES.flatMap((family) => family.definitions);
+const DEFINITIONS = FAMILIES.flatMap((family) => (family === rows ? [] : family.definitions));
 const BY_NAME = new Map(
   DEFINITIONS.flatMap(({ names }) => names).map((name) => [
     name,
@@ -31,7 +41,9 @@ const BY_NAME = new Map(
   ]),
 );
 
-export const FUNCTION_NAMES = [...BY_NAME.keys()].filter((name) => /^[a-z]/.test(name));
+export const FUNCTION_NAMES = [...BY_NAME.keys(), ...rows.definitions.flatMap(({ names }) => names)].filter(
+  (name) => /^[a-z]/.test(name),
+);
 
 export function definitionsOf(name: string): readonly Definition[] {
   return BY_NAME.get(name) ?? [];

@@ -1,7 +1,7 @@
 import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
 import { find, split } from "../find.ts";
-import { toText } from "../json/encode.ts";
+import { toOutputText } from "../json/encode.ts";
 import {
   countCharacters,
   lower,
@@ -11,7 +11,7 @@ import {
   spendOnEncoding,
   upper,
 } from "../letters.ts";
-import { asText, total } from "../operators.ts";
+import { asPrinted, asText, total } from "../operators.ts";
 import { joinWithinLimit, makeRoom } from "../size.ts";
 import type { Value } from "../value.ts";
 import { define, type Family } from "./definition.ts";
@@ -187,7 +187,8 @@ export const text: Family = {
       means: "The values as one text. NULL is skipped.",
       example: ["concat('a', NULL, 1)", '"a1"'],
       takes: [many(ANY)],
-      build: (operands, label) => total("text", label, operands, (...values) => joinPresent(values, "")),
+      build: (operands, label) =>
+        total("text", label, operands.map(asPrinted), (...values) => joinPresent(values, "")),
     }),
     define({
       names: ["concat_ws"],
@@ -196,7 +197,7 @@ export const text: Family = {
       example: ["concat_ws(', ', 'a', NULL, 'b')", '"a, b"'],
       takes: [TEXT, many(ANY)],
       build: (operands, label) =>
-        total("text", label, operands, (separator, ...values) =>
+        total("text", label, operands.map(asPrinted), (separator, ...values) =>
           separator === null ? null : joinPresent(values, asText(separator)),
         ),
     }),
@@ -287,13 +288,8 @@ function translate(text: string, from: string, to: string): string {
   return joinWithinLimit(Array.from(text, (character) => mapping.get(character) ?? character));
 }
 
-/** As in PostgreSQL, a boolean is `t` or `f` here. */
 function joinPresent(values: Value[], separator: string): string {
-  const present = values.filter((value) => value !== null);
-  return joinWithinLimit(
-    present.map((it) => (typeof it === "boolean" ? (it ? "t" : "f") : toText(it))),
-    separator,
-  );
+  return joinWithinLimit(values.filter((value) => value !== null).map(toOutputText), separator);
 }
 
 function padding(text: string, length: number, fill = " "): string {

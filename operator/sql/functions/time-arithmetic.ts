@@ -4,7 +4,7 @@ import { addInterval, difference, timeAt } from "../time/calendar.ts";
 import { DAY_MS, HOUR_MS, Interval, MINUTE_MS, SECOND_MS } from "../time/interval.ts";
 import type { Instant, Numeric } from "../value.ts";
 import { define, type Family } from "./definition.ts";
-import { DATE, INTEGER, INTERVAL, NUMBER, optional, TIME } from "./parameters.ts";
+import { DATE, INTEGER, INTERVAL, optional, REAL, TIME } from "./parameters.ts";
 
 const COUNT = optional(INTEGER);
 
@@ -123,7 +123,7 @@ Fields with times need no cast here either: \`paid_at - created_at > interval '1
       usage: "interval * number",
       means: "A multiple.",
       example: ["interval '1 day' * 1.5", '"1 day 12:00:00"'],
-      takes: [INTERVAL, NUMBER],
+      takes: [INTERVAL, REAL],
       returns: "interval",
       apply: times,
     }),
@@ -132,7 +132,7 @@ Fields with times need no cast here either: \`paid_at - created_at > interval '1
       usage: "number * interval",
       means: "The same.",
       example: ["90 * interval '1 second'", '"00:01:30"'],
-      takes: [NUMBER, INTERVAL],
+      takes: [REAL, INTERVAL],
       returns: "interval",
       apply: (factor, interval) => times(interval, factor),
     }),
@@ -141,7 +141,7 @@ Fields with times need no cast here either: \`paid_at - created_at > interval '1
       usage: "interval / number",
       means: "A fraction.",
       example: ["interval '1 hour' / 8", '"00:07:30"'],
-      takes: [INTERVAL, NUMBER],
+      takes: [INTERVAL, REAL],
       returns: "interval",
       apply: (interval, divisor) => {
         if (approximate(divisor) === 0) throw new EvaluationError("division by zero");
@@ -153,7 +153,7 @@ Fields with times need no cast here either: \`paid_at - created_at > interval '1
       usage: "make_interval(years, months, weeks, days, hours, mins, secs)",
       means: "An interval from its parts, in order or by name. Any can be left out.",
       example: ["make_interval(days => 2, secs => 1.5)", '"2 days 00:00:01.5"'],
-      takes: [COUNT, COUNT, COUNT, COUNT, COUNT, COUNT, optional(NUMBER)],
+      takes: [COUNT, COUNT, COUNT, COUNT, COUNT, COUNT, optional(REAL)],
       keywords: ["years", "months", "weeks", "days", "hours", "mins", "secs"],
       returns: "interval",
       apply: (years = 0, months = 0, weeks = 0, days = 0, hours = 0, mins = 0, secs = 0) =>

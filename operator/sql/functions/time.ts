@@ -3,17 +3,23 @@ import { multiply, toDecimal } from "../numbers.ts";
 import { clockKind, convertTime, floorTo, timeAt, truncate } from "../time/calendar.ts";
 import { fieldNamed, fieldOfInterval, fieldOfTime, FIELDS } from "../time/extract.ts";
 import { formatTime } from "../time/format.ts";
-import { DAY_MS, type Interval } from "../time/interval.ts";
+import { DAY_MS, MINUTE_MS, type Interval } from "../time/interval.ts";
 import { readTime, requireReadable } from "../time/read.ts";
+import { ABBREVIATIONS, inZone, localTime } from "../time/spellings.ts";
 import { NUMBERS, parseTemplate, WORDS } from "../time/template.ts";
 import { unitNamed, UNITS } from "../time/units.ts";
 import { zoneNamed } from "../time/zones.ts";
+import type { Instant, Numeric, TimeKind } from "../value.ts";
 import { define, type Family } from "./definition.ts";
-import { INTERVAL, NUMBER, optional, TEXT, textAs, TIME } from "./parameters.ts";
+import { INTEGER, INTERVAL, optional, REAL, TEXT, textAs, TIME } from "./parameters.ts";
 
 const UNIT = textAs((name) => unitNamed(name) ?? unknown("unit", Object.keys(UNITS)));
 const FIELD = textAs((name) => fieldNamed(name) ?? unknown("field", FIELDS));
 const ZONE = textAs(zoneNamed);
+const ANY_ZONE = textAs((name) => {
+  if (inZone(0, name) === undefined) zoneNamed(name);
+  return name;
+});
 const TEMPLATE = textAs(parseTemplate);
 const INPUT_TEMPLATE = textAs((text) => requireReadable(parseTemplate(text)));
 
@@ -28,6 +34,10 @@ Everything is UTC unless a zone is named, and is kept to the millisecond, in the
 \`timestamp\` or \`date\` ignores its offset; cast to \`timestamptz\` first to keep it.
 
 A zone is \`UTC\` or an IANA name such as \`Europe/Berlin\`, with the rules that Node carries. Abbreviations and offsets are refused.
+
+Beside RFC 3339, a time may be written as \`2026-03-15 11:00:00 Europe/Berlin\`, \`2026/3/15 10:00\`, \`20260315T100000Z\`,
+\`Sun, 15 Mar 2026 10:00:00 +0000\`, \`March 15, 2026 10:00 AM\` or \`Sun Mar 15 10:00:00 UTC 2026\`. There the zone may also be an offset,
+or one of ${Object.keys(ABBREVIATIONS).join(", ")}. Read any other spelling with \`to_timestamp\`.
 
 - Units: ${Object.keys(UNITS).join(", ")}.
 - Fields: the units, and ${FIELDS.filter((it) => !(it in UNITS)).join(", ")}.
@@ -121,10 +131,9 @@ A zone is \`UTC\` or an IANA name such as \`Europe/Berlin\`, with the rules that
       usage: "to_timestamp(seconds)",
       means: "The time so many seconds after 1970 began.",
       example: ["to_timestamp(1767225600.5)", '"2026-01-01T00:00:00.500Z"'],
-      takes: [NUMBER],
+      takes: [REAL],
       returns: "timestamp",
-      apply: (seconds) =>
-        timeAt(Number(toDecimal(multiply(seconds, 1000)).rounded(3).floor().units), "timestamptz"),
+      apply: (seconds) => timeAt(millisecondsOf(seconds), "timestamptz"),
     }),
     define({
       names: ["to_timestamp"],
@@ -151,7 +160,7 @@ A zone is \`UTC\` or an IANA name such as \`Europe/Berlin\`, with the rules that
     define({
       names: ["to_char"],
       usage: "to_char(time, template)",
-      means: "Writes a time. Numbers and intervals cannot be formatted.",
+      means: "Writes a time. Intervals cannot be formatted.",
       example: [
         "to_char(timestamptz '2026-03-14T15:09:26Z', 'Dy FMDDth Mon YYYY, HH24:MI')",
         '"Sat 14th Mar 2026, 15:09"',
@@ -160,8 +169,51 @@ A zone is \`UTC\` or an IANA name such as \`Europe/Berlin\`, with the rules that
       returns: "text",
       apply: formatTime,
     }),
+    define({
+      names: ["make_date"],
+      usage: "make_date(year, month, day)",
+      means: "A date from its parts.",
+      example: ["make_date(2026, 3, 14)", '"2026-03-14"'],
+      takes: [INTEGER, INTEGER, INTEGER],
+      returns: "date",
+      apply: (year, month, day) => make("date", [year, month, day, 0, 0, 0]),
+    }),
+    define({
+      names: ["make_timestamp"],
+      usage: "make_timestamp(year, month, day, hour, minute, seconds)",
+      means: "A `timestamp` from its parts.",
+      example: ["make_timestamp(2026, 3, 14, 15, 9, 26.5)", '"2026-03-14T15:09:26.500"'],
+      takes: [INTEGER, INTEGER, INTEGER, INTEGER, INTEGER, REAL],
+      returns: "timestamp",
+      apply: (...parts) => make("timestamp", parts),
+    }),
+    define({
+      names: ["make_timestamptz"],
+      usage: "make_timestamptz(year, month, day, hour, minute, seconds [, zone])",
+      means: "The same in a zone, which may be an offset or an abbreviation too.",
+      example: ["make_timestamptz(2026, 3, 14, 15, 9, 26, 'Asia/Tokyo')", '"2026-03-14T06:09:26.000Z"'],
+      takes: [INTEGER, INTEGER, INTEGER, INTEGER, INTEGER, REAL, optional(ANY_ZONE)],
+      returns: "timestamp",
+      apply: (year, month, day, hour, minute, seconds, zone) =>
+        make("timestamptz", [year, month, day, hour, minute, seconds], zone),
+    }),
   ],
 };
+
+function millisecondsOf(seconds: Numeric): number {
+  return Number(toDecimal(multiply(seconds, 1000)).rounded(3).floor().units);
+}
+
+function make(
+  kind: TimeKind,
+  [year, month, day, hour, minute, seconds]: [number, number, number, number, number, Numeric],
+  zone = "UTC",
+): Instant {
+  const ms = millisecondsOf(seconds);
+  const local = ms > MINUTE_MS ? undefined : localTime(year, month, day, hour, minute, ms);
+  if (local === undefined) throw new EvaluationError("a field of the time is out of range");
+  return timeAt(inZone(timeAt(local, kind).ms, zone) ?? NaN, kind);
+}
 
 function unknown(what: string, names: string[]): never {
   throw new EvaluationError(`the ${what} is unknown; write one of ${names.join(", ")}`);

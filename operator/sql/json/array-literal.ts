@@ -1,6 +1,12 @@
 import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
+import { replaceInSteps } from "../letters.ts";
+import { joinWithinLimit } from "../size.ts";
 import { Composite } from "../value.ts";
+import { decodeValue } from "./decode.ts";
+import { arrayFrom, jsonOf } from "./edit.ts";
+import { toText } from "./encode.ts";
+import { itemsOf } from "./text.ts";
 
 export const MAX_TEXT_ARRAY_LENGTH = 65_536;
 
@@ -29,4 +35,22 @@ export function parseTextArray(text: string): Composite {
     more = separator === ",";
   }
   return new Composite(Buffer.from(JSON.stringify(items)));
+}
+
+export function textArray(items: readonly (string | null)[]): Composite {
+  return arrayFrom(items.values().map(jsonOf));
+}
+
+export function textsOf({ json }: Composite): (string | null)[] {
+  const items = itemsOf(json).map((item) => decodeValue(item));
+  return items.map((item) => (item === null ? null : toText(item)));
+}
+
+export function printTextArray(array: Composite): string {
+  const items = textsOf(array).map((item) => {
+    if (item === null) return "NULL";
+    const escaped = replaceInSteps(item, /["\\]/g, (it = "") => `\\${it}`, 2, 60);
+    return /^$|^null$|[{}",\\ \t-\r]/i.test(item) ? `"${escaped}"` : item;
+  });
+  return `{${joinWithinLimit(items, ",")}}`;
 }

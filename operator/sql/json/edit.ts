@@ -27,8 +27,12 @@ export function jsonOf(value: Value): Buffer {
 
 /** A value's JSON, to stand one level further in. */
 export function nestedJsonOf(value: Value): Buffer {
-  const json = jsonOf(value);
-  if (json.length >= 2 * MAX_JSON_DEPTH && depthOf(json) >= MAX_JSON_DEPTH) {
+  return fitting(jsonOf(value), 1);
+}
+
+function fitting(json: Buffer, levels: number): Buffer {
+  const room = MAX_JSON_DEPTH - levels;
+  if (json.length >= 2 * (room + 1) && depthOf(json) > room) {
     throw new EvaluationError(`the result nests deeper than the limit of ${MAX_JSON_DEPTH} levels`);
   }
   return json;
@@ -119,4 +123,43 @@ export function withoutNulls({ json, isArray }: Composite): Composite {
     .entries()
     .filter(([, part]) => part[0] !== LETTER_N);
   return objectFrom(members.map(([name, part]): [string, Buffer] => [name, strip(part)]));
+}
+
+/** How `withPath` treats what is there, and what is not. */
+export type Placing = "replace" | "replace or add" | "insert before" | "insert after";
+
+/** Only the last step may be missing. An index past either end of an array adds the value at that end. */
+export function withPath(
+  container: Composite,
+  path: readonly (string | null)[],
+  value: Buffer,
+  placing: Placing,
+  depth = 1,
+): Composite {
+  const step = path[depth - 1];
+  if (step === undefined) return container;
+  if (step === null) throw new EvaluationError("a step of the path is NULL");
+  const isLast = depth === path.length;
+  const adds = isLast && placing !== "replace";
+  const inserts = isLast && placing.startsWith("insert");
+  const changed = (json: Buffer): Buffer => {
+    if (isLast) return fitting(value, depth);
+    if (path[depth] === null) throw new EvaluationError("a step of the path is NULL");
+    return isNested(json) ? withPath(new Composite(json), path, value, placing, depth + 1).json : json;
+  };
+  if (!container.isArray) {
+    const members = membersOf(container.json);
+    const member = members.get(step);
+    if (member === undefined && !adds) return container;
+    if (member !== undefined && inserts) throw new EvaluationError("the key is there already; use jsonb_set");
+    return objectFrom(members.set(step, changed(member ?? value)));
+  }
+  const items = itemsOf(container.json);
+  const index = indexIn(step);
+  if (Number.isNaN(index))
+    throw new EvaluationError("a step of the path into an array is not a whole number");
+  const item = items.at(index);
+  if (item === undefined) return adds ? arrayFrom(items.toSpliced(index, 0, changed(value))) : container;
+  const place = (index < 0 ? index + items.length : index) + Number(inserts && placing === "insert after");
+  return arrayFrom(items.toSpliced(place, inserts ? 0 : 1, changed(item)));
 }

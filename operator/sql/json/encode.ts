@@ -37,6 +37,11 @@ export function toText(value: NonNullable<Value>): string {
   return out.view().toString();
 }
 
+/** As `concat` and `format` write a value: a boolean is `t` or `f`. */
+export function toOutputText(value: NonNullable<Value>): string {
+  return typeof value === "boolean" ? (value ? "t" : "f") : toText(value);
+}
+
 /** Like `toText`, but the same however the input spelt its escapes and exponents, so that equal keys meet. */
 export function toKeyText(value: NonNullable<Value>): string {
   return value instanceof Composite ? respell(value) : toText(value);

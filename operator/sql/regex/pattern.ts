@@ -143,3 +143,10 @@ export function replaceMatches(text: string, matches: Iterable<Matcher>, replace
 export function groupOf(match: Matcher, group: number): string | null {
   return group > match.groupCount() ? null : match.group(group);
 }
+
+/** The match's groups, or the match itself if the pattern has none. */
+export function groupsOf(match: Matcher): (string | null)[] {
+  const length = match.groupCount();
+  budget.spendWork((length + 1) * COST.part);
+  return length === 0 ? [match.group(0)] : Array.from({ length }, (_, at) => match.group(at + 1));
+}

@@ -90,7 +90,7 @@ function optionsOf(flags: string): Options {
   for (const flag of flags) {
     if (FLAGS[flag] === undefined) {
       throw new EvaluationError(
-        `a flag is unknown; use ${Object.keys(FLAGS).join(", ")}, or in regexp_replace g`,
+        `a flag is unknown; use ${Object.keys(FLAGS).join(", ")}, or in regexp_replace and regexp_matches g`,
       );
     }
     Object.assign(options, FLAGS[flag]);

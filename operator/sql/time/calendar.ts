@@ -1,5 +1,5 @@
 /** Arithmetic on the Gregorian calendar, in UTC. */
-import { MAX_INSTANT_MS, parseInstant } from "../../runtime/time.ts";
+import { MAX_INSTANT_MS } from "../../runtime/time.ts";
 import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
 import { Instant, type TimeKind } from "../value.ts";
@@ -8,7 +8,6 @@ import { UNITS, type Unit } from "./units.ts";
 
 const MIN_INSTANT_MS = Date.parse("0001-01-01T00:00:00Z");
 const A_MONDAY_MS = Date.UTC(1970, 0, 5);
-const RELATIVE = /^(now|today|tomorrow|yesterday)$/i;
 
 export function timeAt(ms: number, kind: TimeKind): Instant {
   if (ms >= MIN_INSTANT_MS && ms <= MAX_INSTANT_MS) return new Instant(ms, kind);
@@ -24,23 +23,6 @@ export function midnightOf(year: number, month: number, day: number): number {
 export function floorTo(ms: number, step: number, origin = 0): number {
   const rest = (ms - origin) % step;
   return ms - (rest < 0 ? rest + step : rest);
-}
-
-/** As in PostgreSQL, a type with no zone takes the clock as written, and ignores an offset. */
-export function parseTime(given: string, kind: TimeKind): Instant | undefined {
-  budget.spendWork(1600 + given.length / 2);
-  const text = given.trim();
-  const ms = parseInstant(text);
-  if (ms === undefined) {
-    if (!RELATIVE.test(text)) return undefined;
-    throw new EvaluationError(
-      "a time relative to the present would give another result when a record is replayed; use _time",
-    );
-  }
-  if (kind === "timestamptz") return timeAt(ms, kind);
-  const offsetAt = Math.max(text.lastIndexOf("+"), text.lastIndexOf("-"));
-  const local = offsetAt > 10 ? (parseInstant(text.slice(0, offsetAt)) ?? ms) : ms;
-  return timeAt(kind === "date" ? floorTo(local, DAY_MS) : local, kind);
 }
 
 export function convertTime(time: Instant, kind: TimeKind): Instant {

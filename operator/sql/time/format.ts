@@ -49,6 +49,6 @@ function inCaseOf(typed: string, word: string): string {
   return typed === typed.toLowerCase() ? word.toLowerCase() : word;
 }
 
-function ordinalSuffix(value: number): string {
+export function ordinalSuffix(value: number): string {
   return Math.floor(value / 10) % 10 === 1 ? "th" : (["th", "st", "nd", "rd"][value % 10] ?? "th");
 }

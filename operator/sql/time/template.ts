@@ -81,10 +81,14 @@ const TOKEN = new RegExp(
   "gsu",
 );
 
-export function parseTemplate(text: string): Template {
+export function requireShortTemplate(text: string): void {
   if (text.length > MAX_TEMPLATE_LENGTH) {
     throw new EvaluationError(`the template is longer than the limit of ${MAX_TEMPLATE_LENGTH} characters`);
   }
+}
+
+export function parseTemplate(text: string): Template {
+  requireShortTemplate(text);
   budget.spendWork(500 + text.length * 100);
   return Array.from(text.matchAll(TOKEN), ([, prefix = "", typed, ordinal, quoted, quote, other = ""]) => {
     if (typed === undefined)

@@ -1,14 +1,14 @@
 /** Roots and powers of exact numbers, to the scale that PostgreSQL's `numeric` gives them. */
-import { abs, Decimal, MAX_DIGITS, roundedQuotient, ten } from "../runtime/decimal.ts";
-import { budget } from "./budget.ts";
-import { EvaluationError } from "./errors.ts";
-import { spendOnDigits, tooManyDigits, trimmed, withinLimit } from "./numbers.ts";
+import { abs, Decimal, MAX_DIGITS, roundedQuotient, ten } from "../../runtime/decimal.ts";
+import { budget } from "../budget.ts";
+import { EvaluationError } from "../errors.ts";
+import { spendOnDigits, tooManyDigits, trimmed, withinLimit } from "../numbers.ts";
 
 const SIGNIFICANT_DIGITS = 16;
-const GUARD_DIGITS = 20;
+export const GUARD_DIGITS = 20;
 /** A whole power that would have more digits before rounding goes by logarithms. */
 const MAX_EXACT_DIGITS = 10_000;
-const LOG10_E = 0.434294481903252;
+export const LOG10_E = 0.434294481903252;
 const ONE = new Decimal(1n);
 
 export function squareRoot(value: Decimal): Decimal {
@@ -41,7 +41,7 @@ export function power(base: Decimal, exponent: Decimal): Decimal {
 }
 
 /** The scale of a result near 10^`magnitude`. */
-function scaleFor(magnitude: number, ...operands: Decimal[]): number {
+export function scaleFor(magnitude: number, ...operands: Decimal[]): number {
   const scales = operands.map((it) => it.scale);
   return Math.min(MAX_DIGITS, Math.max(SIGNIFICANT_DIGITS - Math.trunc(magnitude), ...scales));
 }
@@ -76,17 +76,22 @@ function powerByLogarithm(base: Decimal, exponent: Decimal): Decimal {
 
 /** PostgreSQL sizes the result by a logarithm of eight digits, so its rounding decides the scale of 100 ^ 0.5. */
 function estimateMagnitude(base: Decimal, exponent: Decimal): number {
-  const offset = base.minus(ONE);
-  if (offset.units === 0n) return 0;
-  const nearOne = abs(offset.units) * 10n <= ten(offset.scale);
-  const weight = nearOne ? offset.wholeDigits - 1 : Math.trunc(Math.log10(Math.abs(log10(base) * Math.LN10)));
-  const scale = 8 - weight;
+  if (base.compare(ONE) === 0) return 0;
+  const scale = 8 - weightOfLogarithm(base);
   const rough = new Decimal(logarithm(base, ten(scale + GUARD_DIGITS)), scale + GUARD_DIGITS).rounded(scale);
   return Number(rough.times(exponent).rounded(scale).toString()) * LOG10_E;
 }
 
+/** About the place of the first digit of the natural logarithm. */
+export function weightOfLogarithm(value: Decimal): number {
+  const offset = value.minus(ONE);
+  if (offset.units === 0n) return 0;
+  const nearOne = abs(offset.units) * 10n <= ten(offset.scale);
+  return nearOne ? offset.wholeDigits - 1 : Math.trunc(Math.log10(Math.abs(log10(value) * Math.LN10)));
+}
+
 /** The natural logarithm, in fixed point where `one` stands for 1. */
-function logarithm(value: Decimal, one: bigint): bigint {
+export function logarithm(value: Decimal, one: bigint): bigint {
   const doublings = BigInt(Math.round(log10(value) * Math.log2(10)));
   const reduced = ((value.units * one) << -doublings) / ten(value.scale);
   return logarithmNearOne(reduced, one) + doublings * logarithmNearOne(2n * one, one);
@@ -110,7 +115,7 @@ function logarithmNearOne(value: bigint, one: bigint): bigint {
   return 2n * sum;
 }
 
-function exponential(value: bigint, one: bigint): bigint {
+export function exponential(value: bigint, one: bigint): bigint {
   const ln2 = logarithmNearOne(2n * one, one);
   const rest = value % ln2;
   let sum = 0n;
