@@ -155,6 +155,7 @@ export function withPath(
     return objectFrom(members.set(step, changed(member ?? value)));
   }
   const items = itemsOf(container.json);
+  if (items.length === 0 && depth === 1 && placing === "replace") return container;
   const index = indexIn(step);
   if (Number.isNaN(index))
     throw new EvaluationError("a step of the path into an array is not a whole number");

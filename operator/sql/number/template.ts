@@ -17,7 +17,7 @@ export interface NumberTemplate {
   fraction: string;
   /** The places after V. */
   shift: number;
-  /** Whether S stands before the digits. */
+  /** Whether S is written before the digits. With V, PostgreSQL always puts it there. */
   signLeads: boolean;
 }
 
@@ -53,13 +53,14 @@ export function parseNumberTemplate(text: string): NumberTemplate {
   if (fault !== undefined) throw new EvaluationError(fault[1]);
   const places = (part = ""): string => part.replace(/[^09]/g, "");
   const [whole, fraction] = outline.split(".");
+  const shift = places(outline.split("V")[1]).length;
   const present = new Set(codes);
   return {
     tokens,
     has: (code) => present.has(code),
     whole: places(whole),
     fraction: places(fraction),
-    shift: places(outline.split("V")[1]).length,
-    signLeads: /\bS\b[^.]*[09]/.test(whole?.split("V")[0] ?? ""),
+    shift,
+    signLeads: shift > 0 || /\bS\b.*[09]/.test(whole ?? ""),
   };
 }

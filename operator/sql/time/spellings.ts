@@ -23,7 +23,7 @@ const WEEKDAY =
   "(?:(?:(?:sun|mon|fri)(?:day)?|tue(?:sday)?|wed(?:nesday)?|thu(?:rsday)?|sat(?:urday)?),? +)?";
 const [YEAR, DAY, NAME] = [String.raw`(?<year>\d{4})`, String.raw`(?<day>\d\d?)`, `(?<month>${MONTH})`];
 const FRACTION = String.raw`(?:\.(?<fraction>\d+))?`;
-const CLOCK = String.raw`(?<hour>\d\d?):(?<minute>\d\d?)(?::(?<second>\d\d?)${FRACTION})?(?: *(?<half>[ap])m\b)?`;
+const CLOCK = String.raw`(?<hour>\d\d?):(?<minute>\d\d?)(?::(?<second>\d\d?)${FRACTION})?(?: *(?<half>[ap])m\b(?!-))?`;
 const ZONE = String.raw`(?: *(?<zone>[+-]\d\d?(?::?\d\d)?|[a-z]{1,4}|[a-z]+/[\w/+-]+))?`;
 const AFTER_NAME = `(?:,? +${CLOCK})?(?:(?= |(?<=:.*))${ZONE})?`;
 
