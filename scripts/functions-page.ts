@@ -51,7 +51,7 @@ export function functionsPage(table: (head: string[], rows: string[][]) => strin
   return `# Functions and operators
 
 These work as in PostgreSQL, except where this page says otherwise. A NULL argument gives NULL, except in \`GREATEST\`, \`LEAST\`,
-\`concat\`, \`concat_ws\` and the \`jsonb_build\` functions. Results are shown as the JSON that a query writes. The aggregates and
+\`concat\`, \`concat_ws\`, \`format\`, the \`jsonb_build\` functions and where a row says what NULL means. Results are shown as the JSON that a query writes. The aggregates and
 \`jsonb_array_elements\` are in [SQL](sql.md).
 
 A mistake that shows in the query, such as an unknown function or a bad pattern, is \`InvalidQuery\`. A field of the wrong type

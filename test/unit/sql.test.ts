@@ -204,7 +204,7 @@ describe("a query is refused with its place and a remedy", () => {
     [{ select: "now() AS t" }, "another result when a record is replayed"],
     [{ select: "a + 1" }, "give a + 1 a name with AS"],
     [{ select: "a.id, b.id" }, "column 7: two columns are called id"],
-    [{ select: "a::float AS f" }, "cast to numeric instead"],
+    [{ select: "a::real AS f" }, "the only float is float8"],
     [{ filter: "a == 1" }, "column 3: the operator == is not supported; write ="],
     [{ filter: "a + 1" }, "where boolean is needed"],
     [{ filter: "_key > 5" }, "::numeric"],

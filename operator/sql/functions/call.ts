@@ -104,6 +104,10 @@ function fitting(name: string, definitions: readonly Definition[], operands: Exp
     if (quotedText(operand) !== undefined) continue;
     const left = candidates.filter((it) => fits(parameterAt(it, at), operand));
     if (left.length === 0) {
+      // No cast makes an array of an object, so JSON of the wrong kind is refused as a record's would be.
+      const parameter = parameterAt(candidates[0] as Definition, at);
+      if (operand.kind === "literal" && operand.value !== null && parameter.fits(operand))
+        parameter.read(operand.value);
       const wanted = [...new Set(candidates.map((it) => parameterAt(it, at).type))].join(" or ");
       const type =
         operand.type !== "any"

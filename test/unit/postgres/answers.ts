@@ -1,15 +1,7 @@
 /** What Millrace and PostgreSQL each make of an expression. */
 import { PGlite } from "@electric-sql/pglite";
-import { encodeHeaders } from "../../../operator/runtime/record.ts";
-import { budget } from "../../../operator/sql/budget.ts";
-import { EvaluationError } from "../../../operator/sql/errors.ts";
-import { compileProjection } from "../../../operator/sql/output.ts";
-import { loadParser, parseQuery } from "../../../operator/sql/parse.ts";
-import { Frame } from "../../../operator/sql/row.ts";
-import { compileExpansion } from "../../../operator/stream/unnest.ts";
+import { runOffline } from "../../support/offline.ts";
 import type { Term } from "./terms.ts";
-
-await loadParser();
 
 export interface Answer {
   /** Absent if it failed. SQL's NULL is `NULL`, which only PostgreSQL tells from JSON's `null`. */
@@ -18,29 +10,20 @@ export interface Answer {
   error: string;
 }
 
-const HEADERS = encodeHeaders([[Buffer.from("h"), Buffer.from("é")]]).view();
-
-export function ourAnswer({ type, ours, members }: Term): Answer {
-  const query = type === "rows" ? `SELECT e AS r FROM t, ${ours.slice(1, -1)} e` : `SELECT ${ours} AS r FROM t`;
-  const parsed = parseQuery({ query });
-  if ("error" in parsed) return { error: parsed.error };
-  const { columns, unnests } = parsed.query;
-  const frame = Frame.blank(1 + unnests.length);
-  const project = compileProjection(columns, frame);
-  const expand = compileExpansion({ unnests, tombstones: "Drop" }, 1, frame);
-  const { record } = frame.row(0);
-  record.value.wrap(Buffer.from(`{${members.join()}}`));
-  record.headers.wrap(HEADERS);
-  budget.renew();
-  const value = (): string => project().view().toString().slice('{"r":'.length, -1);
+/** `run` may be another release's. */
+export function ourAnswer({ type, ours, members }: Term, run = runOffline): Answer {
+  const query =
+    type === "rows" ? `SELECT e AS r FROM t, ${ours.slice(1, -1)} e` : `SELECT ${ours} AS r FROM t`;
+  const value = `{${members.join()}}`;
   try {
-    if (expand === undefined) return { json: value(), error: "" };
-    const rows: string[] = [];
-    expand(() => rows.push(value()) > 0);
-    return { json: `[${rows.join()}]`, error: "" };
+    const { values, rejected } = run({ query }, [{ value, headers: [["h", "é"]] }]);
+    if (rejected.length > 0) return { error: rejected[0].message };
+    const rows = values.map((it) => it.slice('{"r":'.length, -1)).join();
+    return { json: type === "rows" ? `[${rows}]` : rows, error: "" };
   } catch (error) {
-    if (error instanceof EvaluationError) return { error: error.message };
-    throw new Error(`${query} of {${members.join()}}`, { cause: error });
+    const [, refusal] = /^InvalidQuery: (.*)/s.exec(error.message) ?? [];
+    if (refusal !== undefined) return { error: refusal };
+    throw new Error(`${query} of ${value}`, { cause: error });
   }
 }
 
@@ -63,8 +46,11 @@ export async function theirAnswers(postgres: PGlite, expressions: string[]): Pro
     "SELECT attempt(sql) AS answer FROM json_array_elements_text($1::text::json) WITH ORDINALITY e(sql, n) ORDER BY n",
     [JSON.stringify(expressions)],
   );
-  if (rows.length < expressions.length) throw new Error("PGlite stopped without an error. Run the batch one by one to find the cause.");
-  return rows.map(({ answer }) => (answer.startsWith("!") ? { error: answer.slice(1) } : { json: answer, error: "" }));
+  if (rows.length < expressions.length)
+    throw new Error("PGlite stopped without an error. Run the batch one by one to find the cause.");
+  return rows.map(({ answer }) =>
+    answer.startsWith("!") ? { error: answer.slice(1) } : { json: answer, error: "" },
+  );
 }
 
 const TIME = /^(\d{4}-.{5}T.{8})(\.\d{1,3})?(Z|\+00:00)?$/;

@@ -8,8 +8,10 @@ import { Terms, type Term } from "./terms.ts";
 
 const BATCH = 500;
 /** Only such a failure in both is agreement. Any other means that a form is misspelt. */
-const FAULT_OF_DATA = /^(22|42846|0A000|54000)/;
-const FORMS = Object.entries(TYPES).flatMap(([type, { forms }]) => forms.map((form) => ({ type, form })));
+const FAULT_OF_DATA = /^(22|42846|0A000|54000|42601 (cannot use|multiple decimal|"\w+" ))/;
+export const FORMS = Object.entries(TYPES).flatMap(([type, { forms }]) =>
+  forms.map((form) => ({ type, form })),
+);
 
 export class Comparison {
   /** Each expression is counted once: here, in `listed` or in `unlisted`. */
@@ -32,7 +34,10 @@ export class Comparison {
   async run(seed: number, count: number, onEqual?: (term: Term) => void): Promise<void> {
     const terms = new Terms(seededRandom(seed), TYPES);
     for (let done = 0; done < count; done += BATCH) {
-      const forms = Array.from({ length: Math.min(BATCH, count - done) }, (_, at) => FORMS[(done + at) % FORMS.length]);
+      const forms = Array.from(
+        { length: Math.min(BATCH, count - done) },
+        (_, at) => FORMS[(done + at) % FORMS.length],
+      );
       const cases = await this.#try(forms.map(({ type, form }) => terms.of(type, form, 2)));
       await this.#trace(cases.filter((it) => it.differs));
       for (const [at, it] of cases.entries()) {
@@ -52,7 +57,10 @@ export class Comparison {
   }
 
   async #try(terms: Term[]): Promise<Case[]> {
-    const answers = await theirAnswers(this.#postgres, terms.map((it) => it.theirs));
+    const answers = await theirAnswers(
+      this.#postgres,
+      terms.map((it) => it.theirs),
+    );
     return terms.map((term, at) => {
       const [ours, theirs] = [this.#answer(term), answers[at]];
       return { term, outline: term.outline, ours, theirs, differs: !agree(ours, theirs), operands: [] };

@@ -22,18 +22,45 @@ const all =
   (...tests: Test[]): Test =>
   (it) =>
     tests.every((test) => test(it));
-const weFail = (message: RegExp): Test => (it) => message.test(it.ours.error);
-const theyFail = (message: RegExp): Test => (it) => message.test(it.theirs.error);
-const theyGive = (json: RegExp): Test => (it) => json.test(it.theirs.json ?? "");
-const weGive = (json: RegExp): Test => (it) => json.test(it.ours.json ?? "");
-const written = (outline: RegExp): Test => (it) => outline.test(it.outline);
-const operand = (test: Test): Test => (it) => it.operands.some(test);
-const typed = (...types: string[]): Test => (it) => types.includes(it.term.type);
-const within = (test: Test): Test => (it) => test(it) || it.operands.some(within(test));
+const weFail =
+  (message: RegExp): Test =>
+  (it) =>
+    message.test(it.ours.error);
+const theyFail =
+  (message: RegExp): Test =>
+  (it) =>
+    message.test(it.theirs.error);
+const theyGive =
+  (json: RegExp): Test =>
+  (it) =>
+    json.test(it.theirs.json ?? "");
+const weGive =
+  (json: RegExp): Test =>
+  (it) =>
+    json.test(it.ours.json ?? "");
+const written =
+  (outline: RegExp): Test =>
+  (it) =>
+    outline.test(it.outline);
+const operand =
+  (test: Test): Test =>
+  (it) =>
+    it.operands.some(test);
+const typed =
+  (...types: string[]): Test =>
+  (it) =>
+    types.includes(it.term.type);
+const within =
+  (test: Test): Test =>
+  (it) =>
+    test(it) || it.operands.some(within(test));
 const values =
   (test: (ours: never, theirs: never) => boolean): Test =>
   ({ ours, theirs }) =>
-    !ours.error && !theirs.error && theirs.json !== "NULL" && test(JSON.parse(ours.json), JSON.parse(theirs.json));
+    !ours.error &&
+    !theirs.error &&
+    theirs.json !== "NULL" &&
+    test(JSON.parse(ours.json), JSON.parse(theirs.json));
 const near = (share: number): Test =>
   values((a: number, b: number) => typeof a === "number" && Math.abs(a - b) <= Math.abs(b) * share);
 
@@ -43,17 +70,26 @@ const isScalar = all(typed("json", "scalar"), theyGive(/^[^[{N]/));
 const reading = (types: string, text: RegExp, byUs: boolean): Test =>
   all(
     written(new RegExp(`::(${types})\\b|pg_input_is_valid.*'(${types})`)),
-    any(operand(theyGive(text)), (it) => it.operands.length === 0 && text.test(`"${/'(.*)'/.exec(it.outline)?.[1]}"`)),
-    byUs ? any(theyFail(/^22/), all(written(/^pg_/), weGive(/^true$/))) : any(weFail(/not a (valid|number)/), all(written(/^pg_/), weGive(/^false$/))),
+    any(
+      operand(theyGive(text)),
+      (it) => it.operands.length === 0 && text.test(`"${/'(.*)'/.exec(it.outline)?.[1]}"`),
+    ),
+    byUs
+      ? any(theyFail(/^22/), all(written(/^pg_/), weGive(/^true$/)))
+      : any(weFail(/not a (valid|number)/), all(written(/^pg_/), weGive(/^false$/))),
   );
-const invalidFor = (json: RegExp): Test => all(written(/^pg_input_is_valid/), weGive(/^false$/), operand(theyGive(json)));
+const invalidFor = (json: RegExp): Test =>
+  all(written(/^pg_input_is_valid/), weGive(/^false$/), operand(theyGive(json)));
 
 function sameJsonText(ours: unknown, theirs: unknown): boolean {
   if (typeof ours === "string" && typeof theirs === "string" && /^[[{]/.test(ours))
     return ours === theirs || comparable(ours) === comparable(theirs);
-  if (typeof ours !== "object" || ours === null || typeof theirs !== "object" || theirs === null) return ours === theirs;
+  if (typeof ours !== "object" || ours === null || typeof theirs !== "object" || theirs === null)
+    return ours === theirs;
   const keys = Object.keys(ours);
-  return keys.length === Object.keys(theirs).length && keys.every((key) => sameJsonText(ours[key], theirs[key]));
+  return (
+    keys.length === Object.keys(theirs).length && keys.every((key) => sameJsonText(ours[key], theirs[key]))
+  );
 }
 
 /** Of a time, or of an interval's clock, with whatever stands before it. */
@@ -67,7 +103,7 @@ function closeInTime(ours: string, theirs: string): boolean {
 export const DIFFERENCES: Record<string, Test> = {
   "Types are not guessed": any(
     all(weFail(/cannot compare|cannot join an? \w+ and|cannot join text and an object/), operand(isScalar)),
-    weFail(/is not an object or array|where jsonb is needed/),
+    all(weFail(/is not an (object or )?array/), operand(isScalar)),
   ),
   "JSON's null is NULL": any(
     operand(all(typed("json", "scalar"), theyGive(/^null$/))),
@@ -77,7 +113,11 @@ export const DIFFERENCES: Record<string, Test> = {
   "Text keeps its spelling": any(
     all(written(/^f\d+$/), weGive(/-0(\.0+)?(?![.\d])/)),
     all(written(/>>|_text\(|::(text|varchar)/), values(sameJsonText)),
-    all(written(/::varchar\(2\)/), operand(typed("json")), values((a: string, b: string) => a[0] === b[0])),
+    all(
+      written(/::varchar\(2\)/),
+      operand(typed("json")),
+      values((a: string, b: string) => a[0] === b[0]),
+    ),
     all(
       written(/::(text|varchar)$/),
       operand(typed("time")),
@@ -86,12 +126,30 @@ export const DIFFERENCES: Record<string, Test> = {
   ),
   Subscripts: any(
     written(/^\(ARRAY\[.*\]\)\[/),
-    all(written(/^\(\?\)\[(\d|\?)/), weGive(/^null$/), operand(theyGive(/^\{/)), (it) => !/\[f\d+\]\)$/.test(it.term.ours)),
+    all(
+      written(/^\(\?\)\[(\d|\?)/),
+      weGive(/^null$/),
+      operand(theyGive(/^\{/)),
+      (it) => !/\[f\d+\]\)$/.test(it.term.ours),
+    ),
   ),
   Integers: any(
-    all(theyFail(/^22003 (integer|bigint) out of range/), written(/^(\? [-+*/] \?|(-|abs)\(\?\)|width_bucket.*)$/)),
+    all(
+      theyFail(/^22003 (integer|bigint) out of range/),
+      written(/^(\? [-+*/] \?|(-|abs)\(\?\)|width_bucket.*)$/),
+    ),
     weFail(/a shift is by/),
-    all(typed("integer"), written(/<<|>> 32/)),
+    all(theyFail(/^22003 integer out of range/), written(/^to_char.*V/)),
+    all(
+      typed("integer"),
+      any(
+        written(/(<<|>>) 32/),
+        all(
+          written(/<</),
+          values((a: number, b: number) => (a | 0) === b),
+        ),
+      ),
+    ),
     all(written(/^(sqrt\(|\? \^|date_part)/), typed("last"), near(1e-15)),
   ),
   Floats: any(
@@ -103,7 +161,7 @@ export const DIFFERENCES: Record<string, Test> = {
     reading("timestamp|timestamptz|date|interval", /^"infinity"$/, false),
     all(theyGive(/:\d\d\.\d{4}/), values(closeInTime)),
     all(written(/^make_timestamp.*0\.0001/), theyFail(/^22008/)),
-    weFail(/outside the years 1 to 9999/),
+    all(weFail(/outside the years 1 to 9999/), theyGive(/ BC"|^"(\d{5}|0001-01-0|9999-12-3)/)),
     invalidFor(/^"9999-12-31|^"0001-01-01/),
   ),
   "Text has no language": all(
@@ -134,7 +192,13 @@ export const DIFFERENCES: Record<string, Test> = {
   "Errors count at other times": any(
     all(written(/^CASE|^COALESCE|\b(AND|OR|IN|ANY|ALL|SOME)\b/), theyFail(/./), operand(theyFail(/./))),
     all(operand(all(weFail(/./), theyFail(/./))), weFail(/./), within(isNull)),
-    all(weFail(/^spec\.query/), any(all(isNull, operand(isNull)), operand(all(weFail(/^spec\.query/), theyFail(/./))))),
+    all(
+      weFail(/^spec\.query/),
+      any(
+        all(theyGive(/^(NULL|\[\])$/), operand(isNull)),
+        operand(all(weFail(/^spec\.query/), theyFail(/./))),
+      ),
+    ),
     weFail(/LIKE pattern must not end/),
   ),
 };

@@ -17,12 +17,17 @@ const key = values.KEYS.map(quoted);
 const path = (random: Random) => `'{${several([...values.KEYS, "-1", "-9", "9"], 2, ",")(random)}}'`;
 const similar = several(words("a b % _ (a|b) [a-c] b* . é"), 3);
 const like = literals("% a% %b _ a_b a\\%b %_%_ a%b% %É% %σ_% %\\ ");
-const units = "microseconds milliseconds second minute hour day week month quarter year decade century millennium";
+const units =
+  "microseconds milliseconds second minute hour day week month quarter year decade century millennium";
 const fields = `${units} epoch dow isodow doy isoyear`;
 const dateParts = (random: Random) =>
-  ["2026 2024 1969 1 9999 2026 0 -44 10000", "1 2 3 10 12 2 13", "1 15 25 28 29 31 0"].map((it) => pick(random, words(it))).join();
+  ["2026 2024 1969 1 9999 2026 0 -44 10000", "1 2 3 10 12 2 13", "1 15 25 28 29 31 0"]
+    .map((it) => pick(random, words(it)))
+    .join();
 const clockParts = (random: Random) =>
-  ["0 2 12 23 24", "0 0 30 59 59 60", "0 0 1.5 59.999 60 60.5 0.0001 -1"].map((it) => pick(random, words(it))).join();
+  ["0 2 12 23 24", "0 0 30 59 59 60", "0 0 1.5 59.999 60 60.5 0.0001 -1"]
+    .map((it) => pick(random, words(it)))
+    .join();
 const formatTemplate = (random: Random) =>
   quoted(several(words("%s %s %L %I %% a é %5s %-5s %2$s %1$3L %*s %*1$s %3$s %0s % %d"), 3)(random));
 const timeAndTemplate = [
@@ -196,7 +201,9 @@ export const TYPES: Record<string, Type> = {
     form`${J} ->> ${[...key, ...words("0 1 -1")]}`,
     form`${J} #>> ${path}`,
     form`jsonb_extract_path_text(${J}, ${key})`,
-    ...[N, F, B, SPAN, DATE, BYTES, "uuid", TEXTS].map((it) => form`${it}::${words("text varchar(3)")}::text`),
+    ...[N, F, B, SPAN, DATE, BYTES, "uuid", TEXTS].map(
+      (it) => form`${it}::${words("text varchar(3)")}::text`,
+    ),
     form`${[{ ours: "header('h')", theirs: "'é'::text" }]}`,
   ]),
   boolean: bare("boolean", (random) => pick(random, ["true", "false"]), [
@@ -258,7 +265,7 @@ export const TYPES: Record<string, Type> = {
     form`make_timestamptz(${dateParts}, ${clockParts}${["", ", 'Europe/Berlin'", ", 'PST'", ", '+05:30'", ", 'x'"]})`,
   ]),
   /** A field's text, where only a time can stand. */
-  timeField: { ...textOf(values.instant), ...typed("timestamptz", values.instant, []) },
+  timeField: { ...textOf(values.instant), ...typed("timestamptz", values.instant, []), isImplied: true },
   date: typed("date", values.instant, [
     ...common(DATE),
     form`${DATE} ${words("+ -")} ${I}`,
@@ -311,7 +318,9 @@ export const TYPES: Record<string, Type> = {
     form`${J} #> ${keys}`,
     form`jsonb_extract_path(${J}, ${key}, ${key})`,
     form`jsonb_strip_nulls(${J})`,
-    ...[J, "scalar"].map((it) => form`${words("jsonb_set jsonb_insert")}(${J}, ${path}, ${it}${["", ", true", ", false"]})`),
+    ...[J, "scalar"].map(
+      (it) => form`${words("jsonb_set jsonb_insert")}(${J}, ${path}, ${it}${["", ", true", ", false"]})`,
+    ),
     ...[T, F].map((it) => form`jsonb_build_object(${key}, ${J}, ${it}, ${N})`),
     form`jsonb_build_array(${J}, ${T}, ${F}, ${B})`,
     ...[J, T, N, F, "uuid", TEXTS].map((it) => form`to_jsonb(${it})`),

@@ -29,6 +29,8 @@ export interface Type {
   field?: (random: Random) => [json: string, text: string];
   /** In place of `NULL::name`. */
   nothing?: string;
+  /** Only its place gives a field this type, so tried alone it needs the cast. */
+  isImplied?: true;
   forms: Form[];
 }
 
@@ -58,7 +60,7 @@ export class Terms {
     let [ours, theirs, outline] = [strings[0], strings[0], strings[0]];
     for (const [at, part] of parts.entries()) {
       let word: Word;
-      if (typeof part === "string") operands.push((word = this.#operand(part, depth)));
+      if (typeof part === "string") operands.push(this.#alone((word = this.#operand(part, depth))));
       else word = Array.isArray(part) ? pick(this.#random, part) : part(this.#random);
       if (typeof word === "string") word = { ours: word, theirs: word };
       ours += word.ours + strings[at + 1];
@@ -69,17 +71,24 @@ export class Terms {
     return { type, ours: `(${ours})`, theirs: `(${theirs})`, members, operands, outline };
   }
 
+  #alone(operand: Term): Term {
+    const { name, isImplied } = this.#types[operand.type];
+    return isImplied ? { ...operand, ours: `${operand.ours}::${name}` } : operand;
+  }
+
   #operand(type: string, depth: number): Term {
     const random = this.#random;
     const { name, constant, field, forms, nothing = `NULL::${name}` } = this.#types[type];
-    if (depth > 0 && forms.length > 0 && random(3) === 0) return this.of(type, pick(random, forms), depth - 1);
+    if (depth > 0 && forms.length > 0 && random(3) === 0)
+      return this.of(type, pick(random, forms), depth - 1);
     const leaf = (ours: string, theirs = ours, members: string[] = []): Term => ({
       ...{ type, ours, theirs, members },
       ...{ operands: [], outline: ours },
     });
     const id = `f${this.#fields++ % 1000}`;
     const isNull = random(25) === 0;
-    if (field === undefined || random(2) === 0) return leaf(isNull ? `(${nothing})` : `(${constant(random)})`);
+    if (field === undefined || random(2) === 0)
+      return leaf(isNull ? `(${nothing})` : `(${constant(random)})`);
     if (isNull) return leaf(id, `(NULL::${name})`);
     const [json, text] = field(random);
     return leaf(id, `(${quoted(text)}::${name})`, [`"${id}":${json}`]);

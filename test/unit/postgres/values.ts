@@ -10,17 +10,25 @@ const mostly =
 const among = (items: readonly string[]) => (random: Random) => pick(random, items);
 const two = (random: Random, below: number, from = 0) => String(from + random(below)).padStart(2, "0");
 
-export const count = mostly(among(words("0 1 1 2 2 3 5 -1 -2 12")), words("2147483647 -2147483647 300 -300"), 25);
+export const count = mostly(
+  among(words("0 1 1 2 2 3 5 -1 -2 12")),
+  words("2147483647 -2147483647 300 -300"),
+  25,
+);
 
 export const integer = mostly(
   (random) => String(random(300) - 60),
   words("0 1 -1 255 32767 32768 -32768 55296 65536 128512 1114111 1114112 2147483647 -2147483647"),
 );
 
-export const bigint = mostly(integer, words("9007199254740993 9223372036854775807 -9223372036854775808 4294967296"));
+export const bigint = mostly(
+  integer,
+  words("9007199254740993 9223372036854775807 -9223372036854775808 4294967296"),
+);
 
 export const number = mostly(
-  (random) => `${pick(random, ["", "", "-"])}${Number(digits(4)(random))}${random(2) ? `.${digits(5)(random)}` : ""}`,
+  (random) =>
+    `${pick(random, ["", "", "-"])}${Number(digits(4)(random))}${random(2) ? `.${digits(5)(random)}` : ""}`,
   words(
     "0 0.0 1 -1 0.5 1.5 2.5 -2.5 10.0 -0.005 0.9 1.1 0.999 1.0001 100 1e2 1e-7 1e20 1e300 1e-300 9007199254740993 " +
       "123456789.123456789 32767.5 2147483647.5 -2147483648.4 9223372036854775807.4 1234567890123445",
@@ -30,26 +38,65 @@ export const number = mostly(
 
 export const float = mostly(
   number,
-  words("1e15 1e-5 0.0001 1e23 4.9e-324 2.2250738585072014e-308 1.7976931348623157e308 1e309 1e-400 NaN Infinity -inf -0"),
+  words(
+    "1e15 1e-5 0.0001 1e23 4.9e-324 2.2250738585072014e-308 1.7976931348623157e308 1e309 1e-400 NaN Infinity -inf -0",
+  ),
   8,
 );
 
-const LETTERS = [...words("a a b b A B c , , . - _ % 1 2 é É ß 😀 😀 \uFFFD ΑΣ İ ǆ \\ ' \" { }"), " ", " ", "\n", "\t"];
-export const text = mostly(several(LETTERS, 6), ["", "", " ", "a", "abab", "a,b,,c", "null", "select", "name", "\u{10FFFF}"]);
+const LETTERS = [
+  ...words("a a b b A B c , , . - _ % 1 2 é É ß 😀 😀 \uFFFD ΑΣ İ ǆ \\ ' \" { }"),
+  " ",
+  " ",
+  "\n",
+  "\t",
+];
+export const text = mostly(several(LETTERS, 6), [
+  "",
+  "",
+  " ",
+  "a",
+  "abab",
+  "a,b,,c",
+  "null",
+  "select",
+  "name",
+  "\u{10FFFF}",
+]);
 
 export const numberText = mostly(
   number,
   [
-    ...["", " 12 ", "+7", ".5", "5.", ".", "1e", "1e+2", "1 2", "--1", "1,000", "\u00a012", "1e1001", "\n1\t"],
-    ...words("NaN Infinity -inf 0x1F -0b101 0o17 0x 0x_f 1_000 1__0 _1 1_.5 1.0_1 1e1_0 -0 007 32768 2147483648 9223372036854775808"),
+    ...[
+      "",
+      " 12 ",
+      "+7",
+      ".5",
+      "5.",
+      ".",
+      "1e",
+      "1e+2",
+      "1 2",
+      "--1",
+      "1,000",
+      "\u00a012",
+      "1e1001",
+      "\n1\t",
+    ],
+    ...words(
+      "NaN Infinity -inf 0x1F -0b101 0o17 0x 0x_f 1_000 1__0 _1 1_.5 1.0_1 1e1_0 -0 007 32768 2147483648 9223372036854775808",
+    ),
   ],
   2,
 );
 
 export const booleanText = among([...words("t TRUE yes y on 1 f fals NO of off 0 o 2 truee"), "", " true "]);
 
-const ZONE_NAMES = words("UTC Europe/Berlin America/New_York Asia/Kathmandu Australia/Lord_Howe america/sao_paulo");
-export const zone = (random: Random) => quoted(mostly(among(ZONE_NAMES), words("CET +02 Mars/Base"), 30)(random));
+const ZONE_NAMES = words(
+  "UTC Europe/Berlin America/New_York Asia/Kathmandu Australia/Lord_Howe america/sao_paulo",
+);
+export const zone = (random: Random) =>
+  quoted(mostly(among(ZONE_NAMES), words("CET +02 Mars/Base"), 30)(random));
 
 export const instant = mostly(
   (random) =>
@@ -64,15 +111,23 @@ export const instant = mostly(
 );
 
 export function timeText(random: Random): string {
-  const [year, day] = [pick(random, words("2026 2024 1969 0099 9999")), pick(random, words("1 05 15 15 25 29 31"))];
-  const [month, name] = [pick(random, words("3 03 02 10 12 13")), pick(random, words("Mar march FEB Oct Sept"))];
+  const [year, day] = [
+    pick(random, words("2026 2024 1969 0099 9999")),
+    pick(random, words("1 05 15 15 25 29 31")),
+  ];
+  const [month, name] = [
+    pick(random, words("3 03 02 10 12 13")),
+    pick(random, words("Mar march FEB Oct Sept")),
+  ];
   const clock = pick(random, [
     ...words("10:00 10:00:00 9:05:07 02:30:00 23:59:59.999 23:59:60 24:00:00 24:00:01 10:60 00:00:00.123456"),
     ...["12:30 AM", "12:30:00 pm", "3:09PM", "13:00 PM"],
   ]);
   const offset = pick(random, [
     ...["", "", "Z", "+02", "-0800", "+5:30", " +0000", " -03:30", "+16", " GMT+1", " IST", " Mars/Base"],
-    ...[...ZONE_NAMES, ...words("UT gmt WET CET CEST EET EEST JST EST EDT CST CDT MST MDT PST PDT")].map((it) => ` ${it}`),
+    ...[...ZONE_NAMES, ...words("UT gmt WET CET CEST EET EEST JST EST EDT CST CDT MST MDT PST PDT")].map(
+      (it) => ` ${it}`,
+    ),
   ]);
   const weekday = pick(random, ["", "Sun, ", "Monday "]);
   return pick(random, [
@@ -86,15 +141,44 @@ export function timeText(random: Random): string {
     `${weekday}${day}-${name}-${year}`,
     `${weekday}${name} ${day}, ${year}${pick(random, ["", ` ${clock}${offset}`])}`,
     `${weekday}${name} ${day} ${clock}${offset} ${year}`,
-    pick(random, ["", "epoch", "infinity", "10000-01-01", "0000-01-01", "0044-03-15 BC", "03/04/2026", "2026-074", "soon"]),
+    pick(random, [
+      "",
+      "epoch",
+      "infinity",
+      "10000-01-01",
+      "0000-01-01",
+      "0044-03-15 BC",
+      "03/04/2026",
+      "2026-074",
+      "soon",
+    ]),
   ]);
 }
 
 export const interval = mostly(
   (random) => `${random(40) - 10} ${pick(random, words("seconds min hours days weeks mons years"))}`,
   [
-    ...["1 year 2 months", "1.5 days", "2 weeks ago", "1 02:03:04.5", "-1 day +2 hours", "P1Y2M3DT4H5M6.5S", "1.5 months"],
-    ...["-00:30", "1h 30m", "250 ms", "1.5 years", "30", "720 hours", "0", "-14 mons 3 days", "@ 1 decade", "9000 years"],
+    ...[
+      "1 year 2 months",
+      "1.5 days",
+      "2 weeks ago",
+      "1 02:03:04.5",
+      "-1 day +2 hours",
+      "P1Y2M3DT4H5M6.5S",
+      "1.5 months",
+    ],
+    ...[
+      "-00:30",
+      "1h 30m",
+      "250 ms",
+      "1.5 years",
+      "30",
+      "720 hours",
+      "0",
+      "-14 mons 3 days",
+      "@ 1 decade",
+      "9000 years",
+    ],
   ],
   2,
 );
@@ -102,17 +186,55 @@ export const interval = mostly(
 export const intervalText = mostly(
   interval,
   [
-    ...["", "1-2", "1 day 1 day", "1 us", "2147483647 days", "2147483648 days", "178956971 years", "infinity", "P", "PT"],
-    ...["P0001-02-03", "1:2", "1:2.5", "1:60", "100:00:00", "1 quarter", "1 day, 2 hours", "-1 2:03:04", "1e2 days", ".5 h"],
+    ...[
+      "",
+      "1-2",
+      "1 day 1 day",
+      "1 us",
+      "2147483647 days",
+      "2147483648 days",
+      "178956971 years",
+      "infinity",
+      "P",
+      "PT",
+    ],
+    ...[
+      "P0001-02-03",
+      "1:2",
+      "1:2.5",
+      "1:60",
+      "100:00:00",
+      "1 quarter",
+      "1 day, 2 hours",
+      "-1 2:03:04",
+      "1e2 days",
+      ".5 h",
+    ],
   ],
   2,
 );
 
 const UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";
-export const uuid = among([UUID, UUID.toUpperCase(), `{${UUID}}`, "0".repeat(32), "ffff-".repeat(7) + "ffff"]);
-export const uuidText = mostly(uuid, ["", ` ${UUID}`, `{${UUID}`, `${UUID}-`, UUID.slice(1), UUID.replace("a", "g")], 2);
+export const uuid = among([
+  UUID,
+  UUID.toUpperCase(),
+  `{${UUID}}`,
+  "0".repeat(32),
+  "ffff-".repeat(7) + "ffff",
+]);
+export const uuidText = mostly(
+  uuid,
+  ["", ` ${UUID}`, `{${UUID}`, `${UUID}-`, UUID.slice(1), UUID.replace("a", "g")],
+  2,
+);
 
-export const bytesText = among([...words("\\x \\x00ff \\x4 \\xzz abc é \\\\ \\001 \\9 a\\b"), "", "\\x41 42", "\\x4 1", `\\x${"ab".repeat(16)}`]);
+export const bytesText = among([
+  ...words("\\x \\x00ff \\x4 \\xzz abc é \\\\ \\001 \\9 a\\b"),
+  "",
+  "\\x41 42",
+  "\\x4 1",
+  `\\x${"ab".repeat(16)}`,
+]);
 
 export const arrayText = among([
   ...words('{} {a} {a,b} {NULL,"NULL"} {"a,b",""} {"\\"\\\\"} {a,} {a\\,b} {{a},{b}} [0:1]={a,b} a {é,😀}'),
@@ -132,9 +254,15 @@ function json(random: Random, depth: number): string {
 
 export const container = (random: Random) => json(random, 2);
 export const scalar = (random: Random) => json(random, 0);
-export const jsonText = mostly(container, ["", "1", " null ", '"a"', "{", "[1,]", "01", '"\\u0000"', '"\\ud83d\\ude00"', '"\\ud83d"', "\uFEFF1"], 2);
+export const jsonText = mostly(
+  container,
+  ["", "1", " null ", '"a"', "{", "[1,]", "01", '"\\u0000"', '"\\ud83d\\ude00"', '"\\ud83d"', "\uFEFF1"],
+  2,
+);
 
-const ATOMS = words(String.raw`a b . \w \d \s \W \S [ab] [^a] [[:alpha:]] [a-c\d] []a] [%-] \. é 😀 A \u0061 (?:a|ab) (a) (b|,) (\w)`);
+const ATOMS = words(
+  String.raw`a b . \w \d \s \W \S [ab] [^a] [[:alpha:]] [a-c\d] []a] [%-] \. é 😀 A \u0061 (?:a|ab) (a) (b|,) (\w)`,
+);
 const PIECES = ATOMS.flatMap((atom) => words("   * + ? {2} {1,2}").map((times) => atom + times));
 export const pattern = mostly(
   (random) =>
@@ -157,11 +285,28 @@ export const timeTemplate = several(
 
 export function numberTemplate(random: Random): string {
   const body =
-    pick(random, ["9", "999", "9999", "990", "0000", "909", "9,999", "9G999G990", "99 99", "999999999999999999999", ""]) +
-    pick(random, ["", "", "", ".9", ".99", ".00", "D099", ".909", ".9,9", "V99"]);
+    pick(random, [
+      "9",
+      "999",
+      "9999",
+      "990",
+      "0000",
+      "909",
+      "9,999",
+      "9G999G990",
+      "99 99",
+      "999999999999999999999",
+      "",
+    ]) + pick(random, ["", "", "", ".9", ".99", ".00", "D099", ".909", ".9,9", "V99"]);
   const [before, after] = [words('      S MI PL SG L $ "x"'), words("      S MI PL SG PR th TH L %")];
   const usual = pick(random, ["", "FM"]) + pick(random, before) + body + pick(random, after);
-  return quoted(random(12) > 0 ? usual : pick(random, words("9.99EEEE 9EEEE FM9.9EEEE RN 9. 9.9.9 9S9 99FM ")));
+  return quoted(
+    random(12) > 0 ? usual : pick(random, words("9.99EEEE 9EEEE FM9.9EEEE RN 9. 9.9.9 9S9 99FM ")),
+  );
 }
 
-export const formattedNumber = mostly(number, [...words("$1,234.50 1,234 12- <12> +5 12th €5 1.2.3 abc"), "", " 12", "- 12", "12 34"], 2);
+export const formattedNumber = mostly(
+  number,
+  [...words("$1,234.50 1,234 12- <12> +5 12th €5 1.2.3 abc"), "", " 12", "- 12", "12 34"],
+  2,
+);
