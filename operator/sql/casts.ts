@@ -1,4 +1,5 @@
 import { Decimal, MAX_DIGITS } from "../runtime/decimal.ts";
+import { FROM_SECONDS, TIMES_A_UNIT } from "./advice.ts";
 import { budget } from "./budget.ts";
 import { parseBytes } from "./bytea.ts";
 import { EvaluationError, QueryError } from "./errors.ts";
@@ -216,7 +217,7 @@ function toBoolean(value: NonNullable<Value>): boolean {
 export function toInstant(value: NonNullable<Value>, kind: TimeKind): Instant {
   if (value instanceof Instant) return convertTime(value, kind);
   if (isNumeric(value)) {
-    throw new EvaluationError("a number is not a time; read seconds since 1970 with to_timestamp()");
+    throw new EvaluationError(`a number is not a time; ${FROM_SECONDS}`);
   }
   const instant = typeof value === "string" ? parseTime(value, kind) : undefined;
   if (instant === undefined) throw cannotCast(value, kind);
@@ -226,6 +227,7 @@ export function toInstant(value: NonNullable<Value>, kind: TimeKind): Instant {
 function toInterval(value: NonNullable<Value>): Interval {
   const interval = typeof value === "string" ? parseInterval(value) : value;
   if (interval instanceof Interval) return interval;
+  if (isNumeric(value)) throw new EvaluationError(`a number is not an interval; ${TIMES_A_UNIT}`);
   throw cannotCast(value, "interval");
 }
 

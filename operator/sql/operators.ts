@@ -1,4 +1,5 @@
 /** Builds checked expressions. A mistake that no record could mend is refused here, before any is read. */
+import { conversionAdvice } from "./advice.ts";
 import { budget } from "./budget.ts";
 import { castTo, CONVERSIONS, type Cast } from "./casts.ts";
 import { compare, mismatch, type Comparison } from "./compare.ts";
@@ -99,7 +100,7 @@ export function expect(type: SqlType, operand: Expression): Expression {
 function requireType(type: SqlType, operand: Expression): Expression {
   if (operand.type === "any" || family(operand.type) === type) return operand;
   throw new QueryError(
-    `${operand.label} is ${operand.type}, where ${type} is needed; cast it with ::${type}`,
+    `${operand.label} is ${operand.type}, where ${type} is needed${conversionAdvice(operand.type, type)}`,
   );
 }
 

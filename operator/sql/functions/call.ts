@@ -1,4 +1,5 @@
 /** Picks the definition that a call means, by its operands' types where they are known and else by their values. */
+import { conversionAdvice } from "../advice.ts";
 import { EvaluationError, QueryError } from "../errors.ts";
 import type { Expression } from "../expression.ts";
 import {
@@ -116,7 +117,7 @@ function fitting(name: string, definitions: readonly Definition[], operands: Exp
             ? describeType(operand.value)
             : "JSON";
       throw new QueryError(
-        `${operand.label} is ${type}, where ${wanted} is needed; cast it, such as with ::${castFor(candidates, at)}`,
+        `${operand.label} is ${type}, where ${wanted} is needed${conversionAdvice(operand.type, castFor(candidates, at))}`,
       );
     }
     candidates = left;

@@ -331,6 +331,8 @@ export const TYPES: Record<string, Type> = {
     ...[...SCALARS, J, "scalar"].map((it) => form`${it}::${INPUTS.flatMap(([, names]) => names)}`),
     form`date_part(${literals(fields)}, ${TIME})`,
     form`date_part(${literals(fields)}, ${SPAN})`,
+    form`json_build_object(${key}, json_build_array(${J}, ${N}), 'z', to_json(${T}))`,
+    form`${words("lower upper initcap")}('ß' || ${T})`,
     form`${words("sqrt round floor sign")}(${I})`,
     form`${I} ^ ${words("2 3 (-1)")}`,
     form`(ARRAY[${T}, ${words("'b' 'b' 'c'")}, 'b'])[${words("0 1 2 3")}]`,
