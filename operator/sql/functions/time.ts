@@ -212,7 +212,8 @@ function make(
   const ms = millisecondsOf(seconds);
   const local = ms > MINUTE_MS ? undefined : localTime(year, month, day, hour, minute, ms);
   if (local === undefined) throw new EvaluationError("a field of the time is out of range");
-  return timeAt(inZone(timeAt(local, kind).ms, zone) ?? NaN, kind);
+  // 24:00 would carry the last day before the year 1 into it.
+  return timeAt(inZone(timeAt(year < 1 ? NaN : local, kind).ms, zone) ?? NaN, kind);
 }
 
 function unknown(what: string, names: string[]): never {

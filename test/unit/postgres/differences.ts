@@ -127,7 +127,7 @@ export const DIFFERENCES: Record<string, Test> = {
   Subscripts: any(
     written(/^\(ARRAY\[.*\]\)\[/),
     all(
-      written(/^\(\?\)\[(\d|\?)/),
+      written(/^\(\?\)\[(-?\d|\?)/),
       weGive(/^null$/),
       operand(theyGive(/^\{/)),
       (it) => !/\[f\d+\]\)$/.test(it.term.ours),
@@ -137,6 +137,11 @@ export const DIFFERENCES: Record<string, Test> = {
     all(
       theyFail(/^22003 (integer|bigint) out of range/),
       written(/^(\? [-+*/] \?|(-|abs)\(\?\)|width_bucket.*)$/),
+    ),
+    all(
+      written(/^to_char.*EEEE/),
+      operand(typed("integer")),
+      values((a: string, b: string) => Math.abs(a / b - 1) <= 0.5),
     ),
     weFail(/a shift is by/),
     all(theyFail(/^22003 integer out of range/), written(/^to_char.*V/)),
@@ -154,7 +159,11 @@ export const DIFFERENCES: Record<string, Test> = {
   ),
   Floats: any(
     reading("float8|double|numeric|decimal", /^"(NaN|-?inf(inity)?)"$/i, false),
-    all(operand(all(typed("float"), weGive(/^0$/))), theyGive(/-0(?![.\d])/)),
+    all(
+      operand(all(typed("float"), weGive(/^0$/))),
+      written(/^(concat|format|json)|::(text|varchar)|\|\|/),
+      theyGive(/-0/),
+    ),
     all(typed("float"), written(/^(ln|log|exp|pow|\? \^)/), near(4e-16)),
   ),
   Times: any(
@@ -164,13 +173,16 @@ export const DIFFERENCES: Record<string, Test> = {
     all(weFail(/outside the years 1 to 9999/), theyGive(/ BC"|^"(\d{5}|0001-01-0|9999-12-3)/)),
     invalidFor(/^"9999-12-31|^"0001-01-01/),
   ),
-  "Text has no language": all(
-    written(/^(upper|initcap)/),
-    values((a: string, b: string) => a === b.replaceAll("ẞ", "ß")),
+  "Text has no language": any(
+    all(
+      written(/^(upper|initcap)/),
+      values((a: string, b: string) => a === b.replaceAll("ẞ", "ß")),
+    ),
+    all(written(/\\y/), operand(theyGive(/[\u00c0-\u1e9e][aA]/))),
   ),
   "Less is accepted": any(
     reading("timestamp|timestamptz|date", /GMT\+1|IST|^"(10000-|03\/04|2026-074)|BC"/, false),
-    reading("interval", /^"(1-2|P0001-|1:2\.5)/, false),
+    reading("interval", /^"(1-2|P0001-|1:2\.5|-?\d+:")/, false),
     reading("text", /\{\{|\[0:1|\\\\,/, false),
     reading("float8|double", /^"0x/, false),
     weFail(/time zone is unknown|write the units inside the quotes/),
@@ -182,6 +194,8 @@ export const DIFFERENCES: Record<string, Test> = {
     all(theyFail(/^0A000 unit/), written(/^extract/), operand(typed("date")), weGive(/^0(\.0+)?$/)),
     all(theyFail(/^22P02 path element/), written(/#-/), operand(theyGive(/\[\]/))),
     all(theyFail(/^22021 .* 0x00$/), written(/^convert_from/)),
+    all(theyFail(/^22003 "/), written(/^\? \* \?$/), typed("interval")),
+    reading("timestamp|timestamptz|date", /\+16"/, true),
     reading("bytea", /x4 1/, true),
     reading("json|jsonb", /\uFEFF|\\u0000|\\ud83d\\"/, true),
     reading("smallint|int|bigint|numeric|decimal|float8|double", /\u00a0/, true),

@@ -70,7 +70,7 @@ const TYPES: Remedy[] = [
 const ARRAYS: Remedy[] = [
   ["items[0:1]", "take one member or item at a time", "items[0]", "10"],
   ["items[half]", "round it with floor()", "items[floor(half)]", "20"],
-  ["string_to_array(csv, ',') -> 0", "take an item with [1]", "(string_to_array(csv, ','))[1]", '"a"'],
+  ["(string_to_array(csv, ',')).first", "take an item with [1]", "(string_to_array(csv, ','))[1]", '"a"'],
   [
     "(string_to_array(csv, ','))[digits]",
     "cast it with ::integer",
@@ -168,7 +168,7 @@ const TIMES: Remedy[] = [
     '"1 day 02:00:00"',
   ],
   ["INTERVAL 1 HOUR", "write interval '1 hour'", "interval '1 hour'", '"01:00:00"'],
-  ["date_trunc('fortnight', at)", "write one of microseconds", "date_trunc('hour', at)", AT],
+  ["date_trunc('fortnight', at)", "write one of microsecond, ", "date_trunc('hour', at)", AT],
   [
     "date_bin('1 month', at, _time)",
     "use date_trunc",
