@@ -4,6 +4,7 @@ import { QueryError } from "./errors.ts";
 
 export const USE_WINDOW =
   "keep GROUP BY for the other terms, and set spec.window, such as {size: 1m} or {size: 1h, advance: 5m}";
+export const WINDOW_IN_FROM = `a window is not written in the query; name the topic itself in FROM, ${USE_WINDOW}`;
 export const USE_DEDUPLICATE =
   "to keep the first record of each id, set spec.deduplicate, such as {by: [id], within: 1h}";
 const USE_SAFE_CAST = "write CASE WHEN pg_input_is_valid(n, 'integer') THEN n::integer END";
@@ -20,7 +21,7 @@ const FOREIGN: [tokens: RegExp, refusal: string][] = [
     `only windows of a fixed size are supported; ${USE_WINDOW}`,
   ],
   [/^WINDOW (TUMBLING|HOPPING) \(/, `a window is not written in the query; ${USE_WINDOW}`],
-  [/^(TUMBLE|HOP) \(/, `a window is not written in the query; name the topic itself in FROM, ${USE_WINDOW}`],
+  [/^(TUMBLE|HOP) \(/, WINDOW_IN_FROM],
   [/^WITHIN (\( )?\d/, `WITHIN is not supported; ${USE_JOIN}`],
   [/^GRACE PERIOD /, "GRACE PERIOD is not supported; set spec.grace, such as 30s"],
   [

@@ -1,6 +1,7 @@
 /** The FROM clause: a topic, perhaps joined with another, and then any arrays to unnest. */
 import type { FuncCall, JoinExpr, Node, RangeFunction, RangeVar } from "libpg-query";
 import { Analyzer } from "./analyzer.ts";
+import { WINDOW_IN_FROM } from "./dialects.ts";
 import { QueryError } from "./errors.ts";
 import { conjunctsOf, inputsOf, type Expression } from "./expression.ts";
 import { ARRAY_ELEMENTS, givesRows } from "./functions/rows.ts";
@@ -74,6 +75,9 @@ export class From {
   }
 
   #addTopic(node: Node): RangeVar {
+    const [call] = "RangeFunction" in node ? itemsOf(node.RangeFunction.functions?.[0]) : [];
+    if (call && "FuncCall" in call && /^(tumble|hop)$/.test(lastName(call.FuncCall.funcname)))
+      throw new QueryError(WINDOW_IN_FROM, call.FuncCall.location);
     if (!("RangeVar" in node) || !node.RangeVar.inh) {
       throw this.#refuse(
         'FROM takes the name of a topic, in double quotes if it is a reserved word such as "user"',

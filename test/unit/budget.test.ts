@@ -135,6 +135,8 @@ describe("the charge follows the size of", () => {
   const array = (size: number) => ({ j: times(size / 10, String) });
   const object = (size: number) => ({ j: Object.fromEntries(times(size / 10, (at) => [at, at])) });
   const number = (size: number) => ({ n: `1.${"3".repeat(size / 60)}${"0".repeat(size / 60)}` });
+  const bounds = (size: number) => ({ j: times(size / 10, Number) });
+  const template = (size: number) => ({ m: "9".repeat(size / 120) });
   const each = (record, ...sqls: string[]) => sqls.map((sql) => [sql, record]);
 
   test.each([
@@ -148,12 +150,34 @@ describe("the charge follows the size of", () => {
     ...each(object, "j = j", "j - 'a'", "j ? 'a'", "jsonb_strip_nulls(j)", "jsonb_build_array(j)"),
     ...each(number, "n::numeric * 2", "n::numeric / 3", "sqrt(n::numeric)", "n::numeric ^ 0.5"),
     ...each(number, "trim_scale(n::numeric)", "n::numeric::text"),
+    ...each(text, "string_to_array(s, ' ')", "string_to_array(s, NULL)", "regexp_match(s, '(.*)b')"),
+    ...each(text, "format(s)", "format('%L', s)", "format('%I', s)", "pg_input_is_valid(s, 'float8')"),
+    ...each(array, "'z' = ANY (j)", "'z' <> ALL (j)", "'z' LIKE ANY (j)", "jsonb_insert(j, '{0}', '1')"),
+    ...each(array, "array_to_string(j, '')", "cardinality(j)", "array_length(j, 1)"),
+    ...each(object, "jsonb_set(j, '{a}', '1')"),
+    ...each(bounds, "width_bucket(1, j)"),
+    ...each(number, "ln(n::numeric)", "log(n::numeric)", "log(2, n::numeric)", "exp(n::numeric)"),
+    ...each(number, "width_bucket(n::numeric, 0, 2, 7)"),
+    ...each(template, "to_char(1, m)", "to_number('1', m)"),
   ])("the operand in %s", (sql, record) => {
     const [name] = Object.keys(record(0));
     const reads = sql.match(new RegExp(`(?<!')\\b${name}\\b`, "g")).length;
     const read = name === "n" ? "n::numeric" : name;
     const own = (size: number) => workOf(sql, record(size)) - reads * workOf(read, record(size));
     expect(own(24_000) - own(2400)).toBeGreaterThan(2000);
+  });
+
+  test.each([
+    ...each(object, "jsonb_each(j)", "jsonb_each_text(j)", "jsonb_object_keys(j)"),
+    ...each(text, "regexp_matches(s, 'a', 'g')"),
+  ])("the operand in %s, though no row is finished", (sql, record) => {
+    const query = `SELECT 1 AS x FROM t, ${sql} a, unnest(missing) z`;
+    const own = (size: number) => {
+      const read = workOf(Object.keys(record(0))[0], record(size));
+      expect(run({ query, record: record(size) })).toMatchObject({ values: [], rejected: [] });
+      return budget.work - 2 * read;
+    };
+    expect(own(24_000) - own(2400)).toBeGreaterThan(100_000);
   });
 
   test.each([
@@ -164,6 +188,30 @@ describe("the charge follows the size of", () => {
     expect(workOf(sql(200), { s })).toBeGreaterThan(5 * workOf(sql(10), { s }));
   });
 });
+
+test.each([
+  ...["chr(n)", "ascii(u)", "get_byte('abcd', n)", "make_date(n, 1, 1)", "make_timestamp(n, 1, 1, 0, 0, 0)"],
+  ...["make_timestamptz(n, 1, 1, 0, 0, 0)", "n & 1", "n | 1", "n # 1", "n << 1", "n >> 1", "~n"],
+  ...["n::float8", "u::uuid"],
+])("%s is too costly with work left only to read its field", (sql) => {
+  const record = { n: 2, u: "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11" };
+  const rejectedWith = (left: number) =>
+    withWorkLeft(
+      left,
+      () => runOffline({ select: `(${sql}) IS NULL AS x` }, [JSON.stringify(record)]).rejected,
+    );
+  const field = /\bu\b/.test(sql) ? "u" : "n";
+  expect(rejectedWith(workOf(sql, record))).toEqual([]);
+  expect(rejectedWith(workOf(field, record))).toMatchObject(tooCostly(WORK));
+});
+
+test.each(["ln(f)", "log(f)", "exp(f)", "f ^ 0.5", "f ^ 60"])(
+  "%s of a float pays for its long arithmetic",
+  (sql) => {
+    const workWith = (it: string) => workOf(it.replace("f", "n::float8"), { n: 1.2345 });
+    expect(workWith(sql)).toBeGreaterThan(workWith("f * 2") + 10_000);
+  },
+);
 
 test.each([
   ["a pattern from a field", "s ~ p"],

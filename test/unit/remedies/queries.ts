@@ -83,6 +83,12 @@ const OTHER_DIALECTS: Remedy[] = [
     windowed("SELECT window_start FROM orders"),
     each("window_start", START),
   ],
+  [
+    "SELECT sum(n) FROM TUMBLE(orders, at, INTERVAL '1 minute')",
+    "name the topic itself in FROM",
+    windowed(SUM),
+    REVENUE,
+  ],
   [`${N} EMIT CHANGES`, "remove it", N, BOTH],
   [
     windowed(`${SUM} GROUP BY k EMIT FINAL`),
