@@ -36,8 +36,8 @@ function container(given: Expression): Expression {
 }
 
 function labelOf({ label }: Expression, step: Expression): string {
-  const isName = step.kind === "literal" && typeof step.value === "string";
-  return isName ? `${label}.${String(step.value as string)}` : `${label}[${step.label}]`;
+  const name = step.kind === "literal" ? step.value : null;
+  return typeof name === "string" ? `${label}.${name}` : `${label}[${step.label}]`;
 }
 
 function stepping(

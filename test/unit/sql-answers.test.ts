@@ -121,6 +121,13 @@ test.each([
   expect(runOffline({ query }, [record])).toMatchObject({ values, rejected: [] });
 });
 
+test.each([
+  ["to_number('$1,234.50', 'FML9G999G990')", "12345"],
+  ["make_timestamp(0, 12, 31, 24, 0, n)", expect.stringContaining("outside the years 1 to 9999")],
+])("%s, which few random expressions reach, is %s", (sql, result) =>
+  expect(answer(sql, { n: 0 })).toEqual(result),
+);
+
 test("the syntax of other dialects is still free for names", () => {
   const query = "SELECT emit changes, qualify, asof.within FROM t asof";
   expect(runOffline({ query }, ['{"emit":1,"qualify":2,"within":3}']).values).toEqual([

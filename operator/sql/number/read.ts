@@ -39,7 +39,7 @@ class Reader {
       const signs = SIGNS[code];
       if (code === "") for (let left = countCharacters(text); left > 0; left--) this.#pass();
       else if ("09.".includes(code)) this.#place(code);
-      else if (code === "," && !(has("FM") && text === ",")) this.#take(",");
+      else if (code === "," && !has("FM")) this.#take(",");
       else if (code === "L") this.#passSymbols(1);
       else if (code === "TH" && this.#sign !== "-" && !has(".")) this.#passSymbols(2);
       else if (signs !== undefined && !this.#takeSign(signs)) this.#passSymbols(1);

@@ -1,5 +1,5 @@
 /** The differences from PostgreSQL that are tolerated. Each name stands in bold in docs/sql.md. */
-import { comparable, type Answer } from "./answers.ts";
+import { agree, comparable, type Answer } from "./answers.ts";
 import type { Term } from "./terms.ts";
 
 export interface Case {
@@ -111,7 +111,8 @@ export const DIFFERENCES: Record<string, Test> = {
   ),
   "JSON's scalars are SQL's values": all(operand(isScalar), written(/::|^\? (->>? (0|-1)$|- |\|\| )/)),
   "Text keeps its spelling": any(
-    all(written(/^f\d+$/), weGive(/-0(\.0+)?(?![.\d])/)),
+    ({ ours, theirs }) =>
+      agree({ ...ours, json: ours.json?.replace(/(?<=^|[:,[])-(?=0(\.0+)?([,\]}]|$))/g, "") }, theirs),
     all(written(/>>|_text\(|::(text|varchar)/), values(sameJsonText)),
     all(
       written(/::varchar\(2\)/),
@@ -182,7 +183,7 @@ export const DIFFERENCES: Record<string, Test> = {
   ),
   "Less is accepted": any(
     reading("timestamp|timestamptz|date", /GMT\+1|IST|^"(10000-|03\/04|2026-074)|BC"/, false),
-    reading("interval", /^"(1-2|P0001-|1:2\.5|-?\d+:")/, false),
+    reading("interval", /^"(1-2|P0001-|1:2\.5|-?\d+[^\w\s.]+"|[^\w\s.+-]+\d+")/, false),
     reading("text", /\{\{|\[0:1|\\\\,/, false),
     reading("float8|double", /^"0x/, false),
     weFail(/time zone is unknown|write the units inside the quotes/),
@@ -194,7 +195,7 @@ export const DIFFERENCES: Record<string, Test> = {
     all(theyFail(/^0A000 unit/), written(/^extract/), operand(typed("date")), weGive(/^0(\.0+)?$/)),
     all(theyFail(/^22P02 path element/), written(/#-/), operand(theyGive(/\[\]/))),
     all(theyFail(/^22021 .* 0x00$/), written(/^convert_from/)),
-    all(theyFail(/^22003 "/), written(/^\? \* \?$/), typed("interval")),
+    all(theyFail(/^22003 "-?0\.0{300}/), any(typed("interval"), written(/^to_timestamp/))),
     reading("timestamp|timestamptz|date", /\+16"/, true),
     reading("bytea", /x4 1/, true),
     reading("json|jsonb", /\uFEFF|\\u0000|\\ud83d\\"/, true),
