@@ -127,6 +127,21 @@ describe("an event time in the wrong form", () => {
     expect([reason, message]).toEqual(["InvalidEventTime", expect.stringContaining(named)]);
     expect(runToEnd(spec(remedyIn(message)), [`{"at":${at}}`]).values).toEqual(RIGHT);
   });
+
+  test("a spelling that names one instant needs no cast", () => {
+    for (const at of [
+      "2026-01-01 00:00:00 UTC",
+      "2026-01-01 01:00:00 Europe/Berlin",
+      "Thu, 01 Jan 2026 00:00:00 +0000",
+    ])
+      expect(runToEnd(spec("at"), json([{ at }])).values, at).toEqual(RIGHT);
+  });
+
+  test("one whose day and month could be swapped is a dead letter, whose template works", () => {
+    const records = json([{ created: "01/01/2026 00:00" }]);
+    const [{ message }] = runToEnd(spec("created"), records).rejected;
+    expect(runToEnd(spec(/as in (.*\)),/.exec(message)[1]), records).values).toEqual(RIGHT);
+  });
 });
 
 test.each([

@@ -33,7 +33,7 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
       warnings,
     });
 
-  const notes = warnings.filter(({ message }) => message !== diagnosis);
+  const notes = warnings.filter(({ message }) => !diagnosis.toLowerCase().includes(message.toLowerCase()));
   return print([
     oneLine(diagnosis),
     ...(stages.length > 0 ? ["", ...stageTable(stages)] : []),

@@ -4,8 +4,12 @@ import { EvaluationError } from "../../sql/errors.ts";
 import { compileExpression } from "../../sql/evaluate.ts";
 import type { EventTime } from "../../sql/query.ts";
 import type { Frame } from "../../sql/row.ts";
+import { parseTime } from "../../sql/time/spellings.ts";
 import { describeType, Instant, isNumeric, type Value } from "../../sql/value.ts";
 import type { Fault } from "../admission.ts";
+
+/** A cast would read 20260315 as a date, where it may as well be milliseconds. */
+const DIGITS = /^\s*\d+\s*$/;
 
 /** Reads the event time of the frame's first record. The fault is returned, since WHERE may yet drop the record. */
 export function compileEventTime(expression: EventTime | undefined, frame: Frame): () => number | Fault {
@@ -31,10 +35,12 @@ export function compileEventTime(expression: EventTime | undefined, frame: Frame
         return invalid(`is past the year 9999, and looks like ${unit.name}; ${remedy}`);
       }
       if (value === null) return invalid("is missing");
-      const cast = typeof value !== "string" ? undefined : /^\d+$/.test(value) ? "::bigint" : "::timestamptz";
+      const fact = `is ${describeType(value)} that is neither a time nor a number of milliseconds`;
+      if (typeof value !== "string") return invalid(fact);
       return invalid(
-        `is ${describeType(value)} that is neither an RFC 3339 time nor a number of milliseconds` +
-          (cast === undefined ? "" : `; to read it as a time, ${mendedEventTime(expression, cast)}`),
+        DIGITS.test(value)
+          ? `${fact}; to read it as a time, ${mendedEventTime(expression, "::bigint")}`
+          : `${fact}; give its template in spec.eventTime, as in to_timestamp(created, 'DD/MM/YYYY HH24:MI'), and raise spec.rebuild`,
       );
     } catch (error) {
       if (error instanceof EvaluationError) return error;
@@ -54,7 +60,16 @@ function finerUnitOf(time: number): (typeof FINER_UNITS)[number] | undefined {
 
 function millisecondsOf(value: Value): number | undefined {
   if (typeof value === "number") return value;
-  if (typeof value === "string") return parseInstant(value);
+  if (typeof value === "string") return parseInstant(value) ?? spelledTime(value);
   if (value instanceof Instant) return value.ms;
   return isNumeric(value) ? Math.floor(Number(value.toString())) : undefined;
+}
+
+function spelledTime(text: string): number | undefined {
+  try {
+    return DIGITS.test(text) ? undefined : parseTime(text, "timestamptz")?.ms;
+  } catch (error) {
+    if (error instanceof EvaluationError && error.reason !== "TooCostly") return undefined;
+    throw error;
+  }
 }
