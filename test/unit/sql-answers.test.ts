@@ -122,6 +122,7 @@ test.each([
 });
 
 test.each([
+  ["to_char(1.4, 'FM9.9,9S')", '"1.4,+"'],
   ["to_number('$1,234.50', 'FML9G999G990')", "12345"],
   ["make_timestamp(0, 12, 31, 24, 0, n)", expect.stringContaining("outside the years 1 to 9999")],
 ])("%s, which few random expressions reach, is %s", (sql, result) =>

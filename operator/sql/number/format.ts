@@ -14,7 +14,8 @@ export function formatNumber(value: Decimal, template: NumberTemplate): string {
   const negative = rounded.units < 0n;
   const cells = cellsOf(rounded, template);
   const [opening, closing] = signsOf(negative, template);
-  const [first, last] = [cells.findIndex(Boolean), cells.findLastIndex(Boolean)];
+  const first = cells.findIndex(Boolean);
+  const last = tokens.filter(({ code }) => /^[09.]$/.test(code)).length - 1;
   const blank = has("FM") ? "" : " ";
 
   let at = -1;
