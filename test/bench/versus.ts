@@ -7,11 +7,11 @@ import { contest, time } from "./contest.ts";
 import { verdict } from "./measure.ts";
 import { WORKLOADS } from "./workloads.ts";
 
-/** The other build's `dist/main.js`. */
-const { BENCH_BASE } = process.env;
+/** The base is the other build's `dist/main.js`. */
+const { BENCH_BASE, BENCH_WORKLOADS = "filter join window" } = process.env;
 
 export async function benchVersus(world: World): Promise<void> {
-  for (const name of ["filter", "join", "window"]) await compareBuilds(world, name);
+  for (const name of BENCH_WORKLOADS.split(" ")) await compareBuilds(world, name);
 }
 
 export async function compareBuilds(world: World, name: string): Promise<void> {
