@@ -120,7 +120,8 @@ test(
       b.signal("SIGCONT");
       await send(10_000);
       await expect.poll(members).toBe(2);
-      if (round + 1 < ROUNDS) await killWhileSending(b, 5000);
+      // Back before the other had moved its tasks on, it would find its disk current, and restore nothing.
+      if (round + 1 < ROUNDS) await killWhileSending(b, 5000).then(settle);
       else await send(5000).then(() => b.stop());
     }
     for (const { name, partitions } of topics) {
