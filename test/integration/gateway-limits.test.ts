@@ -93,7 +93,8 @@ test("slow clients are timed out, and connections past the limit are refused", a
     return /^HTTP\/1.1 (\d+).*problem\+json/s.exec(await untilClosed(socket))?.[1];
   });
   expect(await Promise.all(answers)).toEqual(["408", "408", "408", undefined, undefined]);
-  expect(await running.metric("millrace_gateway_buffered_bytes")).toBe(0);
+  // Node tells the gateway of a close after the turn's reads, so a scrape can get in between.
+  await expect.poll(() => running.metric("millrace_gateway_buffered_bytes")).toBe(0);
 
   // A connection that has made a request may stay, idle.
   const apiVersions = Buffer.of(0, 0, 0, 10, 0, 18, 0, 0, 0, 0, 0, 1, 255, 255);
