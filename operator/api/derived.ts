@@ -22,13 +22,28 @@ const START =
 export const tombstones = z.enum(["Drop", "Forward"]);
 export const match = z.enum(["All", "First"]);
 export const emit = z.enum(["Updates", "Final"]);
+export const lookup = z.enum(["Latest", "AsOf"]);
+export const calendar = z.enum(["Day", "Week", "Month", "Quarter", "Year"]);
 export const onError = z.enum(["DeadLetter", "Halt"]);
 
 const namespace = label
   .meta(rules(["self == oldSelf", "namespace is immutable"]))
   .describe("The Millrace Namespace that owns the result. Immutable.");
 
+const join = z.object({
+  before: duration.optional().describe("How much earlier than the left record a right one may be."),
+  after: duration.optional().describe("How much later than the left record a right one may be."),
+  match: match.default("All").describe("Every partner, or only the earliest."),
+  table: lookup
+    .optional()
+    .describe("Which version of a table's row a stream's row meets. Defaults to Latest."),
+});
+
 const commonFields = {
+  read: z
+    .record(z.string(), z.enum(["Stream", "Table"]))
+    .optional()
+    .describe("For a source, by alias or topic, how to read it. Defaults to what its topic is."),
   key: sql.optional().describe("An SQL expression for the output's key. Defaults to the input's key."),
   deleteWhen: sql
     .optional()
@@ -45,6 +60,10 @@ const commonFields = {
       name: topicName.optional().describe("Defaults to the resource's name, with _ for each -. Immutable."),
       partitions: partitions.describe("Defaults to the source's count at creation. It can only grow."),
       ...ownedTopicFields,
+      table: z
+        .boolean()
+        .optional()
+        .describe("Whether its readers take it for a table, though the query gives a stream."),
     })
     .meta(rules(immutable("name")))
     .prefault({})
@@ -72,19 +91,32 @@ export const materializedTopicSpec = z
   .object({
     namespace,
     query: sql.describe("A PostgreSQL SELECT over topics of this Namespace, or namespace.topic of another."),
-    join: z
-      .object({
-        before: duration.optional().describe("How much earlier than the left record a right one may be."),
-        after: duration.optional().describe("How much later than the left record a right one may be."),
-        match: match.default("All").describe("Every partner, or only the earliest."),
-      })
+    join: join
       .optional()
-      .describe("The time bounds of a JOIN. Give before, after or both; the other is 0s."),
+      .describe("How each JOIN treats time. Two streams need before, after or both; the other is 0s."),
+    joins: z
+      .record(z.string(), join)
+      .optional()
+      .describe("In place of join, for the JOIN that brings in this alias."),
     window: z
       .object({
-        size: duration.describe("The length of each window."),
+        size: duration.optional().describe("The length of each window. Give size, gap or calendar."),
         advance: duration.optional().describe("How far apart windows start. Defaults to size."),
+        gap: duration.optional().describe("For sessions: the longest silence within one."),
+        calendar: calendar
+          .optional()
+          .describe("For windows that follow the calendar. A week starts on Monday."),
+        timeZone: z
+          .string()
+          .max(64)
+          .optional()
+          .describe("The calendar's, such as Europe/Berlin. Defaults to UTC."),
         emit: emit.default("Updates").describe("Every change, or one row at the close."),
+        retain: duration
+          .optional()
+          .describe(
+            "Over a table: for how long after its end a window follows changes. Defaults to for ever.",
+          ),
       })
       .optional()
       .describe("The windows of a GROUP BY."),

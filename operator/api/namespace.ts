@@ -31,6 +31,12 @@ const topic = z.object({
     "The number of partitions; a new topic gets 3 by default. It can only grow.",
   ),
   ...ownedTopicFields,
+  table: z
+    .boolean()
+    .optional()
+    .describe(
+      "Whether each record replaces the row under its key. A new topic is then compacted by default.",
+    ),
   external: topicName
     .optional()
     .describe("The Kafka name of someone else's topic, to use as a source. It is never changed or shared."),

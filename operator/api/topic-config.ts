@@ -49,6 +49,8 @@ export function sameConfigValue(wanted: string, reported: string): boolean {
   return wanted === reported || canonical(wanted) === canonical(reported);
 }
 
+export const COMPACTED: TopicConfig = { "cleanup.policy": "compact" };
+
 export function isCompacted(config: TopicConfig): boolean {
   return config["cleanup.policy"]?.includes("compact") ?? false;
 }

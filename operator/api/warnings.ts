@@ -18,6 +18,21 @@ export const WARNINGS = {
     means: "A window is longer than its source's retention, so a new run cannot see the whole of one.",
     remedy: "Raise the source's `retention.ms` to the window's size or more.",
   },
+  CompactedSource: {
+    means:
+      "The query aggregates or joins a compacted topic as a stream, so each version of a key counts until Kafka removes it. Or `AsOf` needs versions that compaction removes.",
+    remedy:
+      "Set `table: true` on the topic, or say in `read` what is meant. For `AsOf`, use a topic that is not compacted.",
+  },
+  RevisionsAsRows: {
+    means:
+      "The query reads a topic with `emit: Updates` as a stream, so each revision of a row counts as another row.",
+    remedy: "Do as the message says: raise `rebuild`, or give the source `emit: Final`.",
+  },
+  DuplicateKey: {
+    means: "Two live rows of a table have one key, so the topic shows only the greater by bytes.",
+    remedy: "Set `key` to what tells the rows apart, or remove it, and raise `rebuild`.",
+  },
 } as const satisfies Record<string, { means: string; remedy: string }>;
 
 export type WarningReason = keyof typeof WARNINGS;

@@ -3,14 +3,27 @@ import type { DerivedSpec } from "../api/derived.ts";
 import { MAX_DEFINITION_BYTES } from "../api/limits.ts";
 import { DEAD_LETTERS, DETECTED_EVENTS, EVENTS } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
-import { isCompacted, toTopicConfig, type TopicConfig } from "../api/topic-config.ts";
+import { COMPACTED, isCompacted, toTopicConfig, type TopicConfig } from "../api/topic-config.ts";
 import { parseInstant } from "../runtime/time.ts";
 import { readsValue } from "../sql/expression.ts";
-import type { Query } from "../sql/query.ts";
-import { mismatchIn, timingOf } from "./declare-timing.ts";
-import { parseDefinition, type Definition, type TopicRef } from "./definition.ts";
+import type { Query, TopicName } from "../sql/query.ts";
+import { parseRelational } from "../sql/relational/parse.ts";
+import { surveyQuery } from "../sql/survey.ts";
+import { areLinear, durationsOf, mismatchIn, timingOf, type Durations } from "./declare-timing.ts";
+import {
+  kindGivenBy,
+  parseDefinition,
+  type Definition,
+  type Relational,
+  type TopicRef,
+} from "./definition.ts";
 import type { Graph } from "./graph.ts";
 import { needsValue, planQuery } from "./planner.ts";
+import { ONLY_STREAMS, readingsOf } from "./readings.ts";
+import { planRelation } from "./relational.ts";
+
+/** A Subscription has no field that concerns time. */
+const NO_DURATIONS: Durations = { graceMs: 0, idleAfterMs: 0 };
 
 export interface DeclaredPipeline {
   definition: Definition;
@@ -27,20 +40,47 @@ export function outputOf(resourceName: string, { namespace, topic }: DerivedSpec
 }
 
 /** Checks all that can be checked without Kafka. The SQL parser must be loaded. */
-export function declarePipeline(resourceName: string, spec: DerivedSpec): DeclaredPipeline | Problem {
-  return faultIn(resourceName, spec) ?? compilePipeline(spec);
+export function declarePipeline(
+  resourceName: string,
+  spec: DerivedSpec,
+  upstream = ONLY_STREAMS,
+): DeclaredPipeline | Problem {
+  return faultIn(resourceName, spec) ?? compilePipeline(spec, upstream);
 }
 
 /** As `declarePipeline`, for a topic whose name needs no check. */
-export function compilePipeline(spec: DerivedSpec): DeclaredPipeline | Problem {
-  const definition = definitionOf(spec);
-  if (definition instanceof Problem) return definition;
-  if (Buffer.byteLength(JSON.stringify(definition)) > MAX_DEFINITION_BYTES)
+export function compilePipeline(spec: DerivedSpec, upstream = ONLY_STREAMS): DeclaredPipeline | Problem {
+  const durations = "query" in spec ? durationsOf(spec) : NO_DURATIONS;
+  if (durations instanceof Problem) return durations;
+  const common = { sql: sqlOf(spec), tombstones: spec.tombstones, onError: spec.onError };
+  if (Buffer.byteLength(JSON.stringify([common, durations])) > MAX_DEFINITION_BYTES)
     return new Problem(
       "InvalidQuery",
       `The SQL is larger than the limit of ${MAX_DEFINITION_BYTES} bytes; shorten it.`,
     );
+  const survey = surveyQuery(common.sql, durations.window !== undefined);
+  if ("error" in survey) return new Problem("InvalidQuery", survey.error);
+  const readings = readingsOf(spec, survey, upstream);
+  if (readings instanceof Problem) return readings;
 
+  let refusal: Problem | undefined;
+  for (const { tables, streams } of readings) {
+    const { graceMs, idleAfterMs, ...settings } = durations;
+    const pipeline =
+      survey.isLinear && tables.length === 0 && areLinear(durations)
+        ? compileLinear(spec, { ...common, timing: timingOf(durations), streams })
+        : compileRelational(
+            spec,
+            { ...common, timing: { graceMs, idleAfterMs }, streams },
+            { tables, ...settings },
+          );
+    if (!(pipeline instanceof Problem)) return pipeline;
+    refusal ??= pipeline;
+  }
+  return refusal as Problem;
+}
+
+function compileLinear(spec: DerivedSpec, definition: Definition): DeclaredPipeline | Problem {
   const parsed = parseDefinition(definition);
   if ("error" in parsed) return new Problem("InvalidQuery", parsed.error);
   const { query } = parsed;
@@ -53,18 +93,49 @@ export function compilePipeline(spec: DerivedSpec): DeclaredPipeline | Problem {
         "set tombstones: Drop, and use deleteWhen.",
     );
   }
+  const tombstonesRemedy = spec.tombstones === undefined ? tombstonesRemedyFor(query) : undefined;
+  return declared(spec, { definition, graph: planQuery(query, definition), tombstonesRemedy }, query.sources);
+}
 
-  const defaults = definition.timing?.window?.emit === "Updates" ? { "cleanup.policy": "compact" } : {};
-  const config = toTopicConfig({ ...defaults, ...spec.topic.config }, "spec.topic.config");
+function compileRelational(
+  spec: DerivedSpec,
+  common: Definition,
+  settings: Relational,
+): DeclaredPipeline | Problem {
+  const query = parseRelational(common.sql, settings);
+  if ("error" in query) return new Problem(query.isMismatch ? "InvalidConfig" : "InvalidQuery", query.error);
+  const readsTable = settings.tables.length > 0;
+  if (spec.tombstones === (readsTable ? "Drop" : "Forward")) {
+    const fact = readsTable ? "A table's tombstones delete its rows" : "This query skips tombstones";
+    return new Problem("InvalidConfig", `${fact}; remove spec.tombstones, or say otherwise in spec.read.`);
+  }
+  const definition = { ...common, relational: { ...settings, givesTable: query.relation.isTable } };
+  const graph = planRelation(query, definition);
+  if ("error" in graph) return new Problem("InvalidQuery", graph.error);
+  return declared(
+    spec,
+    { definition, graph, tombstonesRemedy: undefined },
+    query.sources.map(({ topic }) => topic),
+  );
+}
+
+function declared(
+  spec: DerivedSpec,
+  planned: Omit<DeclaredPipeline, "config" | "sources">,
+  topics: TopicName[],
+): DeclaredPipeline | Problem {
+  const config = toTopicConfig(
+    { ...defaultConfigOf(planned.definition), ...spec.topic.config },
+    "spec.topic.config",
+  );
   if (config instanceof Problem) return config;
-  const pipeline = {
-    definition,
-    graph: planQuery(query, definition),
-    config,
-    sources: query.sources.map(({ namespace = spec.namespace, name }) => ({ namespace, name })),
-    tombstonesRemedy: spec.tombstones === undefined ? tombstonesRemedyFor(query) : undefined,
-  };
+  const sources = topics.map(({ namespace = spec.namespace, name }) => ({ namespace, name }));
+  const pipeline = { ...planned, config, sources };
   return tombstonesUndecided(pipeline, isCompacted(config)) ?? pipeline;
+}
+
+export function defaultConfigOf(definition: Definition): TopicConfig {
+  return kindGivenBy(definition) === "stream" ? {} : COMPACTED;
 }
 
 /** A compacted topic that silently missed its deletions would keep deleted data for ever. */
@@ -93,21 +164,12 @@ function keyNeedsValue({ key, unnests }: Query): boolean {
   return readsValue(key) || (key !== undefined && unnests.length > 0);
 }
 
-function definitionOf(spec: DerivedSpec): Definition | Problem {
-  const { key, deleteWhen, tombstones, onError } = spec;
-  if ("query" in spec) {
-    const timing = timingOf(spec);
-    const sql = {
-      query: spec.query,
-      key,
-      deleteWhen,
-      identity: spec.deduplicate?.by,
-      eventTime: spec.eventTime,
-    };
-    return timing instanceof Problem ? timing : { sql, tombstones, onError, timing };
-  }
+function sqlOf(spec: DerivedSpec): Definition["sql"] {
+  const { key, deleteWhen } = spec;
+  if ("query" in spec)
+    return { query: spec.query, key, deleteWhen, identity: spec.deduplicate?.by, eventTime: spec.eventTime };
   const source = { namespace: spec.source.namespace ?? spec.namespace, name: spec.source.topic };
-  return { sql: { source, select: spec.select, filter: spec.filter, key, deleteWhen }, tombstones, onError };
+  return { source, select: spec.select, filter: spec.filter, key, deleteWhen };
 }
 
 function faultIn(resourceName: string, spec: DerivedSpec): Problem | undefined {

@@ -9,7 +9,11 @@ export interface FieldRead {
   picksFrom?: string;
 }
 
-export function fieldsRead(query: Query, source: number): FieldRead[] {
+export const fieldsRead = (query: Query, source: number): FieldRead[] =>
+  fieldsIn(expressionsOf(query), source);
+
+/** `source` is a row of the frame. */
+export function fieldsIn(expressions: (Expression | undefined)[], source: number): FieldRead[] {
   const found = new Map<string, FieldRead>();
   const visit = (expression: Expression | undefined, picksFrom?: string): void => {
     if (expression?.kind === "field" && expression.input === source && expression.part === "value") {
@@ -24,7 +28,7 @@ export function fieldsRead(query: Query, source: number): FieldRead[] {
     for (const operand of expression.operands)
       visit(operand, isMember && operand === step ? container.label : undefined);
   };
-  for (const expression of expressionsOf(query)) visit(expression);
+  for (const expression of expressions) visit(expression);
   return [...found.values()];
 }
 

@@ -1,6 +1,7 @@
 /** A pipeline as a graph of stages. A stage reads one topic: a source, or a shuffle that its inputs write. */
 import type { Expression } from "../sql/expression.ts";
 import type { Column, EventTime, Unnest } from "../sql/query.ts";
+import type { Relation } from "../sql/relational/relation.ts";
 import type { Definition } from "./definition.ts";
 import type { FieldRead } from "./fields.ts";
 import type { Fingerprint } from "./fingerprint.ts";
@@ -14,7 +15,7 @@ export interface Vertex {
   inputs: number[];
 }
 
-/** Which rows go on from a stage. */
+/** Which rows go on from a stage of a linear query. */
 export interface Filter {
   unnests: Unnest[];
   where?: Expression;
@@ -22,7 +23,10 @@ export interface Filter {
   tombstones: "Drop" | "Pass" | "Test";
 }
 
-/** How a row becomes a record of the derived topic. */
+/** The same for a relational query, whose operations also make the derived topic's records. */
+export type Flow = Pick<Relation, "heads" | "operations" | "isTable">;
+
+/** How a linear query's row becomes a record of the derived topic. */
 export interface Projection {
   deleteWhen?: Expression;
   key?: Expression;
@@ -32,19 +36,25 @@ export interface Projection {
 
 export interface PlannedSource {
   kind: "source";
+  /** Its row of the frame. */
+  input: number;
+  isTable?: boolean;
   /** Absent if a record's time is its timestamp. */
   eventTime?: EventTime;
   fields: FieldRead[];
 }
 
-/** Stateless work needs no stage of its own. It is fused into the one before it, as `filter`. */
-export type Stage = (PlannedSource | PlannedStep) & Vertex & { filter: Filter; fingerprint: Fingerprint };
+/** Stateless work needs no stage of its own. It is fused into the one before it. */
+export type Stage = (PlannedSource | PlannedStep) &
+  Vertex & { fingerprint: Fingerprint } & ({ filter: Filter } | { flow: Flow });
 
 export interface Graph {
   /** Each is the input of one other, but for the last, which writes the derived topic. */
   stages: Stage[];
   projection: Projection;
-  /** The number of rows in a frame: one for each source, and then one for each array. */
+  /** Of a relational query, the row of the frame that holds a record of the derived topic. */
+  output?: number;
+  /** The number of rows in a frame. A linear query has one for each source, and then one for each array. */
   width: number;
   /** Absent if no stage keeps time. */
   graceMs: number | undefined;
@@ -60,5 +70,11 @@ export function readerOf(stages: Vertex[], stage: number): { stage: number; side
 
 export const verticesOf = (stages: Vertex[]): Vertex[] =>
   stages.map(({ kind, inputs }) => ({ kind, inputs }));
+
+/** Whether the stage is a source that is read as a table. */
+export function isTable({ stages }: Graph, stage: number): boolean {
+  const source = stages[stage];
+  return source?.kind === "source" && source.isTable === true;
+}
 
 export const isStep = ({ kind }: Vertex): boolean => kind !== "source";

@@ -1,18 +1,25 @@
-/** From a checked query to its graph. Nothing else knows the order in which a query's parts apply. */
+/** From a checked query to its graph. */
 import { readsValue } from "../sql/expression.ts";
 import type { Query } from "../sql/query.ts";
+import { parseRelational } from "../sql/relational/parse.ts";
 import { parseDefinition, type Definition } from "./definition.ts";
 import { fieldsRead } from "./fields.ts";
 import { fingerprintOf } from "./fingerprint.ts";
 import type { Filter, Graph, Stage } from "./graph.ts";
-import { STEP_KINDS, STEP_PLANNERS } from "./steps.ts";
+import { planRelation } from "./relational.ts";
+import { LINEAR_STEPS, STEP_PLANNERS } from "./steps.ts";
 
 /** The SQL parser must be loaded. */
 export function planDefinition(definition: Definition): Graph | { error: string } {
+  if (definition.relational !== undefined) {
+    const query = parseRelational(definition.sql, definition.relational);
+    return "error" in query ? query : planRelation(query, definition);
+  }
   const parsed = parseDefinition(definition);
   return "error" in parsed ? parsed : planQuery(parsed.query, definition);
 }
 
+/** A linear query's steps follow one another, in a fixed order. */
 export function planQuery(query: Query, definition: Definition): Graph {
   const { sources, unnests, deleteWhen, key, columns, shape } = query;
   const { timing, onError } = definition;
@@ -26,10 +33,18 @@ export function planQuery(query: Query, definition: Definition): Graph {
   const stages = sources.map(({ eventTime }, source): Stage => {
     const filter = sources.length > 1 ? filters.early : filters.own;
     const fields = fieldsRead(query, source);
-    return { kind: "source", eventTime, fields, inputs: [], filter, fingerprint: fingerprintOf({}) };
+    return {
+      kind: "source",
+      input: source,
+      eventTime,
+      fields,
+      inputs: [],
+      filter,
+      fingerprint: fingerprintOf({}),
+    };
   });
   let inputs = stages.map((_, stage) => stage);
-  for (const kind of STEP_KINDS) {
+  for (const kind of LINEAR_STEPS) {
     const planned = timing && STEP_PLANNERS[kind](query, timing);
     if (planned === undefined) continue;
     const filter = inputs.length > 1 ? filters.own : filters.later;

@@ -1,31 +1,17 @@
-/** The planner's part of each kind of step: when a query has one, and what its state depends on. */
-import type { Expression } from "../sql/expression.ts";
+/** The kinds of step and, for those of a linear query, when it has one and what its state depends on. */
 import type { Grouping, Query } from "../sql/query.ts";
+import type {
+  DeduplicateOperator,
+  JoinOperator,
+  Operator,
+  SourceOperator,
+} from "../sql/relational/relation.ts";
 import type { Timing } from "./definition.ts";
-
-export type PlannedJoin = NonNullable<Timing["join"]> & {
-  kind: "join";
-  on: Expression;
-  /** A LEFT JOIN. */
-  keepsUnmatched: boolean;
-  sides: [left: JoinSide, right: JoinSide];
-};
-
-interface JoinSide {
-  /** The terms that ON holds equal. They decide where records meet. */
-  keys: Expression[];
-  /** Conditions whose parts about this side alone can drop a record before the shuffle. */
-  pushedDown: (Expression | undefined)[];
-}
-
-export type PlannedDeduplicate = NonNullable<Timing["deduplicate"]> & {
-  kind: "deduplicate";
-  by: Expression[];
-};
 
 export type PlannedWindow = NonNullable<Timing["window"]> & { kind: "window"; grouping: Grouping };
 
-export type PlannedStep = PlannedJoin | PlannedDeduplicate | PlannedWindow;
+type LinearStep = JoinOperator | DeduplicateOperator | PlannedWindow;
+export type PlannedStep = LinearStep | Exclude<Operator, SourceOperator>;
 export type StepKind = PlannedStep["kind"];
 
 interface Planned<Step> {
@@ -37,15 +23,19 @@ interface Planned<Step> {
 type StepPlanner<Step> = (query: Query, timing: Timing) => Planned<Step> | undefined;
 
 /** In the order that rows pass them. Released runs are numbered so: put no new kind between two that they have. */
-export const STEP_PLANNERS: { [Step in PlannedStep as Step["kind"]]: StepPlanner<Step> } = {
+export const STEP_PLANNERS: { [Step in LinearStep as Step["kind"]]: StepPlanner<Step> } = {
   join({ join, where, shape }, { join: bounds }) {
     if (!(join && bounds)) return undefined;
     const { keys, on } = join;
     const isInner = join.kind === "inner";
     // Dropping a right record early would turn a row that WHERE drops into a null row, or into another partner's.
-    const sides: PlannedJoin["sides"] = [
-      { keys: keys[0], pushedDown: [where, isInner ? on : undefined] },
-      { keys: keys[1], pushedDown: [isInner && bounds.match === "All" ? where : undefined, on] },
+    const sides: JoinOperator["sides"] = [
+      { rows: [{ input: 0, source: 0 }], keys: keys[0], pushedDown: [where, isInner ? on : undefined] },
+      {
+        rows: [{ input: 1, source: 1 }],
+        keys: keys[1],
+        pushedDown: [isInner && bounds.match === "All" ? where : undefined, on],
+      },
     ];
     return {
       step: { kind: "join", ...bounds, on, keepsUnmatched: !isInner, sides },
@@ -70,4 +60,20 @@ export const STEP_PLANNERS: { [Step in PlannedStep as Step["kind"]]: StepPlanner
   },
 };
 
-export const STEP_KINDS = Object.keys(STEP_PLANNERS) as StepKind[];
+export const LINEAR_STEPS = Object.keys(STEP_PLANNERS) as LinearStep["kind"][];
+
+export const STEP_KINDS: readonly StepKind[] = [
+  ...LINEAR_STEPS,
+  ...([
+    "table",
+    "table-join",
+    "lookup",
+    "as-of",
+    "aggregate",
+    "session",
+    "top",
+    "over",
+    "union",
+    "result",
+  ] as const),
+];

@@ -47,7 +47,9 @@ const state = z.object({
   bytes: z.int().optional(),
   /** In base64, the key of the last partner with which the record at `position` has given its rows. */
   resumeAfter: z.string().optional(),
-  /** The rest is for the status. By side, the rows that it has been sent. */
+  /** The rest is for the status. The rows that it has yet to write, which count as lag. */
+  owed: z.int().optional(),
+  /** By side, the rows that it has been sent. */
   received: z.array(z.int()).optional(),
   /** How many of the last of those were late. */
   lateInARow: z.int().optional(),

@@ -1,11 +1,20 @@
 /** What a plan may require of workers. Each tells its group which it has, and the first release has none. */
+import type { Definition } from "../plan/definition.ts";
+import type { Vertex } from "../plan/graph.ts";
 import { STEP_KINDS } from "../plan/steps.ts";
 import { FIRST_RELEASE_STEPS } from "./stages.ts";
 
 /** A commit may fall among the rows that one record of a join gives. */
 export const SPLIT_RECORDS = "split-records";
 
-export const FEATURES: readonly string[] = [SPLIT_RECORDS, ...featuresFor(STEP_KINDS)];
+/** It plans queries that are not linear, or that read tables. */
+const RELATIONAL = "relational-queries";
+
+export const FEATURES: readonly string[] = [SPLIT_RECORDS, RELATIONAL, ...featuresFor(STEP_KINDS)];
+
+export function requirementsOf({ relational }: Definition, stages: readonly Vertex[] = []): string[] {
+  return [...(relational ? [RELATIONAL] : []), ...featuresFor(stages.map(({ kind }) => kind))];
+}
 
 /** Each kind of step that is newer than the first release is a feature. */
 export function featuresFor(kinds: readonly string[]): string[] {

@@ -240,12 +240,13 @@ export class Analyzer {
     const refusal = refuseDecoration(node, definitions.length > 0);
     if (refusal !== undefined) throw refusal;
     if (name === "age" && node.args?.length === 1) throw refuseAge();
-    if (definitions.length === 0) throw refuseFunction(name);
+    if (definitions.length === 0) throw refuseFunction(node);
     const given = (node.args ?? []).map((it): Argument => {
       const named = "NamedArgExpr" in it ? it.NamedArgExpr : undefined;
       return { name: named?.name, operand: this.expression(named?.arg ?? it) };
     });
-    return call(name, definitions, given);
+    const called = call(name, definitions, given);
+    return called.kind === "header" ? { ...called, input: this.#scope.firstInput ?? 0 } : called;
   }
 }
 

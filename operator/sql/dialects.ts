@@ -5,8 +5,9 @@ import { QueryError } from "./errors.ts";
 export const USE_WINDOW =
   "keep GROUP BY for the other terms, and set spec.window, such as {size: 1m} or {size: 1h, advance: 5m}";
 export const WINDOW_IN_FROM = `a window is not written in the query; name the topic itself in FROM, ${USE_WINDOW}`;
-export const USE_DEDUPLICATE =
-  "to keep the first record of each id, set spec.deduplicate, such as {by: [id], within: 1h}";
+const USE_SUBQUERY =
+  "write SELECT * FROM (SELECT *, row_number() OVER (…) AS n FROM orders) o WHERE n = 1, or for the first record of each id in a stream, set spec.deduplicate, such as {by: [id], within: 1h}";
+const USE_AS_OF = "write a plain JOIN with a table, and set spec.join to {table: AsOf}";
 const USE_SAFE_CAST = "write CASE WHEN pg_input_is_valid(n, 'integer') THEN n::integer END";
 const USE_JOIN = "write a plain JOIN, and bound the times with spec.join, such as {before: 1h, after: 1h}";
 
@@ -17,9 +18,10 @@ const FOREIGN: [tokens: RegExp, refusal: string][] = [
     "CREATE is not supported; write only the SELECT, and name the output in spec.topic.name",
   ],
   [
-    /^(WINDOW SESSION|TABLE \( (SESSION|CUMULATE)) \(/,
-    `only windows of a fixed size are supported; ${USE_WINDOW}`,
+    /^(WINDOW SESSION|TABLE \( SESSION) \(/,
+    "a window is not written in the query; keep GROUP BY for the other terms, and set spec.window, such as {gap: 30m}",
   ],
+  [/^TABLE \( CUMULATE \(/, `a window that grows is not supported; ${USE_WINDOW}`],
   [/^WINDOW (TUMBLING|HOPPING) \(/, `a window is not written in the query; ${USE_WINDOW}`],
   [/^(TUMBLE|HOP) \(/, WINDOW_IN_FROM],
   [/^WITHIN (\( )?\d/, `WITHIN is not supported; ${USE_JOIN}`],
@@ -28,9 +30,9 @@ const FOREIGN: [tokens: RegExp, refusal: string][] = [
     /^WATERMARK FOR /,
     "WATERMARK is not supported; set spec.eventTime, such as {orders: created_at}, and spec.grace",
   ],
-  [/^FOR SYSTEM_TIME /, `FOR SYSTEM_TIME is not supported; ${USE_JOIN}`],
-  [/^ASOF (LEFT |INNER )?JOIN /, `ASOF is not supported; ${USE_JOIN}`],
-  [/^QUALIFY (\w+ [(=<]|\()/, `QUALIFY is not supported; ${USE_DEDUPLICATE}`],
+  [/^FOR SYSTEM_TIME /, `FOR SYSTEM_TIME is not supported; ${USE_AS_OF}`],
+  [/^ASOF (LEFT |INNER )?JOIN /, `ASOF is not supported; ${USE_AS_OF}`],
+  [/^QUALIFY (\w+ [(=<]|\()/, `QUALIFY is not supported; ${USE_SUBQUERY}`],
   [/^MATCH_RECOGNIZE \(/, `MATCH_RECOGNIZE is not supported; to pair two events, ${USE_JOIN}`],
   [/^PARTITION BY /, "PARTITION BY is not supported; set spec.key to the expression, such as customer_id"],
   [/^EMIT CHANGES /, "EMIT CHANGES is not needed, since every query runs on; remove it"],

@@ -8,6 +8,9 @@ export class QueryError extends Error {
   }
 }
 
+/** The query and the fields beside it, or the topics that it reads, do not go together. */
+export class MismatchError extends QueryError {}
+
 export const MAX_NESTING = 200;
 
 export function tooDeep(location?: number): QueryError {

@@ -9,6 +9,8 @@ export type Expression = Form & {
   label: string;
   /** The query says that it is JSON, so a string in it is not text. A field may be either. */
   isJsonb?: true;
+  /** It is what `array_agg` gives, so its subscripts count from 1. */
+  isArray?: true;
 };
 
 export type Part = "key" | "value";
@@ -53,6 +55,13 @@ export function inputsOf(expression: Expression, found = new Set<number>()): Set
   if ("input" in expression) found.add(expression.input);
   if ("operands" in expression) for (const operand of expression.operands) inputsOf(operand, found);
   return found;
+}
+
+/** The outermost expressions in any structure of lists and objects. */
+export function expressionsIn(structure: unknown): Expression[] {
+  if (typeof structure !== "object" || structure === null) return [];
+  const isExpression = "type" in structure && "label" in structure;
+  return isExpression ? [structure as Expression] : Object.values(structure).flatMap(expressionsIn);
 }
 
 /** The conditions that must all hold for this one to hold. */

@@ -12,6 +12,8 @@ import { refuseDecoration } from "./unsupported.ts";
 import type { SqlType } from "./value.ts";
 
 export interface Items {
+  /** The row of the frame that holds the item. */
+  input: number;
   /** A JSON array of the rows. */
   array: Expression;
   item: Expression;
@@ -19,14 +21,13 @@ export interface Items {
   columns?: [name: string, value: Expression][];
 }
 
-/** `input` is the row of the frame that holds the item. */
 export function itemsOfCall(node: FuncCall, operands: Expression[], input: number): Items {
   const name = lastName(node.funcname);
   const found = rowFunctionNamed(name);
   const [first] = operands as [Expression];
   if (found === undefined) {
     if (operands.length !== 1) throw new QueryError(`${name} takes one array`, node.location);
-    return { array: first, item: itemValue(input, name.endsWith("_text")) };
+    return { input, array: first, item: itemValue(input, name.endsWith("_text")) };
   }
   try {
     const refusal = refuseDecoration(node, true);
@@ -37,9 +38,10 @@ export function itemsOfCall(node: FuncCall, operands: Expression[], input: numbe
       operands.map((operand) => ({ operand })),
     );
     const [item, gives] = [itemValue(input, false), found.gives(first)];
-    if (typeof gives === "string") return { array, item: typed(item, gives) };
+    if (typeof gives === "string") return { input, array, item: typed(item, gives) };
     const column = (key: string): Expression => member(item, literal(key, "text"));
     return {
+      input,
       array,
       item,
       columns: Object.entries(gives).map(([key, type]) => [key, typed(column(key), type)]),

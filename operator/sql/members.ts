@@ -22,7 +22,7 @@ export function member(given: Expression, step: Expression): Expression {
 
 /** `a[step]`, where the container decides whether the step is an index or a name. */
 export function subscript(operand: Expression, step: Expression): Expression {
-  if (operand.type === "text[]") return textAt(operand, expect("numeric", step));
+  if (operand.type === "text[]" || operand.isArray) return arrayItem(operand, expect("numeric", step));
   const fixed = step.kind === "literal" ? step.value : undefined;
   const isPlain = typeof fixed === "string" ? Number.isNaN(indexIn(fixed)) : fixed !== undefined;
   return isPlain ? member(operand, step) : stepping(container(operand), step, () => true);
@@ -67,13 +67,14 @@ function wholeIndex(number: Numeric): number {
   return Number(units);
 }
 
-/** A `text[]` counts from 1. */
-function textAt(array: Expression, step: Expression): Expression {
-  return strict("text", labelOf(array, step), [array, step], (items, at) => {
+/** An array of SQL's own counts from 1. */
+function arrayItem(array: Expression, step: Expression): Expression {
+  const type = array.type === "text[]" ? "text" : "any";
+  return strict(type, labelOf(array, step), [array, step], (items, at) => {
     if (!isNumeric(at))
       throw new EvaluationError(`${describeType(at)} is not an index; cast it with ::integer`);
     const json = itemsOf((items as Composite).json)[wholeIndex(at) - 1];
     const item = json === undefined ? null : decodeValue(json);
-    return item === null ? null : toText(item);
+    return item === null || type === "any" ? item : toText(item);
   });
 }

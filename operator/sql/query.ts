@@ -32,13 +32,30 @@ export interface Unnest {
   keepsEmpty: boolean;
 }
 
-export const AGGREGATES = ["count", "sum", "avg", "min", "max"] as const;
+/** Those that a linear query's window can keep. */
+export const BASIC_AGGREGATES = ["count", "sum", "avg", "min", "max"] as const;
+
+export const AGGREGATES = [
+  ...BASIC_AGGREGATES,
+  ...(["bool_and", "bool_or", "array_agg", "jsonb_agg", "string_agg"] as const),
+  ...(["percentile_cont", "percentile_disc", "var_samp", "var_pop", "stddev_samp", "stddev_pop"] as const),
+] as const;
+
+export interface SortTerm {
+  expression: Expression;
+  descending: boolean;
+  nullsFirst: boolean;
+}
 
 export interface Aggregate {
   name: (typeof AGGREGATES)[number];
   argument: Expression;
   distinct: boolean;
   filter?: Expression;
+  /** Of a list's items, or of a percentile's values. */
+  order: SortTerm[];
+  /** The separator of `string_agg`, or a percentile's fraction. */
+  parameter?: string | number;
   label: string;
 }
 

@@ -8,6 +8,8 @@ import type { Column } from "./query.ts";
 
 /** What names mean in one part of a query. */
 export interface Scope {
+  /** The row whose headers `header` reads. */
+  readonly firstInput?: number;
   /**
    * What a dotted name such as `o.customer.id` reads. `folded` is its first part as PostgreSQL folds it, and
    * `spread` says whether `.*` follows.
@@ -26,6 +28,9 @@ export interface TopicBinding {
   alias?: string;
   /** Without an alias, the topic's own name may stand before a field, as in `orders.id`. */
   qualifiers: string[][];
+  /** Of a subquery: the columns that it names, and whether it has no others. */
+  columns?: Map<string, Expression>;
+  isClosed?: boolean;
 }
 
 /** How a query may refer to the items of an array in FROM. */
@@ -44,13 +49,22 @@ export class RowScope implements Scope {
   readonly topics: TopicBinding[];
   readonly items: ItemBinding[] = [];
   /** The fields of USING, which need no qualifier. */
-  readonly shared = new Set<string>();
+  readonly shared = new Map<string, Expression>();
+  readonly #outer: RowScope | undefined;
 
-  constructor(topics: TopicBinding[] = [{ input: 0, qualifiers: [] }]) {
+  /** `outer` is the scope of the query around a subquery. Its names need their qualifiers. */
+  constructor(topics: TopicBinding[] = [{ input: 0, qualifiers: [] }], outer?: RowScope) {
     this.topics = topics;
+    this.#outer = outer;
+  }
+
+  get firstInput(): number | undefined {
+    return this.topics[0]?.input;
   }
 
   resolve(names: string[], folded: string, spread: boolean): Expression {
+    if (this.#outer && !this.#qualifies(names, folded) && this.#outer.#reaches(names, folded))
+      return this.#outer.resolve(names, folded, spread);
     const [base, path] = this.#item(names, folded) ?? this.#field(names, folded, spread);
     const found = path.reduce((it, name) => member(it, literal(name, "text")), base);
     return { ...found, label: names.join(".") || "*" };
@@ -75,27 +89,65 @@ export class RowScope implements Scope {
     return undefined;
   }
 
-  #field(names: string[], folded: string, spread: boolean): [Expression, string[]] {
-    const leads = (parts: string[]): boolean =>
-      names.length + Number(spread) > parts.length && parts.every((part, at) => part === names[at]);
-    const [match, rival] = this.topics.flatMap(({ input, alias, qualifiers }) => {
-      const length = alias === folded ? 1 : qualifiers.find(leads)?.length;
-      return length === undefined ? [] : [{ input, length }];
-    });
-    const path = names.slice(match?.length ?? 0);
-    const input = match?.input ?? this.topics[0]?.input ?? 0;
-    const own = recordColumn(input, path[0]);
-    const unclear = match === undefined && own === undefined && !this.shared.has(path[0] ?? "");
-    if (rival !== undefined || (unclear && this.topics.length > 1)) throw this.#ambiguous(path.join("."));
-    return own === undefined ? [wholeValue(input), path] : [own, path.slice(1)];
+  #qualifies(names: string[], folded: string): boolean {
+    const isItem = this.items.some(({ alias }) => alias === folded);
+    return isItem || (names.length > 1 && this.#qualified(names, folded, false).length > 0);
   }
 
-  #ambiguous(name: string): QueryError {
-    const choices = this.topics.map(
-      ({ alias, qualifiers }) => `${alias ?? qualifiers[0]?.join(".") ?? ""}.${name}`,
+  #reaches(names: string[], folded: string): boolean {
+    return (
+      this.#qualifies(names, folded) || (this.#outer !== undefined && this.#outer.#reaches(names, folded))
     );
-    return new QueryError(`either topic may have the field ${name}; write ${choices.join(" or ")}`);
   }
+
+  /** The topics whose qualifier the name starts with, and the number of its parts. */
+  #qualified(names: string[], folded: string, spread: boolean): { topic: TopicBinding; length: number }[] {
+    const leads = (parts: string[]): boolean =>
+      names.length + Number(spread) > parts.length && parts.every((part, at) => part === names[at]);
+    const isColumn = names.length === 1 && !spread && this.topics.some((it) => columnOf(it, folded));
+    return this.topics.flatMap((topic) => {
+      const length = topic.alias === folded && !isColumn ? 1 : topic.qualifiers.find(leads)?.length;
+      return length === undefined ? [] : [{ topic, length }];
+    });
+  }
+
+  #field(names: string[], folded: string, spread: boolean): [Expression, string[]] {
+    const [match, rival] = this.#qualified(names, folded, spread);
+    const path = names.slice(match?.length ?? 0);
+    const [name] = path;
+    if (rival !== undefined) throw ambiguous(this.topics, path);
+    const shared = match === undefined ? this.shared.get(name ?? "") : undefined;
+    if (shared !== undefined) return [shared, path.slice(1)];
+    const topic = match?.topic ?? this.#ownerOf(path);
+    const own = columnOf(topic, name) ?? recordColumn(topic.input, name);
+    if (own !== undefined) return [own, path.slice(1)];
+    if (name === undefined || !topic.isClosed) return [wholeValue(topic.input), path];
+    const known = [...(topic.columns?.keys() ?? [])].join(", ");
+    throw new QueryError(`${topic.alias ?? "the subquery"} has no column ${name}; write one of ${known}`);
+  }
+
+  /** A subquery that names the column has it. Otherwise any topic may. */
+  #ownerOf(path: string[]): TopicBinding {
+    const first = this.topics[0] ?? { input: 0, qualifiers: [] };
+    const naming = this.topics.filter((it) => columnOf(it, path[0]));
+    if (naming.length === 0 && recordColumn(0, path[0])) return first;
+    const owners = naming.length > 0 ? naming : this.topics.filter(({ isClosed }) => !isClosed);
+    if (owners.length > 1) throw ambiguous(owners, path);
+    return owners[0] ?? first;
+  }
+}
+
+/** A subquery's columns are the query's own names, so their letter case may vary as in PostgreSQL. */
+function columnOf({ columns }: TopicBinding, name = ""): Expression | undefined {
+  return (
+    columns?.get(name) ?? columns?.entries().find(([it]) => it.toLowerCase() === name.toLowerCase())?.[1]
+  );
+}
+
+function ambiguous(topics: TopicBinding[], path: string[]): QueryError {
+  const name = path.join(".");
+  const choices = topics.map(({ alias, qualifiers }) => `${alias ?? qualifiers[0]?.join(".") ?? ""}.${name}`);
+  return new QueryError(`either topic may have the field ${name}; write ${choices.join(" or ")}`);
 }
 
 export function wholeValue(input: number): Expression {

@@ -1,9 +1,10 @@
-import type { Node, ResTarget } from "libpg-query";
+import type { FuncCall, Node, ResTarget } from "libpg-query";
 import { Analyzer } from "./analyzer.ts";
 import { QueryError } from "./errors.ts";
 import { isWholeValue, type Expression } from "./expression.ts";
+import type { Items } from "./items.ts";
 import type { Column } from "./query.ts";
-import type { Scope } from "./scope.ts";
+import type { RowScope, Scope } from "./scope.ts";
 import type { SqlSource } from "./source.ts";
 import { lastName } from "./syntax.ts";
 
@@ -40,6 +41,22 @@ export function analyzeSelectList(
   });
   const [only] = columns;
   return columns.length === 1 && only && "spread" in only && isOwnValue(only.spread) ? undefined : columns;
+}
+
+/** The scope of a select list, where one call such as jsonb_array_elements gives a row per item. */
+export function unnesting(rows: RowScope, unnest: (call: FuncCall) => Items | undefined): Scope {
+  let used = false;
+  return {
+    firstInput: rows.firstInput,
+    resolve: (...name) => rows.resolve(...name),
+    everything: () => rows.everything(),
+    intercept: (node) => {
+      const item = "FuncCall" in node ? unnest(node.FuncCall)?.item : undefined;
+      if (item && used) throw new QueryError("a select list unnests one array; move the calls to FROM");
+      used ||= item !== undefined;
+      return item;
+    },
+  };
 }
 
 const isOwnValue = (it: Expression): boolean => it.kind === "field" && it.input === 0 && isWholeValue(it);
@@ -108,6 +125,7 @@ export function namedColumns(targets: ResTarget[], source: SqlSource, sourceLoca
 /** As in PostgreSQL, a clause cannot see the select list's names. Where one is no field either, the refusal says so. */
 export function explaining(scope: Scope, named: NamedColumns, clause: string): Scope {
   return {
+    firstInput: scope.firstInput,
     intercept: (node) => scope.intercept?.(node),
     resolve: (names, folded, spread) => {
       try {

@@ -150,9 +150,31 @@ export class SqlSource {
     return this.#name(this.#tokens.findLastIndex((token) => token.text !== ";"));
   }
 
-  /** Where one of these keywords first stands. */
-  locate(keyword: string): number | undefined {
-    return this.#tokens.find((token) => token.text.toUpperCase() === keyword)?.start;
+  /** Where the token after FROM stands, in the select whose list has an item at `location`. */
+  afterFrom(location: number): number | undefined {
+    let depth = 0;
+    for (let at = this.#indexAt(location); at < this.#tokens.length && depth >= 0; at++) {
+      const [before = "", text = ""] = [-1, 0].map((step) => this.#tokens[at + step]?.text.toUpperCase());
+      depth += Number(text === "(") - Number(text === ")");
+      if (depth === 0 && text === "FROM" && !["DISTINCT", "AS", "."].includes(before))
+        return this.#tokens[at + 1]?.start;
+    }
+    return undefined;
+  }
+
+  /** The text but for spacing, comments, the case of reserved words, and the tokens from `start` up to `end`. */
+  normalized([start, end] = [0, 0]): string {
+    return this.#tokens
+      .filter((token) => token.text !== ";" && (token.start < start || token.start >= end))
+      .map(({ text, keywordName }, at, all) =>
+        RESERVED.has(keywordName) && all[at - 1]?.text !== "." ? text.toUpperCase() : text,
+      )
+      .join(" ");
+  }
+
+  /** Where this keyword first stands, from the location `from` on. */
+  locate(keyword: string, from = 0): number | undefined {
+    return this.#tokens.find((token) => token.start >= from && token.text.toUpperCase() === keyword)?.start;
   }
 
   #name(index: number): string {

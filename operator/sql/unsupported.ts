@@ -1,16 +1,13 @@
 /** What to tell a user whose SQL is valid PostgreSQL but cannot run here. */
 import type { FuncCall, Node, SelectStmt } from "libpg-query";
-import { USE_DEDUPLICATE, USE_WINDOW } from "./dialects.ts";
+import { USE_WINDOW } from "./dialects.ts";
 import { QueryError } from "./errors.ts";
 import { givesRows } from "./functions/rows.ts";
 import { FUNCTION_NAMES } from "./functions/table.ts";
 import type { SqlSource } from "./source.ts";
-import { kindOf, lastName } from "./syntax.ts";
+import { aggregateNamed, kindOf, lastName } from "./syntax.ts";
 
-const AGGREGATES = new Set(["count", "sum", "avg", "min", "max"]);
-const USE_AGGREGATES = "the aggregates are count, sum, avg, min and max, with GROUP BY and spec.window";
-const OTHER_AGGREGATE =
-  /_agg(_|$)|^(stddev|var_|variance|covar_|regr_|percentile_|bool_(and|or)$|bit_(and|or|xor)$)|^(every|corr|mode|median|any_value)$/;
+const OTHER_AGGREGATE = /_agg(_|$)|^(covar_|regr_|bit_(and|or|xor)$)|^(corr|mode|median|any_value)$/;
 const UNREPEATABLE =
   /^(now|random(_normal)?|(clock|statement|transaction)_timestamp|timeofday|gen_random_(uuid|bytes)|uuidv[47]|uuid_generate_v[14]|nextval)$/;
 const ON_REPLAY = "would give another result when a record is replayed";
@@ -41,27 +38,16 @@ const INSTEAD: [names: RegExp, remedy: string][] = [
 
 /** Clauses by their field in the syntax tree: the keyword that starts each, and why it is refused. */
 const CLAUSES: Partial<Record<keyof SelectStmt, readonly [keyword: string, refusal: string]>> = {
-  withClause: [
-    "WITH",
-    "WITH is not supported; make each step a MaterializedTopic, and read one from the next",
-  ],
-  distinctClause: ["DISTINCT", "DISTINCT is not supported; remove it"],
   intoClause: ["INTO", "INTO is not supported; name the output in spec.topic.name"],
-  windowClause: ["WINDOW", "WINDOW is not supported; remove it"],
-  sortClause: ["ORDER", "a stream has no end to sort at; remove ORDER BY"],
-  limitCount: ["LIMIT", "a stream has no end to limit; remove LIMIT"],
-  limitOffset: ["OFFSET", "OFFSET is not supported; use spec.startFrom"],
   lockingClause: ["FOR", "a topic has no rows to lock; remove FOR"],
   valuesLists: ["VALUES", "VALUES is not supported; select from a topic"],
 };
 
 export function refuseClauses(select: SelectStmt, source: SqlSource): void {
-  if (select.op !== undefined && select.op !== "SETOP_NONE") {
-    const keyword = select.op.replace("SETOP_", "");
-    throw new QueryError(
-      `${keyword} is not supported; write one SELECT per resource`,
-      source.locate(keyword),
-    );
+  if (select.op !== undefined && /INTERSECT|EXCEPT/.test(select.op)) {
+    const [keyword, instead] =
+      select.op === "SETOP_EXCEPT" ? ["EXCEPT", "NOT EXISTS"] : ["INTERSECT", "EXISTS"];
+    throw new QueryError(`${keyword} is not supported; write WHERE ${instead} (…)`, source.locate(keyword));
   }
   for (const [clause, [keyword, refusal]] of Object.entries(CLAUSES)) {
     if (clause in select) throw new QueryError(refusal, source.locate(keyword));
@@ -73,7 +59,7 @@ export function refuseDecoration(call: FuncCall, scalar: boolean): QueryError | 
   const name = lastName(call.funcname);
   if (call.over !== undefined)
     return new QueryError(
-      `OVER is not supported; ${name === "row_number" ? USE_DEDUPLICATE : USE_AGGREGATES}`,
+      "OVER stands only in the select list, outside any aggregate; move it to a subquery",
     );
   if (call.func_variadic) return new QueryError("VARIADIC is not supported; list the arguments");
   const decorated = call.agg_filter ?? call.agg_order ?? call.agg_distinct ?? call.agg_star;
@@ -81,15 +67,17 @@ export function refuseDecoration(call: FuncCall, scalar: boolean): QueryError | 
   return new QueryError(`${name}() is not an aggregate; remove *, DISTINCT, ORDER BY or FILTER`);
 }
 
-export function refuseFunction(name: string): QueryError {
+export function refuseFunction(call: FuncCall): QueryError {
+  const name = lastName(call.funcname);
   if (UNREPEATABLE.test(name))
     return new QueryError(`${name}() ${ON_REPLAY}; use _time or a field of the record`);
-  if (AGGREGATES.has(name)) {
+  if (aggregateNamed(call) !== undefined) {
     return new QueryError(
-      `an aggregate such as ${name}() stands only in the select list or HAVING of a query with spec.window, and not inside another`,
+      `an aggregate such as ${name}() stands only in the select list or HAVING, and not inside another`,
     );
   }
-  if (OTHER_AGGREGATE.test(name)) return new QueryError(`${name}() is not supported; ${USE_AGGREGATES}`);
+  if (OTHER_AGGREGATE.test(name))
+    return new QueryError(`${name}() is not supported; docs/tables.md lists the aggregates that are`);
   if (givesRows(name)) {
     return new QueryError(`${name}() stands only in FROM or in the select list of a query without GROUP BY`);
   }
@@ -135,7 +123,7 @@ export function refuseNode(node: Node, word: string): QueryError {
     case "SetToDefault":
       return new QueryError(`${word} is a reserved word; ${quoted}`);
     case "SubLink":
-      return new QueryError("subqueries are not supported; make the inner query a MaterializedTopic");
+      return new QueryError("a subquery stands in FROM, or after EXISTS or IN in WHERE; join it in FROM");
     case "ParamRef":
       return new QueryError("parameters are not supported; write the value itself");
     default:

@@ -6,7 +6,7 @@ import { refusalOf, type Fault } from "./admission.ts";
 import type { Task } from "./task.ts";
 
 /** What the items of one record's arrays may come to. */
-const MAX_UNNESTED = { rows: 100_000, bytes: 32 * 1024 * 1024 };
+export const MAX_UNNESTED = { rows: 100_000, bytes: 32 * 1024 * 1024 };
 
 /** Where a stage's rows go: the next stage's shuffle, or the derived topic. */
 export interface Destination {

@@ -1,4 +1,4 @@
-/** The records of a shuffle topic. Each carries source records whole, so that any stage can write a dead letter. */
+/** The records of a shuffle topic. Most carry source records whole, so that any stage can write a dead letter. */
 import { ByteReader, ByteWriter, Span } from "../runtime/bytes.ts";
 import { NewerFormatError } from "../runtime/format.ts";
 import { RecordContent, type SourceRecord } from "../runtime/record.ts";
@@ -7,10 +7,10 @@ import type { Row } from "../sql/row.ts";
 
 const VERSION = 1;
 const NO_ID = new Span();
-const NO_HEADERS = Buffer.of(0);
+export const NO_HEADERS = Buffer.of(0);
 
 export interface Envelope {
-  /** 1 for a join's right side, else 0. */
+  /** Which of the step's inputs it comes from. */
   side: number;
   /** The partition of the task that sent it. */
   sender: number;
@@ -24,8 +24,8 @@ export class MessageWriter {
   readonly #record = new RecordContent();
   readonly #out = new ByteWriter();
 
-  /** `id` is null for a row that meets no other. The record is valid until the next call. */
-  encode(id: Span | null, envelope: Envelope, rows: readonly Row[], now: number): RecordContent {
+  /** Returns where to write the body. */
+  begin(envelope: Envelope): ByteWriter {
     const out = this.#out;
     out.reset();
     const { side, sender, time, watermark } = envelope;
@@ -35,19 +35,27 @@ export class MessageWriter {
     out.varint(time);
     out.byte(Number(Number.isFinite(watermark)));
     if (Number.isFinite(watermark)) out.varint(time - watermark);
-    for (const { record } of rows) {
-      out.varint(record.offset);
-      out.varint(record.partition);
-      // A varint is exact only so far, and any timestamp past the year 9999 is refused alike.
-      out.varint(Math.max(-2, Math.min(record.timestamp, MAX_INSTANT_MS + 1)));
-      out.sized(record.key);
-      out.sized(record.value);
-      out.sized(record.headers);
-    }
+    return out;
+  }
+
+  /** `id` is null for a row that meets no other. The record is valid until the next `begin`. */
+  finish(id: Span | null, now: number): RecordContent {
     this.#record.key = id ?? NO_ID;
-    this.#record.value.set(out.bytes, 0, out.length);
+    this.#record.value.set(this.#out.bytes, 0, this.#out.length);
     this.#record.timestamp = now;
     return this.#record;
+  }
+}
+
+export function writeRows(out: ByteWriter, rows: readonly Row[]): void {
+  for (const { record } of rows) {
+    out.varint(record.offset);
+    out.varint(record.partition);
+    // A varint is exact only so far, and any timestamp past the year 9999 is refused alike.
+    out.varint(Math.max(-2, Math.min(record.timestamp, MAX_INSTANT_MS + 1)));
+    out.sized(record.key);
+    out.sized(record.value);
+    out.sized(record.headers);
   }
 }
 
@@ -92,9 +100,10 @@ export function loadRow(row: Row, body: Span, start = body.start): number {
   return reader.position;
 }
 
-export function loadRows(rows: readonly Row[], body: Span): void {
-  let { start } = body;
+/** Returns where the last one ends. */
+export function loadRows(rows: readonly Row[], body: Span, start = body.start): number {
   for (const row of rows) start = loadRow(row, body, start);
+  return start;
 }
 
 /** Makes every field of the row NULL. */

@@ -1,10 +1,11 @@
 /** The two ways out of a stage. */
 import { MAX_SHUFFLED_BYTES, type TopicLimits } from "../protocol/topics.ts";
-import type { Span } from "../runtime/bytes.ts";
+import type { ByteWriter, Span } from "../runtime/bytes.ts";
 import type { RecordContent } from "../runtime/record.ts";
-import type { Frame, Row } from "../sql/row.ts";
+import type { Row } from "../sql/row.ts";
+import type { Fault } from "./admission.ts";
 import type { Destination } from "./collector.ts";
-import { MessageWriter } from "./message.ts";
+import { MessageWriter, writeRows } from "./message.ts";
 import { partitionForKey } from "./murmur2.ts";
 import type { Task } from "./task.ts";
 
@@ -20,9 +21,8 @@ export interface Output extends Outlet {
   keepsPartition: boolean;
 }
 
-export function toOutput(build: Destination["build"], frame: Frame, output: Output): Destination {
+export function toOutput(build: Destination["build"], { record: origin }: Row, output: Output): Destination {
   const { partitions, limits, keepsPartition } = output;
-  const origin = frame.row(0).record;
   return {
     limits,
     build,
@@ -40,11 +40,17 @@ export interface Route {
   rows: readonly Row[];
   /** The id under which the row meets others: null for none, or nothing to drop the row. */
   id: (task: Task) => Span | null | undefined;
+  /** Writes what travels before the rows, or says why the row cannot. It must make no id. */
+  write?: (out: ByteWriter, time: number) => Fault | undefined;
+  /** Whether a table's row is taken back by sending it again, rather than by its id. */
+  retractsByValue?: boolean;
+  /** Whether the step finds the event time itself. */
+  isTimeless?: boolean;
 }
 
 export function toShuffle(
   passes: () => boolean,
-  { rows, id: findId }: Route,
+  { rows, id: findId, write, isTimeless }: Route,
   side: number,
   shuffle: Outlet,
 ): Destination {
@@ -60,12 +66,15 @@ export function toShuffle(
       const id = passes() ? findId(task) : undefined;
       if (id === undefined) return undefined;
       // A tombstone has no time field, and is never held.
-      const time = rows[0]?.record.value.isNull ? 0 : task.time;
+      const time = isTimeless || rows[0]?.record.value.isNull ? 0 : task.time;
       if (typeof time !== "number") return time;
       envelope.sender = task.partition;
       envelope.time = time;
       envelope.watermark = task.outputWatermark;
-      return writer.encode(id, envelope, rows, task.now);
+      const out = writer.begin(envelope);
+      const fault = write?.(out, time);
+      writeRows(out, rows);
+      return fault ?? writer.finish(id, task.now);
     },
     write: ({ partition }, record) =>
       shuffle.write(

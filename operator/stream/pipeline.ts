@@ -1,4 +1,11 @@
-import { readerOf, type Filter, type Graph, type PlannedSource, type Stage } from "../plan/graph.ts";
+import {
+  readerOf,
+  type Filter,
+  type Flow,
+  type Graph,
+  type PlannedSource,
+  type Stage,
+} from "../plan/graph.ts";
 import type { PlannedStep } from "../plan/steps.ts";
 import type { TopicLimits } from "../protocol/topics.ts";
 import type { RecordContent, WholeBatch } from "../runtime/record.ts";
@@ -8,11 +15,13 @@ import { admitsWhole } from "./admission.ts";
 import { Collector } from "./collector.ts";
 import type { Rejection } from "./dead-letter.ts";
 import { WatchedFields } from "./field-watch.ts";
+import type { Emitter } from "./flow/emitter.ts";
+import { streamFlow, tableFlow, type Onward } from "./flow/flow.ts";
 import { toOutput, toShuffle, type Outlet, type Output } from "./outputs.ts";
 import { SourceTask, type SourceStage } from "./source-task.ts";
 import type { Store } from "./state/store.ts";
 import { StepTask, type StepStage } from "./step-task.ts";
-import { typeOf } from "./steps/table.ts";
+import { typeOf, typesIn } from "./steps/registry.ts";
 import type { PipelineContext, Progress } from "./task.ts";
 import { compileEventTime } from "./time/event-time.ts";
 import { compileFilter, compileTransform } from "./transform.ts";
@@ -76,24 +85,24 @@ export class Pipeline implements PipelineContext {
     this.#sink.reject({ ...rejection, resource: this.#spec.resource });
   }
 
-  #compileSource(
-    { eventTime, fields, filter }: Stage & PlannedSource,
-    source: number,
-    row: Row,
-  ): SourceStage {
+  #compileSource(stage: Stage & PlannedSource, source: number, row: Row): SourceStage {
     const { graph, topics } = this.#spec;
     const { stages, projection, width, graceMs } = graph;
+    const { input, eventTime, fields, isTable = false } = stage;
     // Only this topic's record is at hand, whichever of them an expression was written for.
-    const frame = new Frame(Array.from({ length: width }, (_, at) => (at < this.#sources ? row : new Row())));
-    const isPlainFilter = stages.length === 1 && !projection.deleteWhen && filter.unnests.length === 0;
+    const isOwn = (at: number): boolean => ("flow" in stage ? at === input : at < this.#sources);
+    const frame = new Frame(Array.from({ length: width }, (_, at) => (isOwn(at) ? row : new Row())));
+    const isAlone = "filter" in stage && stages.length === 1 && !projection.deleteWhen;
+    const plain = isAlone && stage.filter.unnests.length === 0 ? stage.filter : undefined;
     return {
       source,
       record: row.record,
       fields: new WatchedFields(fields),
-      collector: this.#compileCollector(source, filter, frame),
-      eventTime: graceMs === undefined ? undefined : compileEventTime(eventTime, frame),
-      guard: isPlainFilter ? compileGuard(filter.where, frame) : undefined,
-      copy: isPlainFilter ? this.#compileCopy(filter) : undefined,
+      collector: this.#compileCollector(source, frame, isTable ? undefined : row),
+      eventTime: graceMs === undefined ? undefined : compileEventTime(eventTime, frame, input),
+      isTable,
+      guard: plain && compileGuard(plain.where, frame),
+      copy: plain && this.#compileCopy(plain),
       hasOwnTime: eventTime !== undefined,
       graceMs: graceMs === undefined || topics[source]?.derived ? Infinity : graceMs,
     };
@@ -114,29 +123,44 @@ export class Pipeline implements PipelineContext {
   #compileStep(stage: Stage & PlannedStep, number: number, { record }: Row): StepStage {
     const { graph, topics } = this.#spec;
     const frame = Frame.blank(graph.width);
-    const start = typeOf(stage).compile(stage, {
+    const type = typeOf(stage);
+    const start = type.compile(stage, {
       frame,
-      collector: () => this.#compileCollector(number, stage.filter, frame),
+      collector: () => this.#compileCollector(number, frame),
+      emitter: (): Emitter => tableFlow((stage as { flow: Flow }).flow, frame, this.#onward(number, frame)),
+      partitions: topics[number]?.partitions ?? 1,
       projection: graph.projection,
       output: this.#output(),
     });
-    return { record, senders: stage.inputs.map((input) => topics[input]?.partitions ?? 0), start };
+    return { record, senders: stage.inputs.map((input) => topics[input]?.partitions ?? 0), type, start };
   }
 
-  /** Takes a stage's rows through its filter to the stage that reads it, or to the derived topic. */
-  #compileCollector(stage: number, filter: Filter, frame: Frame): Collector {
+  /** Takes a stream's rows through a stage's stateless work. `records` is its row if it is a source. */
+  #compileCollector(number: number, frame: Frame, records?: Row): Collector {
     const { stages, projection } = this.#spec.graph;
-    const expand = compileExpansion(filter, this.#sources, frame);
-    const reader = readerOf(stages, stage);
+    const [stage, onward] = [stages[number] as Stage, this.#onward(number, frame)];
+    if ("flow" in stage) return streamFlow(stage.flow, frame, onward, records);
+    const { filter } = stage;
+    const destination =
+      "route" in onward
+        ? toShuffle(compileFilter(filter, frame), onward.route, onward.side, onward.shuffle)
+        : toOutput(compileTransform(filter, projection, frame), onward.row, onward.output);
+    return new Collector(destination, compileExpansion(filter, this.#sources, frame));
+  }
+
+  /** The stage that reads this one, or the derived topic. */
+  #onward(stage: number, frame: Frame): Onward {
+    const { stages, output: input = 0 } = this.#spec.graph;
+    const [reader, output] = [readerOf(stages, stage), this.#output()];
     if (reader === undefined)
-      return new Collector(
-        toOutput(compileTransform(filter, projection, frame), frame, this.#output()),
-        expand,
-      );
+      return {
+        row: frame.row(input),
+        output,
+        stampsEventTime: typesIn(stages).some((it) => it.stampsEventTime),
+      };
     const step = stages[reader.stage] as PlannedStep;
-    const route = typeOf(step).route(step, reader.side, frame);
-    const shuffle = this.#shuffle(reader.stage);
-    return new Collector(toShuffle(compileFilter(filter, frame), route, reader.side, shuffle), expand);
+    const route = typeOf(step).route(step, reader.side, frame, output);
+    return { route, side: reader.side, shuffle: this.#shuffle(reader.stage) };
   }
 
   #shuffle(stage: number): Outlet {
@@ -150,7 +174,8 @@ export class Pipeline implements PipelineContext {
   #output(): Output {
     const { graph, topics, output } = this.#spec;
     const sink = this.#sink;
-    const keepsPartition = graph.projection.key === undefined && topics[0]?.partitions === output.partitions;
+    const keepsKey = graph.output === undefined && graph.projection.key === undefined;
+    const keepsPartition = keepsKey && topics[0]?.partitions === output.partitions;
     return { ...output, keepsPartition, write: (partition, record) => sink.write(partition, record) };
   }
 }

@@ -19,6 +19,7 @@ export interface SourceStage {
   copy?: (partition: number, batch: WholeBatch, now: number) => boolean;
   /** Absent in a stateless pipeline. */
   eventTime?: () => number | Fault;
+  isTable: boolean;
   /** Whether the event time is other than the record's timestamp. */
   hasOwnTime: boolean;
   /** Infinity for a derived topic, whose order only its producer can vouch for. */
@@ -47,6 +48,10 @@ export class SourceTask extends Task {
 
   get outputWatermark(): number {
     return this.newest - this.#stage.graceMs;
+  }
+
+  get isTable(): boolean {
+    return this.#stage.isTable;
   }
 
   get guard(): Guard | undefined {

@@ -3,7 +3,7 @@ import type { SourceRecord } from "../runtime/record.ts";
 import { budget } from "../sql/budget.ts";
 import { Message } from "./message.ts";
 import type { Store } from "./state/store.ts";
-import type { Step } from "./steps/step.ts";
+import type { Step, StepType } from "./steps/step.ts";
 import { Task, type PipelineContext, type Progress } from "./task.ts";
 import { finite } from "./time/newest.ts";
 import type { Barrier } from "./time/tracker.ts";
@@ -17,6 +17,7 @@ export interface StepStage {
   record: SourceRecord;
   /** For each side, the number of tasks that write to the shuffle. */
   senders: number[];
+  type: Pick<StepType<never>, "mergesSides" | "loadedSide">;
   start(task: StepTask): Step;
 }
 
@@ -36,7 +37,14 @@ export class StepTask extends Task {
   readonly notes: Record<string, number>;
   /** By side. */
   readonly received: number[];
+  /** Whether it has read up to a barrier since it started. */
+  hasPassedBarrier = false;
+  /** For each message before this offset, it has had all the others that the same change has caused. */
+  settledBefore = -Infinity;
+  /** The last barrier's. The cut of the next one began after that offset had been written. */
+  #barrierOffset = -Infinity;
   #lateInARow: number;
+  readonly #type: StepStage["type"];
   #heldBy: string | undefined;
   readonly #record: SourceRecord;
   readonly #message = new Message();
@@ -64,16 +72,27 @@ export class StepTask extends Task {
     this.lead = lead;
     this.changes = changes;
     this.#record = stage.record;
+    this.#type = stage.type;
     this.#step = stage.start(this);
   }
 
   get outputWatermark(): number {
-    return Math.min(this.watermark(0), this.#step.held);
+    const own = Math.min(this.watermark(0), this.#step.held);
+    return this.#type.mergesSides
+      ? this.watermarks.reduce((least, { time }) => Math.min(least, time), own)
+      : own;
   }
 
   /** Whether anything in its state waits for time to pass. */
   get isWaiting(): boolean {
-    return this.#step.timers.some(({ earliest }) => earliest < Infinity);
+    return this.#step.wantsBarrier === true || this.#step.timers.some(({ earliest }) => earliest < Infinity);
+  }
+
+  /** Whether its checkpoint should say other than `said` of what holds its watermarks back. */
+  hasMovedFrom(said: Progress["state"]): boolean {
+    const heldBy = this.isWaiting ? this.#heldBy : undefined;
+    const hasRisen = this.watermarks.some(({ time }, side) => time > (said?.watermarks[side] ?? -Infinity));
+    return said?.heldBy !== heldBy || (heldBy !== undefined && hasRisen);
   }
 
   /** Roughly the memory that `seal` would free. */
@@ -88,7 +107,8 @@ export class StepTask extends Task {
   protected handle(): void {
     const message = this.#message;
     message.decode(this.#record);
-    if (!this.paused) this.watermarks[message.side]?.observe(message.sender, message.watermark);
+    if (!this.paused && !this.#type.loadedSide)
+      this.watermarks[message.side]?.observe(message.sender, message.watermark);
     const { late } = this.counters;
     this.#step.accept(message);
     this.received[message.side] = (this.received[message.side] ?? 0) + 1;
@@ -110,6 +130,9 @@ export class StepTask extends Task {
     if (this.paused) this.#barriers.length = 0;
     while (this.#barriers[0] !== undefined && this.#barriers[0].offset <= this.position) {
       this.#heldBy = this.#barriers[0].heldBy;
+      this.hasPassedBarrier = true;
+      this.settledBefore = this.#barrierOffset;
+      this.#barrierOffset = this.#barriers[0].offset;
       this.#barriers.shift()?.watermarks.forEach((time, side) => this.watermarks[side]?.raise(time));
     }
     return this.context.halt === undefined && (this.unlessHalted(() => this.#step.advance()) ?? true);
@@ -133,6 +156,7 @@ export class StepTask extends Task {
       held: finite(this.#step.held),
       lead: finite(this.lead),
       resumeAfter: this.resumeAfter?.view()?.toString("base64"),
+      owed: this.#step.owed || undefined,
       received: [...this.received],
       lateInARow: this.#lateInARow || undefined,
       heldBy: this.isWaiting ? this.#heldBy : undefined,

@@ -25,15 +25,7 @@ export function compileExpansion(
   if (unnests.length === 0) return undefined;
   // A record that WHERE drops may have anything in place of the array.
   const mayPass = compilePrecondition([where], (input) => input < sources, frame);
-  const read = new Set(unnests.flatMap(({ array }) => [...inputsOf(array)]));
-  const expand = unnests.reduceRight<Expansion>(
-    (inner, unnest) => eachItem(unnest, read.has(unnest.input), frame, inner),
-    (visit) => {
-      finishedRows = (finishedRows + 1) | 0;
-      budget.spendWork(ROW_COST);
-      return visit();
-    },
-  );
+  const expand = compileItems(unnests, frame);
   const { value } = frame.row(0).record;
   return (visit) => {
     const held = budget.bytes;
@@ -45,6 +37,19 @@ export function compileExpansion(
     for (const { input } of unnests) clearRow(frame.row(input));
     return visit();
   };
+}
+
+/** Every combination of the arrays' items. */
+export function compileItems(unnests: Unnest[], frame: Frame): Expansion {
+  const read = new Set(unnests.flatMap(({ array }) => [...inputsOf(array)]));
+  return unnests.reduceRight<Expansion>(
+    (inner, unnest) => eachItem(unnest, read.has(unnest.input), frame, inner),
+    (visit) => {
+      finishedRows = (finishedRows + 1) | 0;
+      budget.spendWork(ROW_COST);
+      return visit();
+    },
+  );
 }
 
 /** `isRead` says whether a later array reads this one's items. */

@@ -94,11 +94,8 @@ export class WorkerTask implements TaskRef {
 
   /** Whether the status needs a checkpoint that no record has caused. A watermark that follows the clock needs none. */
   get hasStaleWatermark(): boolean {
-    if (performance.now() - this.#savedAt < WATERMARK_REPORT_MS) return false;
-    const [said, is] = [this.#saved.state, this.core.save().state];
-    return (
-      said?.heldBy !== is?.heldBy || (is?.heldBy !== undefined && !sameJson(said?.watermarks, is.watermarks))
-    );
+    const isDue = performance.now() - this.#savedAt >= WATERMARK_REPORT_MS;
+    return isDue && this.state?.task.hasMovedFrom(this.#saved.state) === true;
   }
 
   /** The checkpoint to write now, or nothing if it is the same as the last. */

@@ -3,6 +3,7 @@ import type { DeclaredPipeline } from "../../plan/declare-pipeline.ts";
 import { isStep } from "../../plan/graph.ts";
 import { noCounts } from "../../protocol/checkpoint.ts";
 import { limitsOf } from "../../protocol/topics.ts";
+import { Span } from "../../runtime/bytes.ts";
 import type { RecordCursor } from "../../runtime/record.ts";
 import type { Clock } from "../../runtime/time.ts";
 import { Row } from "../../sql/row.ts";
@@ -13,12 +14,15 @@ import { NO_DISK, Store } from "../../stream/state/store.ts";
 import type { StepTask } from "../../stream/step-task.ts";
 import type { Progress } from "../../stream/task.ts";
 
+const DELIVERIES_PER_SLICE = 1000;
+
+const copyOf = (span: Span): Span => Span.of(span.isNull ? null : Buffer.from(span.view() as Buffer));
 const start = (): Progress => ({ position: 0, counters: noCounts() });
 
 /** Yields between slices of the work. */
 export type Work = Generator<undefined>;
 
-/** A pipeline in one process, with its state in memory, one task for each step, and its shuffles as plain calls. */
+/** A pipeline in one process, with its state in memory, one task for each step, and no topics between them. */
 export class OfflineRun {
   readonly pipeline: Pipeline;
   /** By stage. */
@@ -29,6 +33,7 @@ export class OfflineRun {
   readonly #sources: SourceTask[][];
   readonly #rows: Row[];
   readonly #clock: Clock;
+  readonly #queued: [stage: number, key: Span, value: Span][] = [];
 
   /** A source that `given` does not describe has one partition, and is no derived topic. */
   constructor(
@@ -44,10 +49,9 @@ export class OfflineRun {
       return { kafkaName, partitions: 1, derived: false, ...given[stage] };
     });
     const shuffle: Sink["shuffle"] = (stage, _partition, { key, value }) => {
-      const task = this.steps.get(stage) as StepTask;
-      if (this.#halted()) return;
-      Object.assign((this.#rows[stage] as Row).record, { key, value });
-      task.process(task.position, clock());
+      // A relational query may have several steps of one kind, which share their scratch space.
+      if (graph.output === undefined) this.#deliver(stage, key, value);
+      else this.#queued.push([stage, copyOf(key), copyOf(value)]);
     };
     this.#clock = clock;
     this.#rows = graph.stages.map(() => new Row());
@@ -92,31 +96,52 @@ export class OfflineRun {
       !this.#halted() &&
       runSlice(records, this.#rows[source] as Row, tasks, this.#clock, this.#halted)
     ) {
-      this.#dropObsolete();
+      yield* this.#drain();
       yield;
     }
-    this.#dropObsolete();
+    yield* this.#drain();
   }
 
   /** Writes what a worker would by its next commit. */
   *flush(): Work {
-    for (const task of this.steps.values()) {
-      while (task.advance(this.#clock())) yield;
-      while (!task.seal(this.#clock())) yield;
-    }
-    this.#dropObsolete();
+    for (const task of this.steps.values()) yield* this.#settle(task);
   }
 
   *finish(): Work {
     for (const task of this.steps.values()) {
       for (const watermark of task.watermarks) watermark.raise(Infinity);
-      while (task.advance(this.#clock())) yield;
+      yield* this.#settle(task);
     }
   }
 
-  /** A store keeps every change until it has been logged. */
-  #dropObsolete(): void {
+  /** The steps before it have passed on all that they had. */
+  *#settle(task: StepTask): Work {
+    task.hasPassedBarrier = true;
+    task.settledBefore = task.position;
+    while (task.advance(this.#clock())) {
+      yield* this.#drain();
+      yield;
+    }
+    while (!task.seal(this.#clock())) yield;
+    yield* this.#drain();
+  }
+
+  *#drain(): Work {
+    while (this.#queued.length > 0) {
+      for (const [count, message] of this.#queued.splice(0).entries()) {
+        this.#deliver(...message);
+        if ((count + 1) % DELIVERIES_PER_SLICE === 0) yield;
+      }
+    }
+    // A store keeps every change until it has been logged.
     for (const { store } of this.steps.values()) store.log(() => undefined);
+  }
+
+  #deliver(stage: number, key: Span, value: Span): void {
+    const task = this.steps.get(stage) as StepTask;
+    if (this.#halted()) return;
+    Object.assign((this.#rows[stage] as Row).record, { key, value });
+    task.process(task.position, this.#clock());
   }
 
   readonly #halted = (): boolean => this.pipeline.halt !== undefined;

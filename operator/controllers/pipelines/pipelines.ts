@@ -8,10 +8,10 @@ import { putPipeline, putTopic, remove } from "../../ledger/changes.ts";
 import { LOST_RUN, type PipelineEntry, type Run, type TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
 import { topicKey } from "../../plan/definition.ts";
-import type { Graph } from "../../plan/graph.ts";
+import { isTable, type Graph } from "../../plan/graph.ts";
 import { checkpointRecord, currentRunRecord } from "../../protocol/checkpoint.ts";
 import { crashesRecord } from "../../protocol/crashes.ts";
-import { featuresFor } from "../../protocol/features.ts";
+import { requirementsOf } from "../../protocol/features.ts";
 import type { InternalNames } from "../../protocol/internal-names.ts";
 import type { RecordContent } from "../../runtime/record.ts";
 import type { Clock } from "../../runtime/time.ts";
@@ -236,7 +236,12 @@ export class Pipelines {
   ): Promise<Problem | undefined> {
     const { admin, clock } = this.#deps;
     const { spec, sources, output } = wanted;
-    const pinning = sources.map(async (it) => pin(it, await startOffsets(admin.cluster, it, spec.startFrom)));
+    const pinning = sources.map(async (it, stage) =>
+      pin(
+        it,
+        await startOffsets(admin.cluster, it, isTable(wanted.graph, stage) ? "Earliest" : spec.startFrom),
+      ),
+    );
     const run: Run = {
       id: newRunId(),
       rebuild: Math.max(spec.rebuild, previous?.run.rebuild ?? 0),
@@ -282,7 +287,7 @@ function entryFor(
   run: PipelineEntry["run"],
 ): PipelineEntry {
   const { namespace, name, kafkaName } = output;
-  const requires = featuresFor(run.stages?.map(({ kind }) => kind) ?? []);
+  const requires = requirementsOf(definition, run.stages);
   return {
     namespace,
     name,

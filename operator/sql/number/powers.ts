@@ -11,10 +11,9 @@ const MAX_EXACT_DIGITS = 10_000;
 export const LOG10_E = 0.434294481903252;
 const ONE = new Decimal(1n);
 
-export function squareRoot(value: Decimal): Decimal {
+export function squareRoot(value: Decimal, scale = scaleFor(value.weight * 2 + 1, value)): Decimal {
   if (value.units < 0n) throw new EvaluationError("a negative number has no square root");
   spendOnDigits(value, 9);
-  const scale = scaleFor(value.weight * 2 + 1, value);
   const square = value.units * ten(2 * (scale + 1) - value.scale);
   return new Decimal(wholeRoot(square), scale + 1).rounded(scale);
 }

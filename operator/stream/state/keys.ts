@@ -14,9 +14,9 @@ export const NUMBER_BYTES = 7;
 
 /** A key that is built in place, again and again. */
 export class Key extends Span {
-  constructor() {
+  constructor(capacity = MAX_KEY_BYTES) {
     super();
-    this.set(Buffer.alloc(MAX_KEY_BYTES), 0, 0);
+    this.set(Buffer.alloc(capacity), 0, 0);
   }
 
   /** Starts anew, as the group of `id` in a table. */
@@ -50,6 +50,18 @@ export class Key extends Span {
       .byte(low);
   }
 
+  /** Starts anew, as a copy. */
+  from(key: Span): this {
+    this.end = 0;
+    return this.append(key);
+  }
+
+  /** Adds a text of one byte to a character. */
+  text(value: string): this {
+    this.end += this.bytes.write(value, this.end, "latin1");
+    return this;
+  }
+
   append({ bytes, start, end }: Span): this {
     const own = this.bytes;
     let at = this.end;
@@ -63,6 +75,11 @@ export class Key extends Span {
 export const memberAt = ({ bytes, start }: Span): number => start + 2 + (bytes[start + 1] ?? 0);
 
 export const idIn = (key: Span): Span => new Span().set(key.bytes, key.start + 2, memberAt(key));
+
+export const memberOf = (key: Span): Span => new Span().set(key.bytes, memberAt(key), key.end);
+
+/** Bytes as a text with one character to a byte. */
+export const textOf = ({ bytes, start, end }: Span): string => bytes.toString("latin1", start, end);
 
 export function numberAt(bytes: Buffer, at: number): number {
   let biased = 0;

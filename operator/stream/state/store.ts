@@ -71,6 +71,12 @@ export class Store {
     this.#change(key, DELETION, ON_DISK | IN_CHANGELOG);
   }
 
+  /** Stores the value, or with null removes it. `isPresent` says whether the key has one now. */
+  put(key: Span, value: Span | null, isPresent: boolean): void {
+    if (isPresent) this.#change(key, value ?? DELETION, ON_DISK | IN_CHANGELOG);
+    else if (value !== null) this.insert(key, value);
+  }
+
   /** Visits a range as `Disk.range` defines it, until `visit` returns false. It must not change the store. */
   scan(from: Span, to: Span, visit: (key: Span, value: Span) => boolean): void {
     const journal = this.#journal;

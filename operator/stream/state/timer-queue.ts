@@ -73,7 +73,8 @@ export class TimerQueue {
         if (slice.isOver) break;
       }
     } finally {
-      this.earliest = this.#firstFrom(this.earliest);
+      // A visit may have added a key.
+      this.earliest = this.#times.reduce((a, b) => Math.min(a, b), this.#firstFrom(this.earliest));
     }
     return true;
   }

@@ -5,34 +5,39 @@
  * A record: it is dropped if it is within `withinMs` of one that was kept, and passed on otherwise.
  * Time: a kept time is forgotten once the watermark is `withinMs` past it.
  */
-import type { PlannedDeduplicate } from "../../plan/steps.ts";
+import type { DeduplicateOperator } from "../../sql/relational/relation.ts";
 import { Span } from "../../runtime/bytes.ts";
 import type { Frame } from "../../sql/row.ts";
 import type { Collector } from "../collector.ts";
 import { compileIdentity } from "../ids.ts";
-import { loadRows, type Message } from "../message.ts";
+import type { Message } from "../message.ts";
 import { Key } from "../state/keys.ts";
 import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
+import { Side } from "./join/side.ts";
 import type { Step, StepType } from "./step.ts";
 
 const KEPT = "k";
 const TIME_BYTES = 8;
 
-export const deduplicate: StepType<PlannedDeduplicate> = {
+export const deduplicate: StepType<DeduplicateOperator> = {
   holdsRows: false,
   stampsEventTime: false,
-  retentionMs: (timing) => timing.deduplicate?.withinMs ?? 0,
-  route: ({ by }, _side, frame) => ({ rows: frame.rows, id: compileIdentity(by, frame) }),
-  compile({ withinMs }, { frame, collector }) {
-    const compiled = { withinMs, frame, collector: collector() };
+  retentionMs: (timing) => timing.deduplicate?.withinMs ?? Infinity,
+  route: (plan, _side, frame) => ({ rows: sideOf(plan, frame).rows, id: compileIdentity(plan.by, frame) }),
+  compile(plan, { frame, collector }) {
+    const compiled = { withinMs: plan.withinMs, side: sideOf(plan, frame), collector: collector() };
     return (task) => new Deduplicate(compiled, task);
   },
 };
 
+/** A linear query sends its whole frame. */
+const sideOf = ({ rows }: DeduplicateOperator, frame: Frame): Side =>
+  new Side({ rows: rows ?? frame.rows.map((_, input) => ({ input, source: 0 })) }, frame);
+
 interface DeduplicatePlan {
   withinMs: number;
-  frame: Frame;
+  side: Side;
   collector: Collector;
 }
 
@@ -50,11 +55,11 @@ class Deduplicate implements Step {
   }
 
   accept({ id, time, body }: Message): void {
-    const { withinMs, frame, collector } = this.#plan;
+    const { withinMs, side, collector } = this.#plan;
     const task = this.#task;
-    const { record } = frame.row(0);
+    const { record } = side;
     const key = this.#key.group(KEPT, id ?? undefined);
-    loadRows(frame.rows, body);
+    side.load(body);
     const isRemembered = id !== null && !record.value.isNull;
     // One partition's backlog may be far behind another's, so an id can have several times at once.
     const kept = isRemembered ? this.#read(key) : [];
@@ -66,7 +71,7 @@ class Deduplicate implements Step {
     const fault = collector.collect(task);
     // A record that failed was not kept, and must not shut out its corrected repeat.
     if (fault !== undefined) {
-      task.reject(fault, 0, record);
+      task.reject(fault, side.source, record);
       return;
     }
     if (id === null) task.count("nullKey");

@@ -1,26 +1,27 @@
 /**
  * Joins two streams.
  *
- * State: each side's records, by id and then by time, partition and offset; and timers to close each left record, and
+ * State: each side's records, by id and then by time, partition and offset, or for a derived side the message's; and timers to close each left record, and
  * to settle and then expire each right one. An inner join with `All` adds a byte to a left record until it has a partner.
  * A record: with `All`, a pair is emitted when the later of its records arrives. With `First`, a left record waits until
  * the right watermark has passed a partner, since until then an earlier one may come.
  * Time: a left record closes once no partner can come, and a right one expires once no left one can want it.
  */
-import type { PlannedJoin } from "../../plan/steps.ts";
+import type { JoinOperator } from "../../sql/relational/relation.ts";
 import { Span } from "../../runtime/bytes.ts";
 import { slice } from "../../runtime/slice.ts";
 import { budget } from "../../sql/budget.ts";
 import { compileCondition, type Condition } from "../../sql/evaluate.ts";
-import type { Frame, Row } from "../../sql/row.ts";
+import type { Frame } from "../../sql/row.ts";
 import type { Fault } from "../admission.ts";
 import { asFault, type Collector } from "../collector.ts";
-import { clearRow, loadRow, type Message } from "../message.ts";
-import { compareKey, idIn, Key, timeIn } from "../state/keys.ts";
+import { isSame } from "../flow/change.ts";
+import type { Message } from "../message.ts";
+import { idIn, Key, timeIn } from "../state/keys.ts";
 import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
 import { PAUSE } from "../task.ts";
-import { route } from "./join/route.ts";
+import { rejectPair, route, Side } from "./join/side.ts";
 import { countUnmatched, markedAlone, noteNearMiss } from "./join/unmatched.ts";
 import { late, type Step, type StepType } from "./step.ts";
 
@@ -33,9 +34,8 @@ const LEFTS_PER_SCAN = 256;
 
 /** Whether work that began when the slice had spent `since` should stop for now. */
 const mustPause = (since: number): boolean => slice.isOver && slice.spent - since >= LEAST_WORK_TO_PAUSE;
-const isSame = (a: Span, b: Span): boolean => compareKey(a.bytes, a.start, a.end, b) === 0;
 
-export const join: StepType<PlannedJoin> = {
+export const join: StepType<JoinOperator> = {
   holdsRows: true,
   stampsEventTime: false,
   route,
@@ -45,7 +45,7 @@ export const join: StepType<PlannedJoin> = {
   },
 };
 
-type JoinPlan = Omit<PlannedJoin, "on"> & { frame: Frame; on: Condition; collector: Collector };
+type JoinPlan = Omit<JoinOperator, "on"> & { frame: Frame; on: Condition; collector: Collector };
 
 /** A pair that meets ON, or that ON fails on and so is a dead letter in its place. */
 type Verdict = true | Fault;
@@ -54,8 +54,8 @@ class Join implements Step {
   readonly timers: [lefts: TimerQueue, unsettledRights: TimerQueue, rights: TimerQueue];
   readonly #plan: JoinPlan;
   readonly #task: StepTask;
-  readonly #left: Row;
-  readonly #right: Row;
+  readonly #left: Side;
+  readonly #right: Side;
   /** Whether a left record searches once more when it closes, so that its partners must outlast it. */
   readonly #searchesAtClose: boolean;
   /**
@@ -64,7 +64,7 @@ class Join implements Step {
    */
   readonly #cleared = new Map<string, number>();
   /** Where a search for a first partner paused, and where the settling of a right record did. Neither need be stored. */
-  #searching: { partition: number; offset: number; after: Span } | undefined;
+  #searching: { left: Span; after: Span } | undefined;
   /** Whether the record in hand has had a partner. After a restart among its candidates, it is taken to. */
   #isPaired = true;
   #settling: { key: Span; after: Span | undefined; undecided: number } | undefined;
@@ -72,8 +72,8 @@ class Join implements Step {
   constructor(plan: JoinPlan, task: StepTask) {
     this.#plan = plan;
     this.#task = task;
-    this.#left = plan.frame.row(0);
-    this.#right = plan.frame.row(1);
+    this.#left = new Side(plan.sides[0], plan.frame);
+    this.#right = new Side(plan.sides[1], plan.frame);
     this.#searchesAtClose = plan.keepsUnmatched || plan.match === "First";
     if (plan.keepsUnmatched) task.notes.keepsUnmatched = 1;
     this.timers = [
@@ -91,13 +91,13 @@ class Join implements Step {
     const { id, side, time, body } = message;
     const task = this.#task;
     const row = side === 0 ? this.#left : this.#right;
-    loadRow(row, body);
+    row.load(body);
     if (id === null) {
       this.#emitAlone(time);
       return;
     }
     if (time < task.watermark(side) && !task.isMidRecord) {
-      task.reject(late(task.watermark(side) - time, "its partners may be gone"), side, row.record);
+      task.reject(late(task.watermark(side) - time, "its partners may be gone"), row.source, row.record);
       return;
     }
 
@@ -106,7 +106,8 @@ class Join implements Step {
     const isPaired = first ? side === 0 && this.#emitFirst(id, time) : this.#emitAll(id, side, time);
     if (first && isPaired) return;
 
-    const { partition, offset, timestamp } = row.record;
+    const { isDerived } = this.#plan.sides[side === 0 ? 0 : 1];
+    const { partition, offset } = isDerived ? { partition: 0, offset: task.position } : row.record;
     ownKey.group(side === 0 ? LEFTS : RIGHTS, id).number(time);
     ownKey
       .byte(partition >>> 16)
@@ -116,7 +117,7 @@ class Join implements Step {
     task.store.insert(ownKey, side === 0 && !isPaired && !this.#searchesAtClose ? markedAlone(body) : body);
     if (side === 1) this.#searching = undefined;
     this.timers[side === 0 ? 0 : first ? 1 : 2].add(time, ownKey);
-    if (side === 0 && time <= task.now) task.lead = Math.max(task.lead, time - timestamp);
+    if (side === 0 && time <= task.now) task.lead = Math.max(task.lead, time - row.record.timestamp);
   }
 
   advance(): boolean {
@@ -149,8 +150,8 @@ class Join implements Step {
       if (right === undefined) settling.undecided += waiting.length;
       for (const [leftKey, left] of right === undefined ? [] : waiting) {
         if (mustPause(since)) throw PAUSE;
-        loadRow(this.#left, left);
-        loadRow(this.#right, right as Span);
+        this.#left.load(left);
+        this.#right.load(right as Span);
         if (this.#judge() && this.#emitFirst(id, timeIn(leftKey))) store.delete(leftKey);
         else settling.undecided++;
         settling.after = leftKey;
@@ -168,7 +169,7 @@ class Join implements Step {
     const { store } = this.#task;
     const left = store.get(key);
     if (left === undefined) return;
-    const isAlone = loadRow(this.#left, left) < left.end;
+    const isAlone = this.#left.load(left) < left.end;
     if (isAlone) countUnmatched(this.#task, false);
     if (this.#searchesAtClose) {
       const partner = this.#firstPartner(idIn(key), time);
@@ -192,7 +193,7 @@ class Join implements Step {
         if (mayPause && mustPause(since)) last = previous;
         if (last !== undefined && previous !== undefined && isSame(previous, last)) return false;
         previous = key;
-        const end = loadRow(side === 0 ? this.#right : this.#left, value);
+        const end = (side === 0 ? this.#right : this.#left).load(value);
         const verdict = this.#judge();
         if (!verdict) return true;
         visit(verdict, side === 0 ? time : timeIn(key));
@@ -229,16 +230,16 @@ class Join implements Step {
 
   /** Leaves the partner in the right row. */
   #firstPartner(id: Span, time: number): { time: number; verdict: Verdict } | undefined {
-    const { partition, offset } = this.#left.record;
+    const { body } = this.#left;
     const [paused, since] = [this.#searching, slice.spent];
-    const isResumed = paused?.offset === offset && paused.partition === partition;
+    const isResumed = paused !== undefined && isSame(paused.left, body);
     let partner: { time: number; verdict: Verdict } | undefined;
     const search = (key: Span, value: Span): boolean => {
-      loadRow(this.#right, value);
+      this.#right.load(value);
       const verdict = this.#judge();
       if (verdict) partner = { time: timeIn(key), verdict };
       if (verdict || !mustPause(since)) return !verdict;
-      this.#searching = { partition, offset, after: key };
+      this.#searching = { left: Span.of(Buffer.from(body.view() as Buffer)), after: key };
       throw PAUSE;
     };
     this.#candidates(id, 0, time, search, isResumed ? paused.after : undefined);
@@ -279,7 +280,7 @@ class Join implements Step {
   }
 
   #emitAlone(time: number): void {
-    clearRow(this.#right);
+    this.#right.clear();
     if (this.#plan.keepsUnmatched) this.#emit(true, time);
     else this.#task.counters.dropped++;
     countUnmatched(this.#task, !this.#plan.keepsUnmatched);
@@ -294,14 +295,7 @@ class Join implements Step {
     );
   }
 
-  /** The dead letter of a row is its left record, with a word on the right one. */
   #rejectIf(fault: Fault | undefined): void {
-    if (fault === undefined) return;
-    const { offset, partition } = this.#right.record;
-    const partner =
-      offset < 0
-        ? ""
-        : ` (joined with offset ${offset} of ${this.#task.context.topicOf(1)}, partition ${partition})`;
-    this.#task.reject({ reason: fault.reason, message: fault.message + partner }, 0, this.#left.record);
+    if (fault !== undefined) rejectPair(this.#task, fault, this.#left, this.#right);
   }
 }

@@ -3,6 +3,7 @@ import type { Projection } from "../../plan/graph.ts";
 import type { Frame } from "../../sql/row.ts";
 import type { Fault } from "../admission.ts";
 import type { Collector } from "../collector.ts";
+import type { Emitter } from "../flow/emitter.ts";
 import type { Message } from "../message.ts";
 import type { Output, Route } from "../outputs.ts";
 import type { TimerQueue } from "../state/timer-queue.ts";
@@ -14,6 +15,10 @@ export interface Step {
   /** The earliest event time of any row that its state may still give, or Infinity. */
   readonly held: number;
   readonly unsealedBytes?: number;
+  /** The rows that it has yet to write and that wait for no event time. They count as lag. */
+  readonly owed?: number;
+  /** Whether it waits for a barrier, though no timer does. */
+  readonly wantsBarrier?: boolean;
   accept(message: Message): void;
   /** Does a slice of the work that the watermarks have made due. Returns whether there was any. */
   advance(): boolean;
@@ -21,8 +26,11 @@ export interface Step {
    * Stores a slice of what it keeps in memory, and returns whether that was all. It must happen even if the pipeline
    * halts, so it emits through `attempt`.
    */
-  seal?(attempt: (emit: () => true) => true | undefined): boolean;
+  seal?(attempt: Attempt): boolean;
 }
+
+/** Gives nothing if the work halts the pipeline. */
+export type Attempt = <Result>(emit: () => Result) => Result | undefined;
 
 /** A kind of step. `Plan` is what the planner says of one. */
 export interface StepType<Plan> {
@@ -30,10 +38,17 @@ export interface StepType<Plan> {
   holdsRows: boolean;
   /** Whether its rows are stamped with event times, rather than with their records' timestamps. */
   stampsEventTime: boolean;
+  /** Whether its rows have the event times of every side, and not only of the first. */
+  mergesSides?: boolean;
+  /**
+   * The side that a barrier follows to the ends of its first topics, however far behind that is. If it is not the first,
+   * its times count for nothing, and only barriers move the watermark.
+   */
+  loadedSide?: number;
   /** Of one that holds no rows, for how long it remembers. It needs a watermark only that often. */
   retentionMs?(timing: Timing): number;
   /** Runs in the stage before it, on that stage's frame: which rows are sent to this side, and under which id. */
-  route(plan: Plan, side: number, frame: Frame): Route;
+  route(plan: Plan, side: number, frame: Frame, output: Output): Route;
   compile(plan: Plan, context: StepContext): (task: StepTask) => Step;
 }
 
@@ -42,6 +57,10 @@ export interface StepContext {
   frame: Frame;
   /** Compiles the way on for the frame's row. */
   collector: () => Collector;
+  /** The same for a step that gives a table. */
+  emitter: () => Emitter;
+  /** Its shuffle's. */
+  partitions: number;
   /** For a last step whose rows are not the frame's, and which writes them itself. */
   projection: Projection;
   output: Output;

@@ -1,16 +1,145 @@
-/** Every kind of step. */
-import type { Vertex } from "../../plan/graph.ts";
-import type { PlannedStep } from "../../plan/steps.ts";
-import { deduplicate } from "./deduplicate.ts";
-import { join } from "./join.ts";
-import type { StepType } from "./step.ts";
-import { window } from "./window.ts";
+/**
+ * Reads a topic as a table.
+ *
+ * State: by key, the partition of its last record, the newest timestamp that it has had there, the offset of the message
+ * that deleted it or -1, and a receipt. A timer for each deletion.
+ * A record: it replaces its key's row. Added partitions move a key, so between two partitions the later timestamp decides.
+ * Time: a deletion is forgotten once every partition has been read to where it ended when the deletion came.
+ */
+import { ByteReader, ByteWriter, Span } from "../../runtime/bytes.ts";
+import { MAX_INSTANT_MS } from "../../runtime/time.ts";
+import type { TableOperator } from "../../sql/relational/relation.ts";
+import { Row } from "../../sql/row.ts";
+import type { Fault } from "../admission.ts";
+import { NONE } from "../flow/change.ts";
+import { MAX_ROW_BYTES, type Emitter } from "../flow/emitter.ts";
+import { point } from "../flow/operations.ts";
+import { NULL_KEY } from "../flow/table-outputs.ts";
+import { idOf } from "../ids.ts";
+import { loadRow, NO_HEADERS, type Message } from "../message.ts";
+import { Key } from "../state/keys.ts";
+import { TimerQueue } from "../state/timer-queue.ts";
+import type { StepTask } from "../step-task.ts";
+import { compileEventTime } from "../time/event-time.ts";
+import type { Step, StepType } from "./step.ts";
 
-const STEP_TYPES: { [Plan in PlannedStep as Plan["kind"]]: StepType<Plan> } = { join, deduplicate, window };
+const ROWS = "r";
+const MAX_RECORD_BYTES = 3 * MAX_ROW_BYTES;
+const TOO_LARGE: Fault = {
+  reason: "RecordTooLarge",
+  message: `a table's record may take ${MAX_RECORD_BYTES} bytes; select fewer fields in a Subscription that reads it as a Stream, and read that`,
+};
 
-export const typeOf = ({ kind }: PlannedStep): StepType<PlannedStep> => STEP_TYPES[kind];
+export const table: StepType<TableOperator> = {
+  holdsRows: false,
+  stampsEventTime: true,
+  loadedSide: 0,
+  route({ input, source }, _side, frame) {
+    const [{ record }, sent] = [frame.row(input), new Row()];
+    return {
+      rows: [sent],
+      isTimeless: true,
+      id(task) {
+        // A record that is too large must still take its key's row away.
+        const size = record.key.length + record.value.length + record.headers.length;
+        const isTooLarge =
+          size > MAX_RECORD_BYTES && record.key.length <= MAX_RECORD_BYTES && !record.key.isNull;
+        if (isTooLarge) task.reject(TOO_LARGE, source, record);
+        point(sent.record.key, record.key);
+        point(sent.record.value, isTooLarge ? NONE : record.value);
+        point(sent.record.headers, isTooLarge ? Span.of(NO_HEADERS) : record.headers);
+        sent.record.partition = record.partition;
+        sent.record.offset = record.offset;
+        sent.record.timestamp = record.timestamp;
+        return record.key.isNull ? null : idOf(record.key.view() as Buffer);
+      },
+      write: () => (record.key.isNull ? NULL_KEY : undefined),
+    };
+  },
+  compile({ input, eventTime }, { frame, emitter }) {
+    const compiled = {
+      row: frame.row(input),
+      emitter: emitter(),
+      eventTime: eventTime && compileEventTime(eventTime, frame, input),
+    };
+    return (task) => new Table(compiled, task);
+  },
+};
 
-/** The types of a run's steps. A run with a kind that this release lacks `requires` it, and never gets here. */
-export function typesIn(stages: readonly Vertex[]): StepType<never>[] {
-  return stages.flatMap(({ kind }) => (kind === "source" ? [] : STEP_TYPES[kind as PlannedStep["kind"]]));
+interface TablePlan {
+  row: Row;
+  emitter: Emitter;
+  eventTime: (() => number | Fault) | undefined;
+}
+
+interface Entry {
+  partition: number;
+  newest: number;
+  deletedAt: number;
+  receipt: Span;
+}
+
+class Table implements Step {
+  readonly held = Infinity;
+  readonly timers: [deletions: TimerQueue];
+  readonly #plan: TablePlan;
+  readonly #task: StepTask;
+  readonly #key = new Key();
+  readonly #out = new ByteWriter();
+
+  constructor(plan: TablePlan, task: StepTask) {
+    this.#plan = plan;
+    this.#task = task;
+    this.timers = [new TimerQueue(task.store, "D")];
+  }
+
+  accept({ id, body }: Message): void {
+    const [{ row, emitter, eventTime }, task, out] = [this.#plan, this.#task, this.#out];
+    loadRow(row, body);
+    const { partition, timestamp, value } = row.record;
+    const key = this.#key.group(ROWS, id ?? undefined);
+    const last = this.#read(key);
+    if (last && last.partition !== partition && (timestamp - last.newest || partition - last.partition) < 0) {
+      task.counters.dropped++;
+      return;
+    }
+
+    const stamped = Math.min(Math.max(0, timestamp), MAX_INSTANT_MS);
+    const own = value.isNull || !eventTime ? stamped : eventTime();
+    if (typeof own !== "number") emitter.reject(task, own);
+    const [time, isPresent] = typeof own === "number" ? [own, !value.isNull] : [stamped, false];
+    const receipt = emitter.update(
+      task,
+      id ?? NONE,
+      last?.receipt ?? NONE,
+      time,
+      isPresent,
+      last === undefined,
+    );
+    if (value.isNull) this.timers[0].add(task.position, key);
+    out.reset();
+    out.varint(partition);
+    out.varint(last?.partition === partition ? Math.max(last.newest, timestamp) : timestamp);
+    out.varint(value.isNull ? task.position : -1);
+    out.sized(receipt);
+    task.store.put(key, new Span().set(out.bytes, 0, out.length), last !== undefined);
+  }
+
+  advance(): boolean {
+    return this.timers[0].fire(this.#task.settledBefore, (key, offset) => {
+      if (this.#read(key)?.deletedAt === offset) this.#task.store.delete(key);
+    });
+  }
+
+  #read(key: Span): Entry | undefined {
+    const stored = this.#task.store.get(key);
+    if (stored === undefined) return undefined;
+    const reader = new ByteReader(stored.bytes, stored.start);
+    return {
+      partition: reader.varint(),
+      newest: reader.varint(),
+      deletedAt: reader.varint(),
+      receipt: reader.sized(new Span()),
+    };
+  }
 }

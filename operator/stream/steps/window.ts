@@ -21,12 +21,12 @@ import { Bytes, Composite, type Value } from "../../sql/value.ts";
 import { asFault } from "../collector.ts";
 import { compileGroupId, idOf } from "../ids.ts";
 import { loadRows, type Message } from "../message.ts";
-import { Key } from "../state/keys.ts";
+import { Key, textOf } from "../state/keys.ts";
 import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
 import { late, type Step, type StepType } from "./step.ts";
 import { keysOf, type Cell } from "./window/cell.ts";
-import { CELLS, Cells, textOf, type HeldCell } from "./window/cells.ts";
+import { CELLS, Cells, type HeldCell } from "./window/cells.ts";
 import { GroupRows } from "./window/group-rows.ts";
 
 const COUNTED = "d";

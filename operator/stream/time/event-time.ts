@@ -11,15 +11,19 @@ import type { Fault } from "../admission.ts";
 /** A cast would read 20260315 as a date, where it may as well be milliseconds. */
 const DIGITS = /^\s*\d+\s*$/;
 
-/** Reads the event time of the frame's first record. The fault is returned, since WHERE may yet drop the record. */
-export function compileEventTime(expression: EventTime | undefined, frame: Frame): () => number | Fault {
+/** Reads the event time of the record in the row `input`. The fault is returned, since WHERE may yet drop the record. */
+export function compileEventTime(
+  expression: EventTime | undefined,
+  frame: Frame,
+  input = 0,
+): () => number | Fault {
   const invalid = (fault: string): Fault => ({
     reason: "InvalidEventTime",
     message: `${expression?.label ?? "_time"}: the event time ${fault}`,
   });
   const checked = (ms: number): number | Fault =>
     ms >= 0 && ms <= MAX_INSTANT_MS ? ms : invalid("is outside the years 1970 to 9999");
-  const { record } = frame.row(0);
+  const { record } = frame.row(input);
   if (expression === undefined)
     return () => (record.timestamp === -1 ? invalid("is missing") : checked(record.timestamp));
 

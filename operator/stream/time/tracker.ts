@@ -6,7 +6,7 @@
 import type { Timing } from "../../plan/definition.ts";
 import { isStep, type Vertex } from "../../plan/graph.ts";
 import type { Checkpoint } from "../../protocol/checkpoint.ts";
-import { typesIn } from "../steps/table.ts";
+import { typesIn } from "../steps/registry.ts";
 import { following, isIdle, merged, NO_PARTITIONS, watermarkOf, type Frontier } from "./frontier.ts";
 import { newestOf } from "./newest.ts";
 
@@ -99,7 +99,18 @@ export class Tracker {
 
   /** For each side, a bound on what a step has yet to be sent. */
   #before(lineage: Lineage, stage: number, terms: Terms): Wave<Frontier[]> {
-    return together(stageOf(lineage, stage).inputs.map((input) => this.#after(lineage, input, terms)));
+    const step = stageOf(lineage, stage);
+    const loadedSide = typesIn([step])[0]?.loadedSide;
+    return together(
+      step.inputs.map((input, side) =>
+        side === loadedSide ? this.#loaded(lineage, input, terms, side) : this.#after(lineage, input, terms),
+      ),
+    );
+  }
+
+  *#loaded(lineage: Lineage, stage: number, terms: Terms, side: number): Wave<Frontier> {
+    const frontier = yield* this.#after(lineage, stage, { ...terms, exhaustive: true });
+    return side === 0 ? frontier : NO_PARTITIONS;
   }
 
   /** A bound on what a stage has yet to pass on. */
@@ -113,8 +124,8 @@ export class Tracker {
     }
     const sides = yield* this.#before(lineage, stage, terms);
     const tasks = yield* this.#passed(lineage.run, stage, topic);
-    // A step's rows have the times of its first side.
-    const first = following(sides[0] as Frontier, sides);
+    const mergesSides = typesIn([stageOf(lineage, stage)])[0]?.mergesSides;
+    const first = mergesSides ? sides.reduce(merged) : following(sides[0] as Frontier, sides);
     const holds = tasks.map(({ state: { held = Infinity, lead = 0 } = {} }) =>
       terms.times === "timestamps" ? held - lead : held,
     );
@@ -125,7 +136,10 @@ export class Tracker {
   *#unread(lineage: Lineage, stage: number, terms: Terms): Wave<Frontier> {
     const { topic: source, producer } = stageOf(lineage, stage);
     // It may have a backlog when it resumes.
-    if (producer === "stopped") return { ...NO_PARTITIONS, time: -Infinity, held: -Infinity };
+    if (producer === "stopped") {
+      if (terms.exhaustive) yield* this.#passed(lineage.run, stage, source);
+      return { ...NO_PARTITIONS, time: -Infinity, held: -Infinity };
+    }
     const tasks = yield* this.#passed(lineage.run, stage, source, terms.exhaustive);
     const seen = this.#seen(source, tasks, terms);
     if (producer === undefined) return seen;

@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { typesIn } from "../../stream/steps/table.ts";
+import { typesIn } from "../../stream/steps/registry.ts";
 import type { Log } from "../../runtime/log.ts";
 import { supervise } from "../../runtime/supervise.ts";
 import { sleep } from "../../runtime/time.ts";

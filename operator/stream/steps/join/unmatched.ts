@@ -1,5 +1,5 @@
 /** What a join tells the status of the records that find no partner. */
-import type { PlannedJoin } from "../../../plan/steps.ts";
+import type { JoinOperator } from "../../../sql/relational/relation.ts";
 import { ByteWriter, Span } from "../../../runtime/bytes.ts";
 import type { Message } from "../../message.ts";
 import { Key, timeIn } from "../../state/keys.ts";
@@ -32,7 +32,7 @@ export function markedAlone({ bytes, start, end }: Span): Span {
 /** Until there has been a pair: notes whether two records have had one key, and how far outside the bounds. */
 export function noteNearMiss(
   { store, notes, received }: StepTask,
-  { beforeMs, afterMs }: Pick<PlannedJoin, "beforeMs" | "afterMs">,
+  { beforeMs, afterMs }: Pick<JoinOperator, "beforeMs" | "afterMs">,
   { id, side, time }: Message,
   others: string,
 ): void {

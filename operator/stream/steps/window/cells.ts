@@ -2,7 +2,7 @@ import { Span } from "../../../runtime/bytes.ts";
 import { slice } from "../../../runtime/slice.ts";
 import { budget } from "../../../sql/budget.ts";
 import { hashOf } from "../../state/hash.ts";
-import { idIn, Key, NUMBER_BYTES, numberAt } from "../../state/keys.ts";
+import { idIn, Key, NUMBER_BYTES, numberAt, textOf } from "../../state/keys.ts";
 import type { Store } from "../../state/store.ts";
 import { decodeCell, encodeCell, type Cell } from "./cell.ts";
 
@@ -16,7 +16,7 @@ const EACH_CELL = { bytes: 400, work: 3000 };
 export interface HeldCell {
   /** Its window's. */
   readonly start: number;
-  /** Its group's, as `textOf` gives it. */
+  /** Its group's, as `textOf` gives it. Making one for every record would cost more than the rest of a lookup. */
   readonly id: string;
   /** What it is filed under in its window: the id's hash, or the id itself if another had that hash. */
   readonly name: number | string;
@@ -114,9 +114,6 @@ export class Cells {
     return key.endGroup();
   }
 }
-
-/** An id with one character to a byte. Making one for every record would cost more than the rest of a lookup. */
-export const textOf = ({ bytes, start, end }: Span): string => bytes.toString("latin1", start, end);
 
 /** Thirty bits, which V8 keeps without an object. */
 const nameOf = ({ bytes, start, end }: Span): number => hashOf(bytes, start, end) >> 2;

@@ -1,0 +1,198 @@
+/** A FROM clause of any shape. Its names are bound first, since WHERE reads them and may say how its entries join. */
+import type { FuncCall, JoinExpr, Node } from "libpg-query";
+import { Analyzer } from "../analyzer.ts";
+import { coalesce } from "../branches.ts";
+import { QueryError } from "../errors.ts";
+import type { Expression } from "../expression.ts";
+import { ALIASED_JOIN, bind, bindArray, bindingOf, entriesOf, itemsIn, keysIn } from "../from-items.ts";
+import { NEEDS_EQUALITY, NEEDS_ON, requireTopic, topicNamed, type Entry } from "../from-items.ts";
+import type { Items } from "../items.ts";
+import { comparison, logical } from "../operators.ts";
+import type { TopicName, Unnest } from "../query.ts";
+import { itemOrdinal, RowScope, type TopicBinding } from "../scope.ts";
+import { signatureOfColumn } from "../signature.ts";
+import { locationOf, nodesIn } from "../syntax.ts";
+import { SEPARATELY, type Context, type Surroundings } from "./context.ts";
+import { join, type Joined } from "./joins.ts";
+import type { Selected } from "./projection.ts";
+import { inputsIn, withKeyItem, type Origin, type Relation } from "./relation.ts";
+
+const MAX_JOINED = 8;
+
+/** Analyzes a subquery, and gives its columns these names. */
+export type Subquery = (query: Node | undefined, around: Surroundings, names?: Node[]) => Selected;
+
+/** Joins one more entry to those before it. `where` is absent if it may not stand in for ON. */
+type Attach = (before: Joined, where: Expression | undefined) => Joined;
+
+interface Operand extends Joined {
+  topic?: TopicName;
+  alias?: string;
+  location?: number;
+}
+
+export class FromClause {
+  readonly scope: RowScope;
+  readonly #context: Context;
+  readonly #around: Surroundings;
+  readonly #subquery: Subquery;
+  readonly #build: (where: Expression | undefined) => Joined;
+  #arrays = 0;
+
+  constructor(clause: Node[], context: Context, around: Surroundings, subquery: Subquery) {
+    this.scope = new RowScope([], around.outer);
+    this.#context = context;
+    this.#around = around;
+    this.#subquery = subquery;
+    // A comma binds less tightly than JOIN, which matters only where a join keeps its right side's rows.
+    const entries = clause.flatMap((node, at) =>
+      at > 0 && entriesOf(node).some(keepsRight) ? [{ node }] : entriesOf(node),
+    );
+    this.#build = this.#chain(entries);
+  }
+
+  /** The rows of FROM. `where` is yet to be applied to them. */
+  relation(where: Expression | undefined): Relation {
+    const { relation, droppable } = this.#build(where);
+    for (const side of droppable) side.pushedDown.push(where);
+    return relation;
+  }
+
+  /** Nothing if the call is of a function that gives no rows. */
+  itemsOf(call: FuncCall): Items | undefined {
+    const { text, addRow } = this.#context;
+    return itemsIn(call, new Analyzer(text, this.scope), this.#arrays, () => (this.#arrays++, addRow()));
+  }
+
+  #chain([first, ...rest]: Entry[]): (where: Expression | undefined) => Joined {
+    if (first === undefined) throw new QueryError("name the topic to read with FROM");
+    const start = this.scope.topics.length;
+    const operand = this.#operand(first.node);
+    const steps = rest.map((entry) => this.#attachment(entry, start));
+    return (where) =>
+      steps.reduce<Joined>(
+        (before, attach, at) => attach(before, rest.slice(at).some(keepsRight) ? undefined : where),
+        operand,
+      );
+  }
+
+  #operand(node: Node): Operand {
+    if ("JoinExpr" in node) return this.#chain(entriesOf(node))(undefined);
+    if (this.scope.topics.length >= MAX_JOINED)
+      throw new QueryError(`FROM joins ${MAX_JOINED} topics at most; ${SEPARATELY}`, locationOf(node));
+    const { text, addRow } = this.#context;
+    if ("RangeSubselect" in node) {
+      const { lateral, subquery, alias } = node.RangeSubselect;
+      if (lateral)
+        throw new QueryError(
+          "a LATERAL subquery is not supported; write its condition in ON",
+          text.locate("LATERAL"),
+        );
+      return this.#derived(this.#subquery(subquery, this.#around, alias?.colnames), alias?.aliasname);
+    }
+    const named = requireTopic(node, text);
+    const { relname = "", schemaname, alias: { aliasname: alias } = {}, location } = named;
+    const cte = schemaname === undefined ? this.#around.ctes.get(relname) : undefined;
+    if (cte)
+      return this.#derived(this.#subquery(cte.query, cte.around, cte.names), alias ?? relname, location);
+    const topic = topicNamed(named, text);
+    const binding = bindingOf(topic, alias, addRow());
+    bind(this.scope, binding, location);
+    return { relation: this.#context.read(topic, binding, location), droppable: [], topic, alias, location };
+  }
+
+  #derived(
+    { relation, input, columns, isClosed, ranking }: Selected,
+    alias?: string,
+    location?: number,
+  ): Operand {
+    bind(this.scope, { input, alias, qualifiers: [], columns, isClosed }, location);
+    const ranked = ranking && this.#context.rankings.get(ranking.top);
+    if (ranked) ranked.column = signatureOfColumn(columns.get(ranking.name) as Expression);
+    return { relation, droppable: [], alias, location };
+  }
+
+  /** `start` is the place in the scope of the first topic that it joins. */
+  #attachment({ node, join: clause }: Entry, start: number): Attach {
+    const context = this.#context;
+    const { text } = context;
+    if (clause?.alias !== undefined) throw new QueryError(ALIASED_JOIN, text.locate("JOIN"));
+    if ("RangeFunction" in node) {
+      let unnest: Unnest;
+      bindArray({ node: node.RangeFunction, join: clause }, this.scope, text, (call, keepsEmpty) => {
+        const items = this.itemsOf(call);
+        if (items) unnest = { array: items.array, input: items.input, keepsEmpty };
+        return items;
+      });
+      return (before, where) => ({ ...before, relation: unnested(before.relation, unnest, where) });
+    }
+
+    const lefts = this.scope.topics.slice(start);
+    const right = this.#operand(node);
+    const location = right.location ?? text.locate("JOIN");
+    if (clause?.isNatural) throw new QueryError(NEEDS_ON, location);
+    const { jointype = "", quals } = clause ?? {};
+    const keeps: [boolean, boolean] = [/LEFT|FULL/.test(jointype), /RIGHT|FULL/.test(jointype)];
+    const written = quals
+      ? new Analyzer(text, this.scope).condition(quals)
+      : clause?.usingClause && this.#using(clause, lefts, this.scope.topics.slice(start + lefts.length));
+    const [name, own] = context.joins.find(right.topic, right.alias) ?? [];
+    if (own === undefined) context.used.add("join");
+    const settings = own ?? context.settings.join ?? {};
+
+    return (before, where) => {
+      const rows = [before, right].map(({ relation }) => inputsIn(relation.rows));
+      const [keys, others] = keysIn(written ?? where, rows);
+      if (keys.length === 0) throw new QueryError(written ? NEEDS_EQUALITY : NEEDS_ON, location);
+      const on =
+        written ??
+        logical(
+          "and",
+          keys.map((key, at) => comparison("=", key, others[at] as Expression)),
+        );
+      if (!keeps[1] && !keeps[0]) context.boundRanks(on);
+      else if (!keeps[1]) context.boundRanks(on, rows[1]);
+      const field = name === undefined ? "join" : `joins.${name}`;
+      return join(before, right, { keeps, on, settings, field, location });
+    };
+  }
+
+  #using(
+    { usingClause = [], jointype, rarg }: JoinExpr,
+    lefts: TopicBinding[],
+    rights: TopicBinding[],
+  ): Expression {
+    const { text } = this.#context;
+    const at = text.locate("USING", lastLocationIn(rarg)) ?? 0;
+    const { shared } = this.scope;
+    const equalities = usingClause.map((_, index) => {
+      const name = text.nameAt(at, 2 + index * 2);
+      const within = (topics: TopicBinding[]): Expression =>
+        (topics.length > 1 ? shared.get(name) : undefined) ??
+        new RowScope(topics).resolve([name], name, false);
+      const [left, right] = [within(lefts), within(rights)];
+      const either = (): Expression =>
+        coalesce([left, right].map((built) => ({ built, failure: undefined })));
+      shared.set(name, jointype === "JOIN_FULL" ? either() : jointype === "JOIN_RIGHT" ? right : left);
+      return comparison("=", left, right);
+    });
+    return logical("and", equalities);
+  }
+}
+
+const keepsRight = ({ join }: Entry): boolean => /RIGHT|FULL/.test(join?.jointype ?? "");
+
+/** Past any USING that the entry has inside it. */
+function lastLocationIn(entry: Node | undefined): number {
+  return nodesIn(entry).reduce((last, node) => Math.max(last, locationOf(node) ?? 0), 0);
+}
+
+export function unnested(relation: Relation, unnest: Unnest, where?: Expression): Relation {
+  const { operations, rows, key, isTable } = relation;
+  return {
+    ...relation,
+    operations: [...operations, { kind: "unnest", unnest, where, atHand: inputsIn(rows) }],
+    rows: [...rows, { input: unnest.input, source: (rows[0] as Origin).source }],
+    key: isTable ? withKeyItem(key, itemOrdinal(unnest.input)) : key,
+  };
+}
