@@ -4,7 +4,7 @@ import { delimiter, join } from "node:path";
 import { beforeAll, describe, test } from "vitest";
 import { PROGRAM } from "../stack/millrace.ts";
 import { attempt, BIN, tool } from "../stack/tools.ts";
-import { folderWith, inBackground, inShell, jsonLines, millrace } from "../support/command-line.ts";
+import { CONTROL, folderWith, inBackground, inShell, jsonLines, millrace } from "../support/command-line.ts";
 import { eventually } from "../support/kube-api.ts";
 import { materializedTopic, namespace, subscription } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
@@ -18,8 +18,6 @@ const records = async (...args) => jsonLines((await cli("tail", ...args, "-o", "
 const TEAM = { namespace: "team" };
 const noIngest = { ingest: { enabled: false } };
 const HOSTILE = "\x1b]0;title\x07\u009b2J\u202e\r\nnext";
-// eslint-disable-next-line no-control-regex
-const CONTROL = /[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]/;
 
 const topics = [
   { name: "orders", partitions: 1 },

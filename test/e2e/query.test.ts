@@ -1,6 +1,6 @@
 /** `millrace query`, on live topics. */
 import { beforeAll, describe, test } from "vitest";
-import { inBackground, jsonLines, millrace } from "../support/command-line.ts";
+import { CONTROL, inBackground, jsonLines, millrace } from "../support/command-line.ts";
 import { eventually } from "../support/kube-api.ts";
 import { namespace } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
@@ -25,8 +25,6 @@ const at = (partition, minutes, value) => ({
   value: JSON.stringify(value),
 });
 const HOSTILE = "\x1b]0;title\x07\u009b2J\u202e";
-// eslint-disable-next-line no-control-regex
-const CONTROL = /[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]/;
 const BY_COUNTRY = "SELECT country, sum(total) AS total FROM orders GROUP BY country";
 
 beforeAll(async () => {

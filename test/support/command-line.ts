@@ -8,6 +8,10 @@ import { attempt, type RunOptions } from "../stack/tools.ts";
 /** No test may reach the cluster or the Kafka of whoever runs it. */
 const ALONE = { KUBECONFIG: "/nonexistent", KUBERNETES_SERVICE_HOST: "", KAFKA_BOOTSTRAP: "" };
 
+/** What could drive a terminal. */
+// eslint-disable-next-line no-control-regex
+export const CONTROL = /[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]/;
+
 export const millrace = (args: string[], options: RunOptions = {}) =>
   attempt(process.execPath, [PROGRAM, ...args], { ...options, env: { ...ALONE, ...options.env } });
 
