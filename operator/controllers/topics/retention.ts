@@ -27,6 +27,12 @@ export function withLeastRetention(config: TopicConfig, leastMs = 0, effective: 
   return { ...config, "retention.ms": leastMs === Infinity ? "-1" : String(leastMs) };
 }
 
+export interface Prepared {
+  request: NewTopic;
+  /** Kafka's answer to whether it would make that topic, if it has been asked. */
+  verdict?: Awaited<ReturnType<TopicAdmin["validate"]>>;
+}
+
 /**
  * Only the broker knows its default, and it tells when asked whether it would make the topic. A retention that its
  * policy refuses is left out, since nobody asked for it; the warning RetentionTooShort then speaks.
@@ -35,17 +41,19 @@ export async function requestWithRetention(
   admin: TopicAdmin,
   request: NewTopic,
   leastMs: number | undefined,
-): Promise<NewTopic> {
-  if (!leastMs || "retention.ms" in request.config) return request;
-  const validate = async (topic: NewTopic): Promise<TopicConfig | undefined> => {
+): Promise<Prepared> {
+  if (!leastMs || "retention.ms" in request.config) return { request };
+  const validate = async (topic: NewTopic): Promise<Required<Prepared>> => {
     const verdict = await admin.validate(topic);
-    if (!(verdict instanceof KafkaError)) return verdict.configs.effective;
-    if (verdict.isPassing) throw verdict;
-    return undefined;
+    if (verdict instanceof KafkaError && verdict.isPassing) throw verdict;
+    return { request: topic, verdict };
   };
-  const config = withLeastRetention(request.config, leastMs, (await validate(request)) ?? {});
-  const longer = { ...request, config };
-  return config !== request.config && (await validate(longer)) ? longer : request;
+  const plain = await validate(request);
+  const effective = plain.verdict instanceof KafkaError ? {} : plain.verdict.configs.effective;
+  const config = withLeastRetention(request.config, leastMs, effective);
+  if (config === request.config) return plain;
+  const longer = await validate({ ...request, config });
+  return longer.verdict instanceof KafkaError ? plain : longer;
 }
 
 /** Of someone else's topic. Millrace may lack the right to read its configs, and needs them only for warnings. */

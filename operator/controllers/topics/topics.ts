@@ -23,7 +23,7 @@ import {
 } from "../decisions/topic.ts";
 import { refusedByKafka } from "../explain.ts";
 import { Quotas, type Demand } from "../quotas.ts";
-import { externalRetention, requestWithRetention } from "./retention.ts";
+import { externalRetention, requestWithRetention, type Prepared } from "./retention.ts";
 import { repairDrift, type Drift } from "./topic-drift.ts";
 
 const METADATA_LAG_MS = 200;
@@ -58,10 +58,10 @@ export class Topics {
     const demand = newDemandOf(topic, existing, session.state);
     if (demand !== undefined) await this.#discountDeleted(session, demand);
     const isToCreate = observed === undefined && topic.role !== "external";
-    const request = isToCreate
+    const prepared = isToCreate
       ? await requestWithRetention(this.#admin, asked, topic.leastRetentionMs)
-      : asked;
-    const obstacle = isToCreate ? await this.#askFirst(session, topic, request) : undefined;
+      : { request: asked };
+    const obstacle = isToCreate ? await this.#askFirst(session, topic, prepared) : undefined;
     if (obstacle !== undefined) return obstacle;
     const retention =
       observed && topic.role === "external" ? await externalRetention(this.#admin, name) : undefined;
@@ -73,7 +73,7 @@ export class Topics {
       return decision.problem;
     }
     const { action, entry } = decision;
-    if (observed === undefined) return this.#create(session, topic, entry, request);
+    if (observed === undefined) return this.#create(session, topic, entry, prepared.request);
     await session.commit([putTopic(action === "follow" ? { ...entry, retention } : entry)]);
     return action === "take"
       ? this.#repair(session, { admin: this.#admin, topic, config, observed, entry })
@@ -197,11 +197,11 @@ export class Topics {
   async #askFirst(
     { state }: LedgerSession,
     topic: DeclaredTopic,
-    request: NewTopic,
+    { request, verdict: known }: Prepared,
   ): Promise<Problem | undefined> {
     if (state.topic(topic) === undefined && !state.table("refusal").has(describeRef(topic.owner)))
       return undefined;
-    const verdict = await this.#admin.validate(request);
+    const verdict = known ?? (await this.#admin.validate(request));
     if (hasCode(verdict, "TOPIC_ALREADY_EXISTS")) {
       return new Problem("Pending", `Waiting for the brokers to agree on ${request.name}.`, METADATA_LAG_MS);
     }
