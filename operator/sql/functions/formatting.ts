@@ -95,15 +95,23 @@ function inputIsValid([text, type]: Expression[], label: string): Expression {
 }
 
 function isValid(value: NonNullable<Value>, { apply, fitsWhole }: Cast): boolean {
-  try {
+  const fits = unlessInvalid(() => {
     const text = toText(value);
     apply(text);
     // The cast that follows gets the value, and not its text.
     if (value !== text) apply(value);
     return fitsWhole?.(text) ?? true;
+  });
+  return fits ?? false;
+}
+
+/** Nothing if `read` refuses its input. A spent budget says nothing of the input, and is thrown on. */
+export function unlessInvalid<Result>(read: () => Result): Result | undefined {
+  try {
+    return read();
   } catch (error) {
     if (!(error instanceof EvaluationError) || error.reason === "TooCostly") throw error;
     budget.spendWork(FAILURE_COST);
-    return false;
+    return undefined;
   }
 }

@@ -2,6 +2,7 @@ import { mendedEventTime } from "../../plan/event-time.ts";
 import { MAX_INSTANT_MS, parseInstant } from "../../runtime/time.ts";
 import { EvaluationError } from "../../sql/errors.ts";
 import { compileExpression } from "../../sql/evaluate.ts";
+import { unlessInvalid } from "../../sql/functions/formatting.ts";
 import type { EventTime } from "../../sql/query.ts";
 import type { Frame } from "../../sql/row.ts";
 import { parseTime } from "../../sql/time/spellings.ts";
@@ -60,16 +61,15 @@ function finerUnitOf(time: number): (typeof FINER_UNITS)[number] | undefined {
 
 function millisecondsOf(value: Value): number | undefined {
   if (typeof value === "number") return value;
-  if (typeof value === "string") return parseInstant(value) ?? spelledTime(value);
+  if (typeof value === "string") return millisecondsIn(value);
   if (value instanceof Instant) return value.ms;
   return isNumeric(value) ? Math.floor(Number(value.toString())) : undefined;
 }
 
-function spelledTime(text: string): number | undefined {
-  try {
-    return DIGITS.test(text) ? undefined : parseTime(text, "timestamptz")?.ms;
-  } catch (error) {
-    if (error instanceof EvaluationError && error.reason !== "TooCostly") return undefined;
-    throw error;
-  }
+/** A cast reads RFC 3339 too, but refuses a year out of range, which would then pass for no time at all. */
+function millisecondsIn(text: string): number | undefined {
+  return (
+    parseInstant(text) ??
+    (DIGITS.test(text) ? undefined : unlessInvalid(() => parseTime(text, "timestamptz")?.ms))
+  );
 }
