@@ -59,6 +59,4 @@ export function table(rows: string[][]): string[] {
   );
 }
 
-export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-}
+export { counted } from "../runtime/suggest.ts";

@@ -2,7 +2,6 @@ import type { DerivedSpec } from "../api/derived.ts";
 import { sameRef, type Kind, type ResourceRef } from "../api/kinds.ts";
 import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
-import type { StatusFields } from "../api/status.ts";
 import { admitsResource, planOf, resolvePipeline } from "../catalog/resolver.ts";
 import { putPipeline } from "../ledger/changes.ts";
 import type { PipelineEntry, TopicEntry } from "../ledger/entries.ts";
@@ -12,6 +11,7 @@ import { declarePipeline, outputOf, type DeclaredPipeline } from "../plan/declar
 import type { TopicRef } from "../plan/definition.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
 import { derive } from "./pipelines/derive.ts";
+import { gistWhile } from "./progress/figures-damper.ts";
 import { pipelineWarnings } from "./progress/pipeline-warnings.ts";
 import { stalledSourceOf } from "./progress/stalled-sources.ts";
 import { recordRefusals } from "./refusals.ts";
@@ -141,21 +141,22 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     if (topic?.id === undefined) return { outcome, fields: {} };
     const { kafkaName, id, partitions } = topic;
     const figures = stored && (await this.#figures(session, stored, declared));
-    const fields = { topic: { kafkaName, id, partitions }, ...figures };
-    return { outcome, fields, protection: access.protectionOf(kafkaName) };
+    const fields = { topic: { kafkaName, id, partitions }, ...figures?.fields };
+    return { outcome, fields, gist: figures?.gist, protection: access.protectionOf(kafkaName) };
   }
 
   async #figures(
     { state }: LedgerSession,
     stored: PipelineEntry,
     { spec, pipeline }: Declared,
-  ): Promise<StatusFields> {
-    const { figures, observed } = await this.#services.lagReporter.of(stored);
+  ): Promise<Pick<Report, "fields" | "gist">> {
+    const { figures, observed, atRest } = await this.#services.lagReporter.of(stored);
     const asked = {
       declared: pipeline instanceof Problem ? undefined : pipeline,
       ignored: spec.ignoreWarnings,
     };
-    return { ...figures, run: stored.run.id, warnings: pipelineWarnings(state, stored, observed, asked) };
+    const warnings = pipelineWarnings(state, stored, observed, asked);
+    return { fields: { ...figures, run: stored.run.id, warnings }, gist: gistWhile(atRest, spec) };
   }
 
   async #progress(

@@ -75,3 +75,11 @@ export function retentionOf(config: TopicConfig): Retention | undefined {
     fromAppend: config["message.timestamp.type"] === "LogAppendTime" || undefined,
   };
 }
+
+const PARTITION = "partition ";
+
+export const describePartition = (partition: number, kafkaName: string): string =>
+  `${PARTITION}${partition} of ${kafkaName}`;
+
+/** Whether the text is one of those, and not a topic's name, which has no space. */
+export const describesPartition = (text: string): boolean => text.startsWith(PARTITION);

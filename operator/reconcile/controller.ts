@@ -20,6 +20,8 @@ export interface Report {
   /** Without these, the status keeps what it has. */
   fields?: StatusFields;
   protection?: Protection;
+  /** Given while the figures still move. They then wait for another write, unless this makes something else of them. */
+  gist?: (status: StatusFields) => unknown;
 }
 
 /**

@@ -161,7 +161,7 @@ export class Reconciler {
 
   async #writeStatus(resource: Resource, report: Report): Promise<void> {
     const status = statusFor(resource, report, this.#deps.clock());
-    if (!differsEnough(resource.status, status)) return;
+    if (!differsEnough(resource.status, status, report.gist)) return;
     const updated = await this.#client.setStatus(resource, status);
     if (updated === undefined) return;
     this.informer.remember(updated);

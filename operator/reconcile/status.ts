@@ -52,7 +52,14 @@ export function statusFor({ metadata, status: previous }: Resource, report: Repo
 }
 
 /** Watermarks follow the clock and state expires with them, in a quiet installation too. That alone is worth no write. */
-export function differsEnough(before: Status | undefined, after: Status): boolean {
+export function differsEnough(before: Status | undefined, after: Status, gist?: Report["gist"]): boolean {
+  if (gist !== undefined) {
+    const moving = { records: undefined, watermark: undefined, stages: undefined };
+    return !sameJson(
+      { ...before, ...moving, gist: gist(before ?? {}) },
+      { ...after, ...moving, gist: gist(after) },
+    );
+  }
   const steady = ({ watermark, stages, ...rest }: Partial<Status> = {}): object => ({
     ...rest,
     heldBy: watermark?.heldBy,

@@ -1,9 +1,9 @@
 import { describeRef, refOf, type Resource } from "../../api/kinds.ts";
 import type { StageStatus } from "../../api/status.ts";
 import { describeTopic } from "../../catalog/resolver.ts";
+import { diagnose } from "../../protocol/diagnosis.ts";
 import { either, nearest } from "../../runtime/suggest.ts";
 import { ClusterView, derivedSpecOf, healthOf, topicsOf, type KubeOptions } from "../cluster-view.ts";
-import { diagnose } from "../diagnosis.ts";
 import { oneLine, print, printJson, table } from "../terminal.ts";
 
 export interface ExplainOptions extends KubeOptions {
@@ -19,7 +19,10 @@ export async function explain(name: string, options: ExplainOptions): Promise<vo
   const status = resource.status ?? { observedGeneration: -1 };
   const fillerOf = (kafkaName: string): string | undefined =>
     among.find((it) => it.status?.topic?.kafkaName === kafkaName)?.metadata.name;
-  const diagnosis = diagnose({ spec, health, status, fillerOf });
+  const diagnosis =
+    health.ready === "True"
+      ? diagnose({ spec, status, fillerOf })
+      : `It is not Ready (${health.reason}): ${health.message}`;
   const { topic, records = null, watermark = null, stages = [], warnings = [] } = status;
   if (options.output === "json")
     return printJson({

@@ -5,6 +5,7 @@ import type { PipelineEntry } from "../../ledger/entries.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { figuresOf, type Figures } from "../../protocol/figures.ts";
 import { stagesOf } from "../../protocol/stages.ts";
+import { describePartition } from "../../protocol/topics.ts";
 import type { Observed } from "../../protocol/warnings.ts";
 import { coalesce } from "../../runtime/coalesce.ts";
 import { sameJson } from "../../runtime/json.ts";
@@ -12,7 +13,7 @@ import type { Log } from "../../runtime/log.ts";
 import { supervise } from "../../runtime/supervise.ts";
 import { sleep } from "../../runtime/time.ts";
 import { subject } from "../subjects.ts";
-import { FiguresDamper } from "./figures-damper.ts";
+import { FiguresDamper, type AtRest } from "./figures-damper.ts";
 import type { TaskProgress } from "./stalls.ts";
 import type { WorkerGroup } from "./worker-group.ts";
 
@@ -20,6 +21,7 @@ export interface Measure {
   figures: Figures;
   /** By stage, for the warnings. */
   observed: Observed[][];
+  atRest: AtRest;
 }
 
 interface Measured {
@@ -35,7 +37,7 @@ export interface LagReporterDeps {
   wake: (subject: string) => void;
 }
 
-/** Each pipeline's lag and counts. They change all the time, so a status gets them only once per interval. */
+/** Each pipeline's lag and counts. They change all the time, so they are taken only once per interval. */
 export class LagReporter {
   readonly #deps: LagReporterDeps;
   /** By run. */
@@ -75,9 +77,9 @@ export class LagReporter {
       [this.#latest, this.#dampers] = [new Map<string, Measure>(), new Map<string, FiguresDamper>()];
       for (const [index, { run }] of pipelines.entries()) {
         const { figures, observed } = (measures[index] as Measured).measure;
-        const damper = dampers.get(run.id) ?? new FiguresDamper(figures);
+        const damper = dampers.get(run.id) ?? new FiguresDamper();
         this.#dampers.set(run.id, damper);
-        this.#latest.set(run.id, { figures: damper.next(figures), observed });
+        this.#latest.set(run.id, { figures, observed, atRest: damper.next(figures) });
       }
       for (const { run, kafkaName } of pipelines) {
         if (!sameJson(previous.get(run.id), this.#latest.get(run.id))) wake(subject.progress(kafkaName));
@@ -120,7 +122,7 @@ export class LagReporter {
           const checkpoint = saved.get(partition);
           const position = checkpoint?.position ?? startOffsets?.[partition] ?? 0;
           const lag = typeof end === "number" ? Math.max(0, end - position) : NaN;
-          return { name: `partition ${partition} of ${topic?.kafkaName ?? ""}`, lag, checkpoint };
+          return { name: describePartition(partition, topic?.kafkaName ?? ""), lag, checkpoint };
         });
         const lag = progress.reduce((sum, task) => sum + task.lag, 0);
         // In order, so that a new leader says the same as the last.
@@ -131,7 +133,7 @@ export class LagReporter {
         tasks.map(({ fields, eventTimes, outputAgeMs }) => ({ fields, eventTimes, outputAgeMs })),
       );
       return {
-        measure: { figures: figuresOf(measured), observed },
+        measure: { figures: figuresOf(measured), observed, atRest: "none" },
         tasks: measured.flatMap((it) => it.progress),
       };
     });

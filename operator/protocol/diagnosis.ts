@@ -1,24 +1,25 @@
 /** Why a derived topic has what it has, in a sentence, from its resource alone. */
 import type { DerivedSpec } from "../api/derived.ts";
 import { formatDuration, parseDuration } from "../api/duration.ts";
-import type { StageStatus, Status } from "../api/status.ts";
+import type { StageStatus, StatusFields } from "../api/status.ts";
 import type { WarningReason } from "../api/warnings.ts";
-import type { Health } from "./cluster-view.ts";
-import { counted } from "./terminal.ts";
+import { counted } from "../runtime/suggest.ts";
+import { describesPartition } from "./topics.ts";
 
 /** Fewer late records at the end, among many that were not, are stragglers and no cause. */
 const MANY_LATE = 10;
+/** With the noun that it puts in the plural. */
+const NUMBER = /\b\d[\d,]*( records?)?/g;
 
 export interface Case {
   spec: DerivedSpec;
-  health: Health;
-  status: Status;
+  status: StatusFields;
   /** The resource that fills a topic, if the caller can see one. */
   fillerOf: (kafkaName: string) => string | undefined;
 }
 
 interface Facts extends Case {
-  records: NonNullable<Status["records"]>;
+  records: NonNullable<StatusFields["records"]>;
   stages: StageStatus[];
   sources: StageStatus[];
   join: StageStatus | undefined;
@@ -37,23 +38,47 @@ const CAUSES: ((facts: Facts) => string | undefined)[] = [
   ({ status }) => warning(status, "EventTimeInSeconds", "RetentionTooShort", "FieldNeverSeen"),
 ];
 
+/** Of a resource that is Ready. */
 export function diagnose(given: Case): string {
-  const { health, status } = given;
-  if (health.ready !== "True") return `It is not Ready (${health.reason}): ${health.message}`;
-  const { stages, records, lag } = status;
-  if (stages === undefined || records === undefined)
+  const facts = factsOf(given);
+  if (facts === undefined)
     return "Its status has no figures; upgrade the operator and the CRDs to this release.";
-  const sources = stages.filter(({ kind }) => kind === "source");
-  const facts = { ...given, records, stages, sources, join: stages.find(({ kind }) => kind === "join") };
-  for (const cause of CAUSES) {
-    const found = cause(facts);
-    if (found !== undefined) return found;
-  }
+  const { lag } = given.status;
   const rest = lag ? `has ${counted(lag, "offset")} to go` : "waits only for new input";
-  return `It has written ${counted(records.out, "record")}, and ${rest}.`;
+  return firstOf(CAUSES, facts) ?? `It has written ${counted(facts.records.out, "record")}, and ${rest}.`;
 }
 
-function warning({ warnings }: Status, ...reasons: WarningReason[]): string | undefined {
+/**
+ * What the diagnosis comes to without its numbers, so it stays the same while records flow. Some rows wait for the
+ * watermark in a healthy pipeline too, so that counts in full only with `watchesWatermark`.
+ */
+export function gistOf(spec: DerivedSpec, status: StatusFields, watchesWatermark: boolean): unknown {
+  const facts = factsOf({ spec, status, fillerOf: () => undefined });
+  if (facts === undefined) return undefined;
+  const others = CAUSES.filter((cause) => cause !== waitsForWatermark);
+  const [isEmpty, wait] = [facts.records.out === 0, waitsForWatermark(facts)];
+  return {
+    isEmpty,
+    cause: firstOf(others, facts)?.replace(NUMBER, ""),
+    wait: watchesWatermark ? wait : isEmpty && wait !== undefined,
+  };
+}
+
+function factsOf(given: Case): Facts | undefined {
+  const { stages, records } = given.status;
+  if (stages === undefined || records === undefined) return undefined;
+  const sources = stages.filter(({ kind }) => kind === "source");
+  return { ...given, records, stages, sources, join: stages.find(({ kind }) => kind === "join") };
+}
+
+function firstOf(causes: typeof CAUSES, facts: Facts): string | undefined {
+  return causes
+    .values()
+    .map((cause) => cause(facts))
+    .find((found) => found !== undefined);
+}
+
+function warning({ warnings }: StatusFields, ...reasons: WarningReason[]): string | undefined {
   return warnings?.find(({ reason }) => reasons.some((it) => it === reason))?.message;
 }
 
@@ -160,7 +185,7 @@ function waitsForWatermark({ spec, stages }: Facts): string | undefined {
   const fact = `The ${stage.kind}'s next rows wait for its watermark to reach ${due.toISOString()}`;
   if (heldBy === undefined) return `${fact}; its input is idle, so it gets there at the pace of the clock.`;
   const held = `${heldBy} holds it ${time === undefined ? "back" : `at ${time}`}`;
-  if (!heldBy.startsWith("partition "))
+  if (!describesPartition(heldBy))
     return `${fact}, and ${held}; run millrace explain ${heldBy} to see what that waits for.`;
   const otherwise =
     idleAfter === "Never"
