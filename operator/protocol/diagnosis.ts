@@ -147,12 +147,14 @@ function filterPassesNothing(facts: Facts): string | undefined {
 function joinNeverMeets(facts: Facts): string | undefined {
   const { sources, join, records } = facts;
   const [left, right] = sources;
-  const { paired, failedOn, keysMet, keepsUnmatched, rightLaterMs, rightEarlierMs } = join?.notes ?? {};
+  const { paired, failedOn, keysMet, keepsUnmatched, rightLaterMs, rightEarlierMs, unwatched } =
+    join?.notes ?? {};
   if (!(left && right) || paired || (records.out > 0 && !keepsUnmatched)) return undefined;
   const correct = "correct ON, and raise spec.rebuild";
   const keyless = sources.find(({ records: it }) => it.unmatched > 0 && it.out === 0);
   if (keyless)
     return orMissingField(facts, `The join key is NULL in every record of ${keyless.topic}`, correct);
+  if (unwatched) return undefined;
   if (failedOn)
     return orMissingField(facts, "The join's keys meet, but the rest of ON holds for no pair", correct);
   // With First, ON is tried only once the watermark has passed the partner.
@@ -198,6 +200,8 @@ function stepPassesNothing(facts: Facts): string | undefined {
   const { stages, records } = facts;
   const dry = stages.find((it) => it.kind !== "source" && it.records.in > 0 && it.records.out === 0);
   if (dry === undefined || records.out > 0 || stages.some(({ lag }) => lag !== 0)) return undefined;
+  if (dry.notes?.unwatched)
+    return `It has written no record, and most rows reached the ${dry.kind} before an upgrade; raise spec.rebuild, and ask again.`;
   const fact =
     dry.kind === "window" ? "No group has passed HAVING" : `No row of the ${dry.kind} has passed WHERE`;
   return orMissingField(facts, fact, "correct it, and raise spec.rebuild");

@@ -48,19 +48,33 @@ function stageFigures(all: MeasuredStage[], number: number): StageStatus {
   const stage = all[number] as MeasuredStage;
   const { kind, inputs, topic, lag, tasks } = stage;
   const reader = readerOf(all, number);
-  const received = (by: MeasuredStage | undefined, side: number): number =>
-    sum(by?.tasks ?? [], ({ state }) => state?.received?.[side]);
   const records = {
-    in: isStep(stage) ? sum([...inputs.keys()], (side) => received(stage, side)) : counted(stage, "in"),
-    out: reader === undefined ? counted(stage, "out") : received(all[reader.stage], reader.side),
+    in: isStep(stage) ? sum([...inputs.keys()], (side) => received(all, number, side)) : counted(stage, "in"),
+    out: reader === undefined ? counted(stage, "out") : received(all, reader.stage, reader.side),
     filtered: counted(stage, "dropped") - counted(stage, "unmatchedDropped"),
     unmatched: counted(stage, "unmatched"),
     late: counted(stage, "late"),
   };
   const common = { kind, topic, lag: known(lag), records, deadLetters: counted(stage, "dead") };
-  return isStep(stage)
-    ? { ...common, inputs, ...stateFigures(tasks.flatMap(({ state }) => state ?? [])) }
-    : common;
+  if (!isStep(stage)) return common;
+  const { notes, ...rest } = stateFigures(tasks.flatMap(({ state }) => state ?? []));
+  const unwatched = records.in - sum([...inputs.keys()], (side) => watched(stage, side));
+  // Its notes then say little of what it has met.
+  return { ...common, inputs, ...rest, notes: unwatched > records.in / 2 ? { ...notes, unwatched } : notes };
+}
+
+const watched = ({ tasks }: MeasuredStage, side: number): number =>
+  sum(tasks, ({ state }) => state?.received?.[side]);
+
+/**
+ * The rows that a step has had on one side. The first release did not count them, but each record that a source
+ * neither dropped nor rejected gave at least one, and only the step's lag can still be on the way.
+ */
+function received(all: MeasuredStage[], number: number, side: number): number {
+  const step = all[number] as MeasuredStage;
+  const from = all[step.inputs[side] as number] as MeasuredStage;
+  const passed = counted(from, "in") - counted(from, "dropped") - counted(from, "dead");
+  return Math.max(watched(step, side), isStep(from) ? 0 : (known(passed - step.lag) ?? 0));
 }
 
 function stateFigures(states: NonNullable<Checkpoint["state"]>[]): Partial<StageStatus> {

@@ -28,13 +28,23 @@ export class CommitGate {
     return [`--import=${preload.href}`];
   }
 
-  /** Runs `load`, and then `crash` once Kafka shows that the worker has uncommitted records in `topic`. */
-  async crashInTransaction(topic: string, load: () => unknown, crash: () => Promise<unknown>): Promise<void> {
+  /**
+   * Runs `load`, and then `crash` once Kafka shows that the worker has uncommitted records in `topic`.
+   * The first `spared` such transactions commit.
+   */
+  async crashInTransaction(
+    topic: string,
+    load: () => unknown,
+    crash: () => Promise<unknown>,
+    spared = 0,
+  ): Promise<void> {
     writeFileSync(join(this.#folder, "closed"), "");
     try {
-      const open = withCluster(this.#world.kafka.bootstrap, (cluster) =>
-        eventually(() => this.#expectOpenOn(cluster, topic)),
-      );
+      const open = withCluster(this.#world.kafka.bootstrap, async (cluster) => {
+        const next = () => eventually(() => this.#expectOpenOn(cluster, topic));
+        for (let count = 0; count < spared; count++) this.#release(await next());
+        await next();
+      });
       await Promise.all([load(), open.then(crash)]);
     } finally {
       rmSync(join(this.#folder, "closed"));
@@ -42,8 +52,8 @@ export class CommitGate {
     }
   }
 
-  /** Lets the transactions go that have nothing in the topic. */
-  async #expectOpenOn(cluster: Cluster, topic: string): Promise<void> {
+  /** Lets the transactions go that have nothing in the topic, and returns the id of one that has. */
+  async #expectOpenOn(cluster: Cluster, topic: string): Promise<string> {
     for (const id of this.#held()) {
       const { transactionStates } = await cluster.withCoordinator("transaction", id, (broker) =>
         cluster.connections.call(broker, "admin", describeTransactionsV0.api, [id]),
@@ -52,7 +62,7 @@ export class CommitGate {
       if (transactionState === "Ongoing" && topics.some((it) => it.topic === topic)) {
         const ends = await offsetsOf(cluster, topic, "highWatermark");
         const stable = await offsetsOf(cluster, topic, "committedEnd");
-        if (ends.some((end, partition) => stable[partition] < end)) return;
+        if (ends.some((end, partition) => stable[partition] < end)) return id;
       }
       this.#release(id);
     }
