@@ -54,6 +54,7 @@ test("a newer plan waits with WorkerTooOld while a released worker is in the gro
   for (const { input } of Object.values(pairs)) await world.kafka.produce(input, "1");
   expect(await world.kafka.values(pairs.plain.output, 1)).toEqual(["1"]);
   await expect.poll(reason).toBe("WorkerTooOld");
+  expect((await workers.troubleOf(listed("newer"))).message).toContain("upgrade all the workers");
   expect(await world.kafka.values(pairs.newer.output)).toEqual([]);
 
   await old.stop();
