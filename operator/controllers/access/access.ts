@@ -96,9 +96,12 @@ export class Access {
         reason: "Protected",
         message: `Only Millrace, and Kafka's super users, may write to ${kafkaName}.`,
       };
+    // A topic's first ACL, even one for the workers, shuts out an operator that has none.
     return {
       reason: "NoAcl",
-      message: `No ACL covers ${kafkaName}, so allow.everyone.if.no.acl.found decides who may write; set the operator's --worker-principal.`,
+      message:
+        `No ACL covers ${kafkaName}, so allow.everyone.if.no.acl.found decides who may write; grant Millrace the rights ` +
+        "in the security page, on all topics or by its prefixes, and only then set the operator's --worker-principal.",
     };
   }
 
