@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import type { Share } from "../budget.ts";
-import { abridged, Refusal, unavailable } from "./refusal.ts";
+import { abridged, endsEarly, Refusal, unavailable } from "./refusal.ts";
 
 const GUNZIP_CHUNK_BYTES = 64 * 1024;
 
@@ -46,7 +46,7 @@ function collect(stream: Readable, share: Share, maxBytes: number): Promise<Buff
       chunks = undefined;
       reject(error);
     };
-    const cutShort = (): void => chunks && fail(new Refusal(400, "The body ends too early; send it again."));
+    const cutShort = (): void => chunks && fail(endsEarly());
     if (stream.destroyed) cutShort();
     stream.on("error", fail).on("close", cutShort);
     stream.on("data", (chunk: Buffer) => {

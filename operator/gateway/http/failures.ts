@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { KafkaError } from "../../kafka/errors.ts";
 import { KubeError } from "../../kube/client.ts";
 import { describeError, type Log } from "../../runtime/log.ts";
-import { Refusal, unavailable } from "./refusal.ts";
+import { endsEarly, Refusal, unavailable } from "./refusal.ts";
 
 /** An outage fails thousands of requests a second, all for one cause. */
 const LOG_INTERVAL_MS = 5000;
@@ -21,7 +21,7 @@ export class Failures {
   explain(error: unknown): Refusal {
     if (error instanceof Refusal) return error;
     const { statusCode = 500, code } = error as { statusCode?: number; code?: string };
-    if (code === "ECONNRESET") return new Refusal(400, "The body ends too early; send it again.");
+    if (code === "ECONNRESET") return endsEarly();
     if (statusCode === 415)
       return new Refusal(415, "The Content-Type is malformed; write it as type/subtype.");
     if (statusCode < 500) return new Refusal(statusCode, "The request is malformed; see /openapi.json.");
@@ -53,12 +53,17 @@ export function refuseConnection(
   if (!socket.writable || !(isSlow || code.startsWith("HPE_"))) return void socket.destroy();
   const { status, headers, body } = isSlow
     ? new Refusal(408, `The request did not arrive within ${timeoutMs} ms; send less at a time.`)
-    : code === "HPE_HEADER_OVERFLOW"
-      ? new Refusal(431, "The headers are too large; send fewer or shorter ones.")
-      : new Refusal(400, "This is not HTTP/1.1; check the client's protocol and port.");
+    : unparsable(code);
   const fields = Object.entries({ ...headers, "content-length": String(body.length), connection: "close" });
   const head = [`HTTP/1.1 ${status} ${STATUS_CODES[status] ?? ""}`, ...fields.map((it) => it.join(": "))];
   socket.write(`${head.join("\r\n")}\r\n\r\n${body.toString()}`);
   socket.destroy();
   return isSlow ? "slow" : "malformed";
+}
+
+function unparsable(code: string): Refusal {
+  if (code === "HPE_INVALID_EOF_STATE") return endsEarly();
+  return code === "HPE_HEADER_OVERFLOW"
+    ? new Refusal(431, "The headers are too large; send fewer or shorter ones.")
+    : new Refusal(400, "This is not HTTP/1.1; check the client's protocol and port.");
 }

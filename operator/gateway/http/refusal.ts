@@ -46,6 +46,8 @@ export class Refusal extends Error {
 
 export const unavailable = (fact: string): Refusal => new Refusal(503, `${fact}; send the request again.`);
 
+export const endsEarly = (): Refusal => new Refusal(400, "The body ends too early; send it again.");
+
 /** A client's own text, short enough to show back to it. */
 export function abridged(text: string): string {
   return text.length > MAX_QUOTED_LENGTH ? `${text.slice(0, MAX_QUOTED_LENGTH).toWellFormed()}…` : text;
