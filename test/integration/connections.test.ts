@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, beforeAll, expect, inject, onTestFinished, test } from "vitest";
 import { addresses } from "../../operator/cli/flag-values.ts";
 import { Cluster } from "../../operator/kafka/cluster.ts";
-import { run, tool } from "../stack/tools.ts";
+import { attempt, run, tool } from "../stack/tools.ts";
 import { condition, namespace } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -192,4 +192,34 @@ test("a connection logs in again when its session has run out, with the secret a
 
 test("a broker that expects TLS is reported as such", async () => {
   await expect(clusterAt("MTLS", {}).describe([])).rejects.toThrow("it expects TLS");
+});
+
+test("a Metadata listener and brokers that disagree on TLS say what to change", async () => {
+  const gateway = async (flags) => {
+    await world.processes.get("gateway")?.stop();
+    const kafka = { "kafka-bootstrap": world.ownKafka.bootstrap("SECURE"), "kafka-ca-file": file("ca.crt") };
+    return world.launch("gateway", "gateway", { ...kafka, ...password("PLAIN", "plain"), ...flags });
+  };
+  const list = ({ metadataAddress }) => attempt(tool("kcat"), ["-b", metadataAddress, "-L", "-m", "1"]);
+  await launch("SECURE", password("PLAIN", "plain"));
+  const { input } = await world.pipeline("listed");
+
+  const certificate = { "metadata-cert-file": file("broker.crt") };
+  for (const [flags, advice] of [
+    [{}, "give --metadata-cert-file, or name other brokers in --metadata-upstream"],
+    [certificate, "Give both --metadata-cert-file and --metadata-key-file, or neither"],
+  ]) {
+    const refused = await gateway(flags);
+    expect([await refused.exited, refused.log]).toEqual([1, expect.stringContaining(advice)]);
+  }
+  await (await gateway({ ...certificate, "metadata-key-file": file("broker.key") })).untilReady();
+
+  const mistaken = await (
+    await gateway({ "metadata-upstream": world.ownKafka.bootstrap("SECURE") })
+  ).untilReady();
+  await expect
+    .poll(() => list(mistaken).then(() => mistaken.log))
+    .toContain("check --metadata-upstream, and whether it uses TLS");
+  const mended = await (await gateway({ "metadata-upstream": world.kafka.bootstrap })).untilReady();
+  await expect.poll(async () => (await list(mended)).stdout).toContain(input);
 });

@@ -150,7 +150,9 @@ test("a kubeconfig's tokenFile is read from beside it, for each request, however
       ),
     );
 
-  expect(await names()).toEqual(Array(3).fill(expect.stringContaining(`tokenFile ${tokenFile} (ENOENT)`)));
+  expect(await names()).toEqual(
+    Array(3).fill(expect.stringContaining(`tokenFile ${tokenFile} (ENOENT); put a token there`)),
+  );
   for (const user of ["worker", "gateway"] as const) {
     writeFileSync(tokenFile, `${world.kubernetes.token(user)}\n`);
     expect(await names()).toEqual([user, user, user]);

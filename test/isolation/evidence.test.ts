@@ -108,6 +108,18 @@ test("a pipeline that kills or hangs workers is quarantined until it is edited, 
   expect(words).toEqual(["before", "poison", "after"]);
 });
 
+test("a worker of another installation is not ready, until it is given the name in its log", async () => {
+  const stray = await world.launch("worker", "worker", { installation: `${world.installation}x` });
+  const advice = /belongs to the installation (\w+), .* set --installation/;
+  await expect.poll(() => stray.log).toMatch(advice);
+  expect(await isReady(stray)).toBe(false);
+  await stray.stop();
+  await launch({ installation: advice.exec(stray.log)[1] });
+  const { input, output } = await world.pipeline("renamed");
+  await world.kafka.produce(input, "1");
+  expect(await world.kafka.values(output, 1)).toEqual(["1"]);
+});
+
 test("a worker that refuses the catalog is not ready", async () => {
   const worker = await launch();
   await world.processes.get("operator").stop();

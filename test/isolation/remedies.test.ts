@@ -102,8 +102,7 @@ describe.concurrent("a status's remedy works", () => {
     expect(await world.kafka.values(output, 1)).toEqual(["new"]);
   });
 
-  test.for(["changelog", "shuffle"])("for a run whose %s was deleted", async (kind, { expect }) => {
-    const name = `lost-${kind}`;
+  async function deduplicating(name) {
     const { ns, input, output } = world.pair(name);
     const once = materializedTopic(name, {
       namespace: name,
@@ -115,7 +114,25 @@ describe.concurrent("a status's remedy works", () => {
     await world.kafka.produce(input, '{"id":1}', '{"id":1}');
     await world.kafka.received(output, 1);
     const { plan } = (await world.kube.catalog()).pipelines.find(({ id }) => id === output);
-    await world.kafka.deleteTopic(plan.steps[0][kind].kafkaName);
+    return { once, input, output, step: plan.steps[0] };
+  }
+
+  test("for a shuffle whose records were deleted unread", async ({ expect }) => {
+    const { once, input, output, step } = await deduplicating("unread");
+    await world.kube.applyUntil(edited(once, { suspend: true }), "Suspended");
+    await world.kafka.produce(step.shuffle.kafkaName, "in place of a row on its way");
+    await world.kafka.deleteRecords(step.shuffle.kafkaName, -1);
+    expect(await world.kube.applyUntil(once, "SourceTruncated")).toContain(
+      "shuffle topics before they were read; raise spec.rebuild",
+    );
+    await world.kube.applyReady(edited(once, { rebuild: 1 }));
+    await world.kafka.produce(input, '{"id":1}', '{"id":2}');
+    expect((await world.kafka.values(output, 2)).sort()).toEqual(['{"id":1}', '{"id":2}']);
+  });
+
+  test.for(["changelog", "shuffle"])("for a run whose %s was deleted", async (kind, { expect }) => {
+    const { once, input, output, step } = await deduplicating(`lost-${kind}`);
+    await world.kafka.deleteTopic(step[kind].kafkaName);
     await world.kube.reconcileNow(once);
     expect(await messageOf(once, "TopicRecreated")).toContain("raise spec.rebuild");
     await world.kube.applyReady(edited(once, { rebuild: 1 }));
