@@ -8,13 +8,11 @@ import type { DerivedSpec } from "./api/derived.ts";
 import { sameRef } from "./api/kinds.ts";
 import { DEFAULT_NAMESPACE, namespaceSpec, type NamespaceSpec } from "./api/namespace.ts";
 import { Problem } from "./api/reasons.ts";
-import { describeTopic } from "./catalog/resolver.ts";
 import type { Stage, Verdict } from "./cli/commands/validate.ts";
 import { faultOf, isDerived, type Manifest } from "./cli/manifests/manifests.ts";
 import type { Fault } from "./cli/manifests/yaml-file.ts";
 import {
   DryReconciler,
-  sourcesOf,
   type Describe,
   type DesiredPipeline,
   type Finding,
@@ -25,7 +23,7 @@ import { putNamespace, putTopic } from "./ledger/changes.ts";
 import type { TopicEntry } from "./ledger/entries.ts";
 import { LedgerState } from "./ledger/state.ts";
 import { outputOf } from "./plan/declare-pipeline.ts";
-import { topicKey, type TopicRef } from "./plan/definition.ts";
+import { describeTopic, topicKey, type TopicRef } from "./plan/definition.ts";
 import { nearest } from "./runtime/suggest.ts";
 import { loadParser } from "./sql/parse.ts";
 
@@ -36,6 +34,7 @@ export async function dryRun(manifests: Manifest[], stage: Stage): Promise<Verdi
   const reconciler = new DryReconciler(
     { installation, ledger, quotas: new Quotas(installation.quotas) },
     assumeTopic,
+    (topic) => !stage.partial || names.has(topic.namespace) || ledger.pipeline(topic) !== undefined,
   );
   const given = manifests.filter((it): it is Manifest<NamespaceSpec> => !isDerived(it));
   const tenants = [...defaultNamespaceFor(given, stage), ...given];
@@ -92,13 +91,13 @@ function assumeOtherNamespaces(
     const entry = { ...topic, kafkaName, id: kafkaName, owner, shareWith: ["*"], configNames: [], epoch: 0 };
     if (facts) ledger.apply(putTopic({ ...entry, ...facts }));
   };
-  const outputs = new Set(pipelines.map(({ output }) => topicKey(output)));
-  for (const { output, spec } of pipelines) {
+  const outputs = new Set(pipelines.map(({ declared: { output } }) => topicKey(output)));
+  for (const { output, spec } of pipelines.map(({ declared }) => declared)) {
     const { adopt, partitions = 1 } = spec.topic;
     assume(output, adopt ? { role: "derived", state: "retained", partitions } : undefined);
   }
   // An external source holds no name in Kafka.
-  for (const source of pipelines.flatMap(sourcesOf))
+  for (const source of pipelines.flatMap(({ declared }) => declared.topics))
     if (!outputs.has(topicKey(source))) assume(source, { role: "external", state: "active", partitions: 1 });
 }
 

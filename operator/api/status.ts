@@ -60,7 +60,9 @@ const stage = z.object({
   kind: z.string().describe("source, or a kind of step."),
   inputs: z.array(z.int()).optional().describe("The stages whose rows it gets, by their place in this list."),
   topic: z.string().describe("The Kafka topic that it reads: a source, or a shuffle."),
-  lag: count.optional().describe("Offsets of that topic that are not yet processed."),
+  lag: count
+    .optional()
+    .describe("Offsets of that topic that are not yet processed, and rows that the step has yet to write."),
   records: records.describe("Its own rows. What it passes on counts once the next stage has it."),
   deadLetters: count.describe("Its dead letters."),
   lateInARow: count.optional().describe("How many of its last rows were late."),
@@ -76,6 +78,10 @@ const topicFields = {
   kafkaName: z.string().describe("The topic's name in Kafka."),
   id: z.string().describe("Kafka's id of the topic."),
   partitions: z.int().describe("The number of partitions."),
+  holds: z
+    .enum(["Table", "Updates"])
+    .optional()
+    .describe("Table, or Updates for a window's revised rows. Absent for a stream."),
 };
 
 export const namespaceStatus = z.object({

@@ -132,6 +132,8 @@ function declareTopic(
 
 function contradictionIn(topic: DeclaredTopic, spec: Partial<TopicSpec>, field: string): Problem | undefined {
   const invalid = (message: string): Problem => new Problem("InvalidConfig", `${field} ${message}.`);
+  if (topic.table && (topic.name === DEAD_LETTERS || topic.name === EVENTS))
+    return invalid("is built in, and is a stream; remove table");
   if (topic.role === "external") {
     if (topic.name === DEAD_LETTERS || topic.name === EVENTS) return invalid(BUILT_IN);
     const extra = (["partitions", "replicationFactor", "config", "shareWith", "adopt"] as const).find(

@@ -9,7 +9,7 @@ import type { TopicEntry } from "../ledger/entries.ts";
 import type { TopicRef } from "../plan/definition.ts";
 
 /** A topic as a resource asks for it. */
-export interface DeclaredTopic extends TopicRef {
+export interface DeclaredTopic extends TopicRef, Pick<TopicEntry, "table" | "planned"> {
   kafkaName: string;
   owner: ResourceRef;
   role: TopicEntry["role"];
@@ -33,14 +33,17 @@ export function whyUnwritable(topic: DeclaredTopic, config: TopicConfig): string
   return isWrittenByWorkers(topic) ? refusesTransactions(topic.kafkaName, config) : undefined;
 }
 
-type Settings = Pick<DeclaredTopic, "partitions" | "replicationFactor" | "config" | "shareWith" | "adopt">;
+type Settings = Pick<
+  DeclaredTopic,
+  "partitions" | "replicationFactor" | "config" | "shareWith" | "adopt" | "table"
+>;
 
 /** `field` is where the topic stands in its resource's spec. */
-export function topicSettings(spec: Partial<OwnedTopic>, field: string): Settings {
+export function topicSettings(spec: Partial<OwnedTopic> & { table?: boolean }, field: string): Settings {
   const { partitions, replicationFactor, shareWith = [], adopt = false } = spec;
   const config =
     Buffer.byteLength(JSON.stringify(spec.config ?? {})) > MAX_CONFIG_BYTES
       ? new Problem("InvalidConfig", `${field}.config is larger than the limit of ${MAX_CONFIG_BYTES} bytes.`)
       : toTopicConfig(spec.config, `${field}.config`);
-  return { partitions, replicationFactor, config, shareWith, adopt };
+  return { partitions, replicationFactor, config, shareWith, adopt, table: spec.table || undefined };
 }

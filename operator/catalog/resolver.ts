@@ -5,7 +5,7 @@ import { Problem } from "../api/reasons.ts";
 import { LOST_RUN, type NamespaceEntry, type PipelineEntry, type TopicEntry } from "../ledger/entries.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { unreadableNamespace, unreadableTopic } from "../ledger/unreadable.ts";
-import type { TopicRef } from "../plan/definition.ts";
+import { describeTopic, kindGivenBy, type TopicKind, type TopicRef } from "../plan/definition.ts";
 import { verticesOf } from "../plan/graph.ts";
 import type { CatalogPipeline, Plan } from "../protocol/catalog.ts";
 import type { TopicLimits } from "../protocol/topics.ts";
@@ -16,8 +16,6 @@ const REBUILD = "raise spec.rebuild to compute the topic again.";
 
 export type LiveTopic = TopicEntry & { id: string };
 
-export const describeTopic = ({ namespace, name }: TopicRef): string => `${namespace}.${name}`;
-
 /** Whether the topic exists, is the one that was recorded, and is declared now. */
 export function isLive(ledger: LedgerState, topic: TopicEntry | undefined): topic is LiveTopic {
   return (
@@ -25,6 +23,16 @@ export function isLive(ledger: LedgerState, topic: TopicEntry | undefined): topi
     topic.id !== undefined &&
     ledger.namespace(topic.namespace)?.state === "active"
   );
+}
+
+export function kindOf(ledger: LedgerState, topic: TopicEntry): TopicKind {
+  const writer = topic.role === "derived" ? ledger.pipeline(topic) : undefined;
+  return topic.table ? "table" : writer ? kindGivenBy(writer.definition) : (topic.planned ?? "stream");
+}
+
+/** As a status says it. */
+export function holdsOf(ledger: LedgerState, topic: TopicEntry): "Table" | "Updates" | undefined {
+  return ({ table: "Table", revisions: "Updates", stream: undefined } as const)[kindOf(ledger, topic)];
 }
 
 export function admitsResource(namespace: NamespaceEntry, kubernetesNamespace: string): boolean {

@@ -1,11 +1,12 @@
 /** The resources in a cluster, with what the operator has made of them. It needs only the right to list them. */
 import type { DerivedSpec } from "../api/derived.ts";
 import { DERIVED_KINDS, KINDS, NAMESPACE, type Resource } from "../api/kinds.ts";
+import type { Status } from "../api/status.ts";
 import { FORBIDDEN, Kube, KubeError, NOT_FOUND } from "../kube/client.ts";
 import { chooseCluster } from "../kube/kubeconfig.ts";
 import { Resources } from "../kube/resources.ts";
 import { outputOf } from "../plan/declare-pipeline.ts";
-import type { TopicRef } from "../plan/definition.ts";
+import type { TopicKind, TopicRef } from "../plan/definition.ts";
 
 export interface KubeOptions {
   kubeconfig?: string;
@@ -23,6 +24,7 @@ export interface Health {
 /** A topic that a resource declares. It has no Kafka name until the operator has made it. */
 export interface ListedTopic extends TopicRef {
   kafkaName: string | undefined;
+  kind: TopicKind;
   resource: Resource;
 }
 
@@ -107,18 +109,22 @@ export function derivedSpecOf({ kind, spec }: Resource): DerivedSpec | undefined
   return DERIVED_KINDS.find((it) => it.kind === kind)?.spec.safeParse(spec).data;
 }
 
+function factsIn(topic: Status["topic"]): Pick<ListedTopic, "kafkaName" | "kind"> {
+  const kind = topic?.holds === undefined ? "stream" : topic.holds === "Table" ? "table" : "revisions";
+  return { kafkaName: topic?.kafkaName, kind };
+}
+
 export function topicsOf(resource: Resource): ListedTopic[] {
   const { name } = resource.metadata;
   const spec = derivedSpecOf(resource);
-  if (spec !== undefined)
-    return [{ ...outputOf(name, spec), kafkaName: resource.status?.topic?.kafkaName, resource }];
+  if (spec !== undefined) return [{ ...outputOf(name, spec), ...factsIn(resource.status?.topic), resource }];
   if (resource.kind !== NAMESPACE.kind) return [];
-  const made = new Map(resource.status?.topics?.map((topic) => [topic.name, topic.kafkaName]));
+  const made = new Map(resource.status?.topics?.map((topic) => [topic.name, topic]));
   const declared = NAMESPACE.spec.safeParse(resource.spec).data?.topics?.map((topic) => topic.name) ?? [];
   return [...new Set([...declared, ...made.keys()])].map((topic) => ({
     namespace: name,
     name: topic,
-    kafkaName: made.get(topic),
+    ...factsIn(made.get(topic)),
     resource,
   }));
 }

@@ -3,8 +3,9 @@ import type { DerivedSpec } from "../api/derived.ts";
 import type { ResourceRef } from "../api/kinds.ts";
 import { DEAD_LETTERS, DETECTED_EVENTS, EVENTS, type NamespaceSpec } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
-import { describeTopic } from "../catalog/resolver.ts";
 import { declarePipeline, outputOf } from "../plan/declare-pipeline.ts";
+import { describeTopic } from "../plan/definition.ts";
+import { UNKNOWN_TOPICS } from "../plan/readings.ts";
 
 export interface Declaration {
   ref: ResourceRef;
@@ -35,7 +36,7 @@ export function lineageOf(declarations: Declaration[]): TopicNode[] {
 
 function nodesOf({ ref: resource, spec, reason, lag }: Declaration): TopicNode[] {
   if ("namespace" in spec) {
-    const pipeline = declarePipeline(resource.name, spec);
+    const pipeline = declarePipeline(resource.name, spec, UNKNOWN_TOPICS);
     const topic = describeTopic(outputOf(resource.name, spec));
     return pipeline instanceof Problem
       ? [{ topic, resource, sources: [], reason: pipeline.reason, lag }]

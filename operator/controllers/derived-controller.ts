@@ -2,14 +2,14 @@ import type { DerivedSpec } from "../api/derived.ts";
 import { sameRef, type Kind, type ResourceRef } from "../api/kinds.ts";
 import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
-import { admitsResource, planOf, resolvePipeline } from "../catalog/resolver.ts";
+import { admitsResource, holdsOf, planOf, resolvePipeline } from "../catalog/resolver.ts";
 import { putPipeline } from "../ledger/changes.ts";
 import type { PipelineEntry, TopicEntry } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
 import { unreadablePipeline, unreadableTopic } from "../ledger/unreadable.ts";
-import { declarePipeline, outputOf, type DeclaredPipeline } from "../plan/declare-pipeline.ts";
 import type { TopicRef } from "../plan/definition.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
+import { Declaration } from "./decisions/declaration.ts";
 import { derive } from "./pipelines/derive.ts";
 import { gistWhile } from "./progress/figures-damper.ts";
 import { pipelineWarnings } from "./progress/pipeline-warnings.ts";
@@ -21,14 +21,8 @@ import { subject } from "./subjects.ts";
 /** Workers that cannot get the catalog must not hold up a deletion that destroys nothing. */
 const RETIRE_PATIENCE_MS = 15_000;
 
-interface Declared {
-  spec: DerivedSpec;
-  output: TopicRef;
-  pipeline: DeclaredPipeline | Problem;
-}
-
 /** Reconciles a MaterializedTopic or a Subscription. They differ only in how the query is spelt. */
-export class DerivedController implements Controller<DerivedSpec, Declared> {
+export class DerivedController implements Controller<DerivedSpec, Declaration> {
   readonly kind: Kind<DerivedSpec>;
   readonly #services: Services;
   /** The entries that the workers are known to have stopped, so that a suspended resource asks only once. */
@@ -39,21 +33,23 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     this.#services = services;
   }
 
-  declare({ name }: ResourceRef, spec: DerivedSpec): Declared {
-    return { spec, output: outputOf(name, spec), pipeline: declarePipeline(name, spec) };
+  declare({ name }: ResourceRef, spec: DerivedSpec): Declaration {
+    return new Declaration(name, spec);
   }
 
-  async reconcile(request: Request<Declared>): Promise<Report> {
+  async reconcile(request: Request<Declaration>): Promise<Report> {
     const { ledger, access, quotas } = this.#services;
     const { ref, generation, declared, forced, dependOn } = request;
-    const { spec, output, pipeline } = declared;
-    const sources = pipeline instanceof Problem ? [] : pipeline.sources;
-    const topics = [output, ...sources, { ...output, name: DEAD_LETTERS }];
-    dependOn(subject.ledger, ...topics.flatMap((it) => [subject.namespace(it.namespace), subject.topic(it)]));
+    const { spec, output } = declared;
+    const subjectsOf = (it: TopicRef): string[] => [subject.namespace(it.namespace), subject.topic(it)];
+    dependOn(subject.ledger, ...[output, { ...output, name: DEAD_LETTERS }].flatMap(subjectsOf));
     if (quotas.countsAnything(ref.kubernetesNamespace)) dependOn(subject.quota(ref.kubernetesNamespace));
     const session = await ledger.open();
 
     await this.#applySwitches(session, request);
+    const pipeline = declared.pipelineIn(session.state);
+    const sources = pipeline instanceof Problem ? [] : pipeline.sources;
+    dependOn(...declared.topics.flatMap((it) => [...subjectsOf(it), subject.pipeline(it)]));
     const problem =
       pipeline instanceof Problem
         ? pipeline
@@ -65,7 +61,7 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
   }
 
   async finalize(
-    { ref, declared: { spec, output }, forced }: Request<Declared>,
+    { ref, declared: { spec, output }, forced }: Request<Declaration>,
     waitedMs: number,
   ): Promise<Problem | undefined> {
     const { ledger, pipelines, access } = this.#services;
@@ -110,7 +106,7 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
   /** `suspend` and `shareWith` are how people stop harm, so they act even when the rest of the spec cannot. */
   async #applySwitches(
     session: LedgerSession,
-    { ref, declared: { spec, output } }: Request<Declared>,
+    { ref, declared: { spec, output } }: Request<Declaration>,
   ): Promise<void> {
     if (!isAdmitted(session, ref, output)) return;
     await this.#services.topics.share(session, {
@@ -128,7 +124,7 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
   /** The topic and its figures are shown whatever the outcome, since an older query may be filling it. */
   async #report(
     session: LedgerSession,
-    { ref, declared, dependOn }: Request<Declared>,
+    { ref, declared, dependOn }: Request<Declaration>,
     problem: Problem | undefined,
   ): Promise<Report> {
     const { access } = this.#services;
@@ -141,15 +137,19 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
     if (topic?.id === undefined) return { outcome, fields: {} };
     const { kafkaName, id, partitions } = topic;
     const figures = stored && (await this.#figures(session, stored, declared));
-    const fields = { topic: { kafkaName, id, partitions }, ...figures?.fields };
+    const fields = {
+      topic: { kafkaName, id, partitions, holds: holdsOf(session.state, topic) },
+      ...figures?.fields,
+    };
     return { outcome, fields, gist: figures?.gist, protection: access.protectionOf(kafkaName) };
   }
 
   async #figures(
     { state }: LedgerSession,
     stored: PipelineEntry,
-    { spec, pipeline }: Declared,
+    declared: Declaration,
   ): Promise<Pick<Report, "fields" | "gist">> {
+    const [{ spec }, pipeline] = [declared, declared.pipelineIn(state)];
     const { figures, observed, atRest } = await this.#services.lagReporter.of(stored);
     const asked = {
       declared: pipeline instanceof Problem ? undefined : pipeline,
@@ -162,7 +162,7 @@ export class DerivedController implements Controller<DerivedSpec, Declared> {
   async #progress(
     { state }: LedgerSession,
     stored: PipelineEntry,
-    dependOn: Request<Declared>["dependOn"],
+    dependOn: Request<Declaration>["dependOn"],
   ): Promise<Outcome> {
     const { workers } = this.#services;
     const listed = resolvePipeline(state, stored);

@@ -3,13 +3,14 @@ import type { DerivedSpec } from "../api/derived.ts";
 import type { ResourceRef } from "../api/kinds.ts";
 import { DETECTED_EVENTS, type NamespaceSpec } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
+import { COMPACTED, isCompacted } from "../api/topic-config.ts";
 import { declareNamespace, type DeclaredNamespace } from "../catalog/declare-namespace.ts";
 import type { DeclaredTopic } from "../catalog/declared-topic.ts";
 import { putPipeline, putTopic, type Change } from "../ledger/changes.ts";
-import { declarePipeline, outputOf, type DeclaredPipeline } from "../plan/declare-pipeline.ts";
 import type { TopicRef } from "../plan/definition.ts";
 import { retentionOf } from "../protocol/topics.ts";
 import type { Observed } from "./decisions/decision.ts";
+import { Declaration } from "./decisions/declaration.ts";
 import {
   decideDerivation,
   detectedEventsOf,
@@ -27,9 +28,7 @@ interface DesiredNamespace {
 
 export interface DesiredPipeline {
   ref: ResourceRef;
-  spec: DerivedSpec;
-  output: TopicRef;
-  pipeline: DeclaredPipeline | Problem;
+  declared: Declaration;
 }
 
 /** A problem that the operator would report. One about the `spec` names its field in its message. */
@@ -48,10 +47,13 @@ export type Describe = (topic: DeclaredTopic) => ExistingTopic | undefined;
 export class DryReconciler {
   readonly #observed: Observed;
   readonly #describe: Describe;
+  readonly #isKnown: (topic: TopicRef) => boolean;
   readonly #namespaces: DesiredNamespace[] = [];
   readonly #pipelines: DesiredPipeline[] = [];
 
-  constructor(observed: Observed, describe: Describe) {
+  /** `isKnown` is false for a topic that is only assumed to exist, and so may be a stream or a table. */
+  constructor(observed: Observed, describe: Describe, isKnown: (topic: TopicRef) => boolean = () => true) {
+    this.#isKnown = isKnown;
     this.#observed = observed;
     this.#describe = describe;
   }
@@ -61,12 +63,8 @@ export class DryReconciler {
   }
 
   addPipeline(ref: ResourceRef, spec: DerivedSpec): DesiredPipeline {
-    const desired = {
-      ref,
-      spec,
-      output: outputOf(ref.name, spec),
-      pipeline: declarePipeline(ref.name, spec),
-    };
+    const desired = { ref, declared: new Declaration(ref.name, spec) };
+    desired.declared.pipelineIn(this.#observed.ledger);
     this.#pipelines.push(desired);
     return desired;
   }
@@ -79,12 +77,13 @@ export class DryReconciler {
       revision = ledger.revision;
       for (const it of this.#namespaces) findings.set(it.ref, this.#reconcileNamespace(it));
       for (const it of this.#sourcesFirst()) {
-        const isFirst = !ledger.topicsOf(it.output.namespace).some(({ role }) => role === "derived");
+        const { output } = it.declared;
+        const isFirst = !ledger.topicsOf(output.namespace).some(({ role }) => role === "derived");
         findings.set(it.ref, this.#reconcilePipeline(it));
         // Its Namespace now makes dead_letters, which has its place in the quotas before the next pipeline.
-        if (isFirst && ledger.pipeline(it.output))
+        if (isFirst && ledger.pipeline(output))
           for (const home of this.#namespaces)
-            if (home.ref.name === it.output.namespace) this.#reconcileNamespace(home);
+            if (home.ref.name === output.namespace) this.#reconcileNamespace(home);
       }
     }
     return findings;
@@ -97,7 +96,7 @@ export class DryReconciler {
       before = waiting.length;
       const later: DesiredPipeline[] = [];
       for (const it of waiting) {
-        if (sourcesOf(it).every((source) => this.#observed.ledger.topic(source))) yield it;
+        if (it.declared.topics.every((source) => this.#observed.ledger.topic(source))) yield it;
         else later.push(it);
       }
       waiting = later;
@@ -128,8 +127,11 @@ export class DryReconciler {
     return findings;
   }
 
-  #reconcilePipeline(desired: DesiredPipeline): Finding[] {
-    const { ref, spec, output, pipeline } = desired;
+  #reconcilePipeline({ ref, declared }: DesiredPipeline): Finding[] {
+    const [{ spec, output }, pipeline] = [
+      declared,
+      declared.pipelineIn(this.#observed.ledger, this.#isKnown),
+    ];
     if (pipeline instanceof Problem) return [{ problem: pipeline, about: "spec", topic: output }];
     const findings = this.#derive({ owner: ref, generation: 0, spec, output, pipeline });
     const attempt = {
@@ -179,10 +181,12 @@ export class DryReconciler {
       return [{ problem: decision.problem, about: "topic", topic }];
     }
     // Only the broker knows a retention that the spec leaves out.
-    const retention = topic.config instanceof Problem ? undefined : retentionOf(topic.config);
-    this.#commit(
-      putTopic({ ...decision.entry, state: "active", id: existing?.id ?? topic.kafkaName, retention }),
-    );
+    const given = topic.config instanceof Problem ? {} : topic.config;
+    const config =
+      topic.table && topic.role !== "external" && !topic.adopt ? { ...COMPACTED, ...given } : given;
+    const compacted = isCompacted(config) || undefined;
+    const facts = { id: existing?.id ?? topic.kafkaName, retention: retentionOf(config), compacted };
+    this.#commit(putTopic({ ...decision.entry, state: "active", ...facts }));
     return [];
   }
 
@@ -191,6 +195,3 @@ export class DryReconciler {
     for (const change of changes) if (ledger.isChangedBy(change)) ledger.apply(change);
   }
 }
-
-export const sourcesOf = ({ pipeline }: DesiredPipeline): TopicRef[] =>
-  pipeline instanceof Problem ? [] : pipeline.sources;

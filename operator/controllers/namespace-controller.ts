@@ -3,7 +3,7 @@ import { DETECTED_EVENTS, type NamespaceSpec } from "../api/namespace.ts";
 import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
 import type { StatusFields } from "../api/status.ts";
 import { declareNamespace, type DeclaredNamespace } from "../catalog/declare-namespace.ts";
-import { admitsResource, isLive } from "../catalog/resolver.ts";
+import { admitsResource, holdsOf, isLive } from "../catalog/resolver.ts";
 import { putNamespace, putPipeline, remove } from "../ledger/changes.ts";
 import type { NamespaceEntry, TopicEntry } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
@@ -183,7 +183,10 @@ function fieldsOf(ledger: LedgerState, { prefix }: DeclaredNamespace, wanted: To
   const own = topics.filter(({ owner }) => owner.kind === "Namespace");
   return {
     prefix,
-    topics: own.map(({ name, kafkaName, id, partitions }) => ({ name, kafkaName, id, partitions })),
+    topics: own.map((topic) => {
+      const { name, kafkaName, id, partitions } = topic;
+      return { name, kafkaName, id, partitions, holds: holdsOf(ledger, topic) };
+    }),
   };
 }
 

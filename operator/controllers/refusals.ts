@@ -1,11 +1,11 @@
 /** The ledger's record of declared topics that cannot be had, which the catalog lists as invalid. */
 import { describeRef, sameRef, type ResourceRef } from "../api/kinds.ts";
 import { Problem } from "../api/reasons.ts";
-import { describeTopic, isLive } from "../catalog/resolver.ts";
+import { isLive } from "../catalog/resolver.ts";
 import type { Change } from "../ledger/changes.ts";
 import type { LedgerSession } from "../ledger/session.ts";
 import type { LedgerState } from "../ledger/state.ts";
-import { topicKey, type TopicRef } from "../plan/definition.ts";
+import { describeTopic, topicKey, type TopicRef } from "../plan/definition.ts";
 
 /** These keep a Namespace's entry well within one message and one shard. Its status has the whole text. */
 const MAX_MESSAGE_LENGTH = 300;

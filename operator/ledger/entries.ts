@@ -39,6 +39,12 @@ const topicEntry = topicRef.extend({
   shareWith: z.array(z.string()),
   limits: topicLimits.optional(),
   retention: retention.optional(),
+  /** Of a topic that has no `limits`, such as an external one. */
+  compacted: z.literal(true).optional(),
+  /** Its resource says that it is a table. */
+  table: z.literal(true).optional(),
+  /** What the query that its resource now has would make of it, unless that is a stream. A run has its own say. */
+  planned: z.enum(["table", "revisions"]).optional(),
   /** Why workers must not write to it with the configs that it has in Kafka. */
   unwritable: z.string().optional(),
   /** How often a rebuild has emptied the topic. */

@@ -105,7 +105,8 @@ function compileRelational(
   const query = parseRelational(common.sql, settings);
   if ("error" in query) return new Problem(query.isMismatch ? "InvalidConfig" : "InvalidQuery", query.error);
   const readsTable = settings.tables.length > 0;
-  if (spec.tombstones === (readsTable ? "Drop" : "Forward")) {
+  // The first release took Drop beside a window, where it made no difference.
+  if (readsTable ? spec.tombstones === "Drop" && !query.relation.isGrouped : spec.tombstones === "Forward") {
     const fact = readsTable ? "A table's tombstones delete its rows" : "This query skips tombstones";
     return new Problem("InvalidConfig", `${fact}; remove spec.tombstones, or say otherwise in spec.read.`);
   }

@@ -74,6 +74,9 @@ export function topicKey({ namespace, name }: TopicRef): string {
   return `${namespace}/${name}`;
 }
 
+/** As a query names it. */
+export const describeTopic = ({ namespace, name }: TopicRef): string => `${namespace}.${name}`;
+
 /** `revisions` is a linear query's `Updates`: a table that the first release read as a stream. */
 export type TopicKind = "stream" | "table" | "revisions";
 

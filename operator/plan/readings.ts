@@ -14,6 +14,7 @@ export interface Upstream {
 }
 
 export const ONLY_STREAMS: Upstream = { kindOf: () => "stream" };
+export const UNKNOWN_TOPICS: Upstream = { kindOf: () => undefined };
 
 export interface Reading {
   tables: string[];

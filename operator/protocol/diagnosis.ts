@@ -11,6 +11,11 @@ const MANY_LATE = 10;
 /** With the noun that it puts in the plural. */
 const NUMBER = /\b\d[\d,]*( records?)?/g;
 
+const GROUPINGS = ["window", "aggregate", "session"];
+const TABLE_JOINS = ["table-join", "lookup", "as-of"];
+/** The least that each takes. */
+const CALENDAR = { Day: "23h", Week: "167h", Month: "671h", Quarter: "2159h", Year: "365d" };
+
 export interface Case {
   spec: DerivedSpec;
   status: StatusFields;
@@ -33,6 +38,7 @@ const CAUSES: ((facts: Facts) => string | undefined)[] = [
   allDead,
   filterPassesNothing,
   joinNeverMeets,
+  tableNeverMet,
   waitsForWatermark,
   stepPassesNothing,
   ({ status }) => warning(status, "EventTimeInSeconds", "RetentionTooShort", "FieldNeverSeen"),
@@ -145,13 +151,14 @@ function filterPassesNothing(facts: Facts): string | undefined {
 }
 
 function joinNeverMeets(facts: Facts): string | undefined {
-  const { sources, join, records } = facts;
-  const [left, right] = sources;
+  const { stages, join, records } = facts;
+  const sides = (join?.inputs ?? []).flatMap((input) => stages[input] ?? []);
+  const [left, right] = sides;
   const { paired, failedOn, keysMet, keepsUnmatched, rightLaterMs, rightEarlierMs, unwatched } =
     join?.notes ?? {};
   if (!(left && right) || paired || (records.out > 0 && !keepsUnmatched)) return undefined;
   const correct = "correct ON, and raise spec.rebuild";
-  const keyless = sources.find(({ records: it }) => it.unmatched > 0 && it.out === 0);
+  const keyless = sides.find(({ records: it }) => it.unmatched > 0 && it.out === 0);
   if (keyless)
     return orMissingField(facts, `The join key is NULL in every record of ${keyless.topic}`, correct);
   if (unwatched) return undefined;
@@ -172,12 +179,28 @@ function joinNeverMeets(facts: Facts): string | undefined {
   );
 }
 
+function tableNeverMet(facts: Facts): string | undefined {
+  const { stages, records } = facts;
+  const dry = stages.find(
+    ({ kind, records: it, notes }) =>
+      TABLE_JOINS.includes(kind) && it.in > 0 && !notes?.paired && it.out === 0,
+  );
+  if (dry === undefined || records.out > 0 || stages.some(({ lag }) => lag !== 0)) return undefined;
+  if (dry.oldestWaiting !== undefined && dry.records.unmatched === 0) return undefined;
+  const remedy = "compare their keys with millrace tail, then correct ON, and raise spec.rebuild";
+  return orMissingField(facts, `No rows of the ${dry.kind}'s two sides have met`, remedy);
+}
+
 function waitsForWatermark({ spec, stages }: Facts): string | undefined {
   if (!("query" in spec)) return undefined;
   const { window, join, grace, idleAfter } = spec;
   /** For how long after a row's time the stage keeps it back. Updates, and the pairs of All, come at once. */
   const waitOf = ({ kind, notes }: StageStatus): string | undefined => {
-    if (kind === "window") return window?.emit === "Final" ? window.size : undefined;
+    if (GROUPINGS.includes(kind))
+      return window?.emit === "Final"
+        ? (window.size ?? window.gap ?? CALENDAR[window.calendar ?? "Day"])
+        : undefined;
+    if (kind !== "join") return "0s";
     return notes?.keepsUnmatched || join?.match === "First" ? (join?.after ?? "0s") : undefined;
   };
   const stage = stages.find((it) => it.oldestWaiting !== undefined && waitOf(it) !== undefined);
@@ -202,7 +225,8 @@ function stepPassesNothing(facts: Facts): string | undefined {
   if (dry === undefined || records.out > 0 || stages.some(({ lag }) => lag !== 0)) return undefined;
   if (dry.notes?.unwatched)
     return `It has written no record, and most rows reached the ${dry.kind} before an upgrade; raise spec.rebuild, and ask again.`;
-  const fact =
-    dry.kind === "window" ? "No group has passed HAVING" : `No row of the ${dry.kind} has passed WHERE`;
+  const fact = GROUPINGS.includes(dry.kind)
+    ? "No group has passed HAVING"
+    : `No row of the ${dry.kind} has passed WHERE`;
   return orMissingField(facts, fact, "correct it, and raise spec.rebuild");
 }

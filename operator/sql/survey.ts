@@ -70,7 +70,7 @@ export function referencesIn(select: SelectStmt, source: SqlSource): Reference[]
   return references;
 }
 
-function isLinear(select: SelectStmt, isWindowed: boolean): boolean {
+export function isLinear(select: SelectStmt, isWindowed: boolean): boolean {
   if (NONLINEAR_CLAUSES.some((clause) => clause in select)) return false;
   if (!isWindowed && (select.groupClause ?? select.havingClause)) return false;
   const [first, ...rest] = (select.fromClause ?? []).flatMap(entriesOf);

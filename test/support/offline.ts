@@ -18,12 +18,13 @@ export const NOW = Date.UTC(2026, 0, 1);
 
 const bytesOf = (text) => (text === null || text === undefined ? null : Buffer.from(text));
 
-export function declare(spec) {
+/** `kindOf` tells which topics are tables. Without it none is. */
+export function declare(spec, kindOf?) {
   const parsed =
     "query" in spec
       ? materializedTopicSpec.parse({ namespace: "shop", ...spec })
       : subscriptionSpec.parse({ namespace: "shop", source: { topic: "t" }, ...spec });
-  return declarePipeline("out", parsed);
+  return declarePipeline("out", parsed, kindOf && { kindOf });
 }
 
 /** A record is a value, or `{key, value, time, headers}`. */
@@ -48,8 +49,8 @@ export function cursorOver(records, offset = 0) {
   };
 }
 
-export function declareOrThrow(spec) {
-  const declared = declare(spec);
+export function declareOrThrow(spec, kindOf?) {
+  const declared = declare(spec, kindOf);
   if (declared instanceof Problem) throw new Error(`${declared.reason}: ${declared.message}`);
   return declared;
 }

@@ -1,14 +1,16 @@
 /**
  * Drives the real tasks, trackers and LMDB stores through an order of events that a seed picks: which partition is
- * read next and how far, when each worker commits or flushes, and when all crash and the tasks move. The topics are
+ * read next and how far, where its slices end, when each worker commits or flushes, and when all crash and the tasks move. The topics are
  * arrays, since the order is the thing under test. The tests with a broker cover the rest.
  */
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { kindGivenBy } from "../../operator/plan/definition.ts";
 import { isStep } from "../../operator/plan/graph.ts";
 import { checkpointRecord, CheckpointTable, noCounts } from "../../operator/protocol/checkpoint.ts";
 import { limitsOf } from "../../operator/protocol/topics.ts";
 import { Span } from "../../operator/runtime/bytes.ts";
+import { slice } from "../../operator/runtime/slice.ts";
 import { Row } from "../../operator/sql/row.ts";
 import { Pipeline } from "../../operator/stream/pipeline.ts";
 import { runSlice } from "../../operator/stream/runner.ts";
@@ -41,21 +43,29 @@ export class Simulation {
   readonly #checkpoints = new CheckpointTable();
   readonly #disks = new Map();
   readonly #unsent = [];
+  readonly #kinds = new Map();
+  readonly #crashPercent;
   #workers = [];
 
-  constructor(seed: number, folder: string) {
+  constructor(seed: number, folder: string, crashPercent = 1) {
+    this.#crashPercent = crashPercent;
     this.#random = seededRandom(seed);
     this.#folder = folder;
   }
 
-  /** `partitions` are lists of `{value, time}`. Without `backlog` they arrive during the run, each at its own pace. */
-  addTopic(name, partitions, backlog): void {
+  /** `partitions` are lists of `{key, value, time}`. Without `backlog` they arrive during the run, each at its own pace. */
+  addTopic(name, partitions, backlog, kind = "stream"): void {
     this.#create(name, partitions.length);
+    this.#kinds.set(name, kind);
+    this.append(name, partitions, backlog);
+  }
+
+  append(name, partitions, backlog = false): void {
     partitions.forEach((records, partition) => {
       const log = this.topics.get(name)[partition];
-      const all = records.map(({ value, time }) => ({
-        key: null,
-        value: Buffer.from(value),
+      const all = records.map(({ key = null, value, time }) => ({
+        key: key === null ? null : Buffer.from(key),
+        value: value === null ? null : Buffer.from(value),
         headers: Buffer.of(0),
         timestamp: time,
       }));
@@ -65,7 +75,8 @@ export class Simulation {
   }
 
   addPipeline(name, spec): void {
-    const declared = declareOrThrow(spec);
+    const declared = declareOrThrow(spec, (topic) => this.#kinds.get(topic.name) ?? "stream");
+    this.#kinds.set(name, kindGivenBy(declared.definition));
     const partitioned = (kafkaName, partitions = 1 + this.#random(3)) => (
       this.#create(kafkaName, partitions),
       { kafkaName, partitions }
@@ -74,7 +85,7 @@ export class Simulation {
     const stages = graph.stages.map(({ kind, inputs }, stage) => {
       const source = sources[stage]?.name;
       if (source === undefined) {
-        const topic = partitioned(`${name}-${kind}`);
+        const topic = partitioned(`${name}-${kind}${stage}`);
         this.#create(`${topic.kafkaName}-log`, topic.partitions);
         return { kind, inputs, topic };
       }
@@ -85,21 +96,42 @@ export class Simulation {
     this.#pipelines.push({ run: name, timing: definition.timing, stages, graph, output });
   }
 
-  /** Runs until every record is through and no state is left. */
+  /** Runs until every record is through and no state waits for time. */
   async run(): Promise<void> {
-    this.#restart();
+    this.settle();
+    await this.close();
+  }
+
+  /** The same, but more records may follow. */
+  settle(): void {
+    if (this.#workers.length === 0) this.#restart();
     for (let turn = 0; !this.#isDone(); turn++) {
-      if (turn > 100_000) throw new Error("The pipelines never finish.");
+      if (turn > 1_000_000) throw new Error("The pipelines never finish.");
       const [worker, roll] = [pick(this.#random, this.#workers), this.#random(100)];
-      if (roll < 1 && turn < 2000) this.#restart();
+      if (roll < this.#crashPercent && turn < 2000) this.#restart();
       else if (roll < 15) this.#commit(worker);
       else if (roll < 20) worker.tasks.forEach(({ state }) => state?.flush());
       else if (roll < 35) this.#snapshot(worker);
       else if (roll < 50) this.#send(pick(this.#random, this.#unsent));
       else if (worker.tasks.length > 0) this.#read(pick(this.#random, worker.tasks));
     }
+  }
+
+  async close(): Promise<void> {
     await Promise.all(this.#disks.values().map((disk) => disk.close()));
     rmSync(this.#folder, { recursive: true, force: true });
+  }
+
+  /** A topic's records as text. Those of one key are in order. */
+  recordsOf(name): { key: string | null; value: string | null; time: number }[] {
+    return this.topics
+      .get(name)
+      .flat()
+      .map(({ key, value, timestamp }) => ({
+        key: key && String(key),
+        value: value && String(value),
+        time: timestamp,
+      }));
   }
 
   /** The keys that the changelogs have not deleted. */
@@ -204,18 +236,25 @@ export class Simulation {
       Object.assign(record, { timestamp: log[offset].timestamp, offset: offset++ });
       return true;
     };
-    while (
+    const records = { next, unread: () => void offset-- };
+    const work = () =>
       runSlice(
-        { next },
+        records,
         row,
         [core],
         () => NOW,
         () => false,
-      )
-    );
+      );
+    // A worker may commit, or crash, in the middle of a record.
+    while (this.#inSlice(work) && !core.isMidRecord);
     // A worker reads the next fetch into the same buffer.
     for (const bytes of fetched) bytes.fill(0xff);
-    while (state && this.#random(4) > 0 && core.advance(NOW));
+    while (state && this.#random(4) > 0 && this.#inSlice(() => core.advance(NOW)));
+  }
+
+  /** Some slices are over as soon as they look at the clock. */
+  #inSlice(work) {
+    return this.#random(3) > 0 ? work() : slice.run(0, () => ((slice.isOver = true), work()));
   }
 
   #commit(worker): void {
@@ -224,6 +263,7 @@ export class Simulation {
         write: (partition, record) => worker.writes.push([name, partition, frozen(record)]),
       }),
     };
+    for (const { state, core } of worker.tasks) while (state && !this.#inSlice(() => core.seal(NOW)));
     for (const { state } of worker.tasks) state?.log(outbox, NOW);
     const ends = worker.writes
       .splice(0)
@@ -265,8 +305,9 @@ export class Simulation {
 
   #isDone(): boolean {
     const isThrough = ({ tasks, writes, letters }) =>
-      writes.length + letters.length === 0 &&
-      tasks.every(({ core, log }) => core.position === log.length && !core.isWaiting);
+      tasks.every(
+        ({ core, log }) => core.position === log.length && !core.isWaiting && !core.advance?.(NOW),
+      ) && writes.length + letters.length === 0;
     if (this.#unsent.length > 0 || !this.#workers.every(isThrough)) return false;
     for (const worker of this.#workers) this.#commit(worker);
     return this.#workers.every(isThrough);

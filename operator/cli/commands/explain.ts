@@ -1,6 +1,6 @@
 import { describeRef, refOf, type Resource } from "../../api/kinds.ts";
+import { describeTopic } from "../../plan/definition.ts";
 import type { StageStatus } from "../../api/status.ts";
-import { describeTopic } from "../../catalog/resolver.ts";
 import { diagnose } from "../../protocol/diagnosis.ts";
 import { either, nearest } from "../../runtime/suggest.ts";
 import { ClusterView, derivedSpecOf, healthOf, topicsOf, type KubeOptions } from "../cluster-view.ts";

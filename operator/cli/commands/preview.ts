@@ -1,6 +1,6 @@
 import { describeRef } from "../../api/kinds.ts";
-import { describeTopic } from "../../catalog/resolver.ts";
 import { outputOf } from "../../plan/declare-pipeline.ts";
+import { describeTopic } from "../../plan/definition.ts";
 import { warningsOf } from "../../protocol/warnings.ts";
 import type { RecordContent, SourceRecord } from "../../runtime/record.ts";
 import { loadParser } from "../../sql/parse.ts";
@@ -68,7 +68,7 @@ export async function preview(paths: string[], options: PreviewOptions): Promise
 }
 
 async function runLink(
-  { ref, spec, declared }: Link,
+  { ref, spec, declared, facts }: Link,
   sources: (FileRecords | SourceRecord[])[],
   results: Results,
   write: (record: RecordContent) => void,
@@ -91,7 +91,7 @@ async function runLink(
 
   // The times of sample records say nothing of retention.
   const output = { name: describeTopic(outputOf(ref.name, spec)) };
-  const evidence = { ...declared, sources: names.map((name) => ({ name })), output, tasks: offline.saved };
+  const evidence = { ...declared, sources: facts, output, tasks: offline.observed };
   for (const warning of warningsOf(evidence, spec.ignoreWarnings)) results.warn(resource, warning);
 
   const { message, topic, offset = 0 } = offline.pipeline.halt ?? {};

@@ -3,9 +3,9 @@ import { parse } from "yaml";
 import * as z from "zod";
 import { materializedTopicSpec, type MaterializedTopicSpec } from "../../api/derived.ts";
 import { Problem } from "../../api/reasons.ts";
-import { describeTopic } from "../../catalog/resolver.ts";
-import { compilePipeline } from "../../plan/declare-pipeline.ts";
-import type { TopicRef } from "../../plan/definition.ts";
+import { compilePipeline, type DeclaredPipeline } from "../../plan/declare-pipeline.ts";
+import { describeTopic, topicKey, type TopicRef } from "../../plan/definition.ts";
+import { UNKNOWN_TOPICS, type Upstream } from "../../plan/readings.ts";
 import { warningsOf } from "../../protocol/warnings.ts";
 import { isObject } from "../../runtime/json.ts";
 import { loadParser } from "../../sql/parse.ts";
@@ -14,6 +14,7 @@ import { checkFields } from "../manifests/field-checks.ts";
 import { LiveRun } from "../offline/live-run.ts";
 import { Results, type ResultOptions } from "../offline/results.ts";
 import { withKafka } from "../records/kafka-access.ts";
+import type { FoundTopic } from "../records/topic-names.ts";
 import type { TopicReader } from "../records/topic-reader.ts";
 import { complain, print } from "../terminal.ts";
 
@@ -42,12 +43,14 @@ export async function query(namespace: string, sql: string, options: QueryOption
   const { since, follow, maxMemory } = options;
   const spec = specOf(namespace, sql, options.spec);
   await loadParser();
-  const declared = compilePipeline(spec);
-  if (declared instanceof Problem) {
-    const isAboutSpec = /\bspec\.(?!query)/.test(declared.message);
-    throw new Error(declared.message + (isAboutSpec ? " Fields of spec go in --spec, as YAML." : ""));
-  }
-  const kafkaNames = await kafkaNamesOf(declared.sources, namespace, options);
+  // A mistake in the query is told before anything is looked up.
+  const found = await lookUp(planned(spec, UNKNOWN_TOPICS).sources, namespace, options);
+  const declared = planned(spec, { kindOf: (topic) => found.get(topicKey(topic))?.kind });
+  const sources = declared.sources.map((source) => ({
+    ...source,
+    ...(found.get(topicKey(source)) as FoundTopic),
+  }));
+  const kafkaNames = sources.map(({ kafkaName }) => kafkaName);
 
   await withKafka(options, async (open) => {
     const readers: TopicReader[] = [];
@@ -57,10 +60,9 @@ export async function query(namespace: string, sql: string, options: QueryOption
     }
     const results = new Results(options, print);
     const run = new LiveRun(declared, readers, results, maxMemory * 2 ** 20);
-    const sources = declared.sources.map((source) => ({ name: describeTopic(source) }));
     const told = new Set<string>();
     const warn = (): void => {
-      const evidence = { ...declared, sources, output: { name: "" }, tasks: run.offline.saved };
+      const evidence = { ...declared, sources, output: { name: "" }, tasks: run.offline.observed };
       for (const warning of warningsOf(evidence, spec.ignoreWarnings)) {
         if (!told.has(warning.message)) results.warn(undefined, warning);
         told.add(warning.message);
@@ -86,6 +88,13 @@ export async function query(namespace: string, sql: string, options: QueryOption
   });
 }
 
+function planned(spec: MaterializedTopicSpec, upstream: Upstream): DeclaredPipeline {
+  const declared = compilePipeline(spec, upstream);
+  if (!(declared instanceof Problem)) return declared;
+  const isAboutSpec = /\bspec\.(?!query)/.test(declared.message);
+  throw new Error(declared.message + (isAboutSpec ? " Fields of spec go in --spec, as YAML." : ""));
+}
+
 function specOf(namespace: string, query: string, yaml = "{}"): MaterializedTopicSpec {
   let fields: unknown;
   try {
@@ -100,8 +109,12 @@ function specOf(namespace: string, query: string, yaml = "{}"): MaterializedTopi
   return { ...materializedTopicSpec.parse({ namespace, query: "-" }), ...checked.value.spec, query };
 }
 
-/** Only a source that no `--topic` names needs Kubernetes. */
-async function kafkaNamesOf(sources: TopicRef[], reader: string, options: QueryOptions): Promise<string[]> {
+/** By `topicKey`. A source that `--topic` names needs no Kubernetes, and is a stream unless `read` says otherwise. */
+async function lookUp(
+  sources: TopicRef[],
+  reader: string,
+  options: QueryOptions,
+): Promise<Map<string, FoundTopic>> {
   const given = new Map(options.topic?.map((it) => [it.split("=")[0] ?? "", it.slice(it.indexOf("=") + 1)]));
   const stray = given
     .keys()
@@ -110,12 +123,11 @@ async function kafkaNamesOf(sources: TopicRef[], reader: string, options: QueryO
     throw new Error(
       `--topic takes a source of the query and its name in Kafka; write such as --topic ${sources[0]?.name ?? ""}=NAME.`,
     );
-  return Promise.all(
-    sources.map(
-      async (source) =>
-        given.get(describeTopic(source)) ??
-        given.get(source.name) ??
-        (await import("../records/topic-names.ts")).kafkaNameOfSource(source, reader, options),
-    ),
-  );
+  const finding = sources.map(async (source): Promise<[string, FoundTopic]> => {
+    const kafkaName = given.get(describeTopic(source)) ?? given.get(source.name);
+    if (kafkaName !== undefined) return [topicKey(source), { kafkaName, kind: "stream" }];
+    const { findSource } = await import("../records/topic-names.ts");
+    return [topicKey(source), await findSource(source, reader, options)];
+  });
+  return new Map(await Promise.all(finding));
 }

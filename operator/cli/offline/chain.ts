@@ -1,33 +1,23 @@
 /** Which resources a preview must run, and from which files. */
 import type { DerivedSpec } from "../../api/derived.ts";
 import { API_VERSION, type ResourceRef } from "../../api/kinds.ts";
-import type { NamespaceSpec } from "../../api/namespace.ts";
 import { Problem } from "../../api/reasons.ts";
-import { detectedEventsSpec } from "../../catalog/declare-namespace.ts";
-import { describeTopic } from "../../catalog/resolver.ts";
-import {
-  compilePipeline,
-  declarePipeline,
-  outputOf,
-  type DeclaredPipeline,
-} from "../../plan/declare-pipeline.ts";
-import { topicKey, type TopicRef } from "../../plan/definition.ts";
+import { outputOf, type DeclaredPipeline } from "../../plan/declare-pipeline.ts";
+import { describeTopic, topicKey, type TopicRef } from "../../plan/definition.ts";
+import type { Evidence } from "../../protocol/warnings.ts";
 import { either, nearest } from "../../runtime/suggest.ts";
 import { faultOf, isDerived, type Manifest } from "../manifests/manifests.ts";
 import { describeFault } from "../manifests/yaml-file.ts";
+import { Estate, type Producer } from "./estate.ts";
 
 export interface Link {
   ref: ResourceRef;
   spec: DerivedSpec;
   declared: DeclaredPipeline;
+  /** What the manifests say of each source. */
+  facts: Evidence["sources"];
   /** For each source, its file, or the link that fills it. */
   inputs: (string | Link)[];
-}
-
-interface Producer {
-  manifest: Manifest;
-  spec: DerivedSpec;
-  declared: DeclaredPipeline | Problem;
 }
 
 /**
@@ -35,12 +25,9 @@ interface Producer {
  * in for its resource. The SQL parser must be loaded.
  */
 export function chainOf(manifests: Manifest[], resource: string | undefined, inputs: string[]): Link[] {
-  const last = producerOf(choose(manifests.filter(isDerived), resource)) as Producer;
-  const producers = Map.groupBy(
-    manifests.map(producerOf).filter((it) => it !== undefined),
-    outputKeyOf,
-  );
-  const upstream = topicsBefore(last, producers);
+  const estate = new Estate(manifests);
+  const last = estate.producerOf(choose(manifests.filter(isDerived), resource));
+  const upstream = topicsBefore(last, estate);
   const nameOf = (topic: TopicRef): string =>
     upstream.filter(({ name }) => name === topic.name).length === 1 ? topic.name : describeTopic(topic);
   const inputFor = (topic: TopicRef): string | undefined =>
@@ -51,10 +38,10 @@ export function chainOf(manifests: Manifest[], resource: string | undefined, inp
   const links = new Map<Producer, Link>();
   const read = new Map<string, TopicRef>();
   const link = (producer: Producer, readers: Producer[]): Link => {
-    const { manifest, spec, declared } = producer;
+    const [{ manifest, spec }, declared] = [producer, estate.pipelineOf(producer)];
     if (declared instanceof Problem) throw new Error(describeFault(faultOf(manifest, declared)));
     const inputOf = (source: TopicRef): string | Link => {
-      const [input, [filler, rival] = []] = [inputFor(source), producers.get(topicKey(source))];
+      const [input, [filler, rival]] = [inputFor(source), estate.producersOf(source)];
       if (input !== undefined || filler === undefined) {
         read.set(topicKey(source), source);
         return input?.slice(input.indexOf("=") + 1) ?? "";
@@ -65,7 +52,8 @@ export function chainOf(manifests: Manifest[], resource: string | undefined, inp
         throw new Error(`${describeTopic(source)} is filled from itself; ${remedy}.`);
       return links.get(filler) ?? link(filler, [producer, ...readers]);
     };
-    const linked = { ref: manifest.ref, spec, declared, inputs: declared.sources.map(inputOf) };
+    const facts = declared.sources.map((source) => estate.factsOf(source));
+    const linked = { ref: manifest.ref, spec, declared, facts, inputs: declared.sources.map(inputOf) };
     links.set(producer, linked);
     return linked;
   };
@@ -107,22 +95,14 @@ function choose(derived: Manifest<DerivedSpec>[], wanted: string | undefined): M
   );
 }
 
-function producerOf(manifest: Manifest): Producer | undefined {
-  if (isDerived(manifest))
-    return { manifest, spec: manifest.spec, declared: declarePipeline(manifest.ref.name, manifest.spec) };
-  const spec = detectedEventsSpec(manifest.ref, manifest.spec as NamespaceSpec);
-  return spec && { manifest, spec, declared: compilePipeline(spec) };
-}
-
-const outputKeyOf = ({ manifest, spec }: Producer): string => topicKey(outputOf(manifest.ref.name, spec));
-
-function topicsBefore(last: Producer, producers: Map<string, Producer[]>): TopicRef[] {
+function topicsBefore(last: Producer, estate: Estate): TopicRef[] {
   const topics = new Map<string, TopicRef>();
   const reached = new Set([last]);
-  for (const { declared } of reached) {
+  for (const reader of reached) {
+    const declared = estate.pipelineOf(reader);
     for (const source of declared instanceof Problem ? [] : declared.sources) {
       topics.set(topicKey(source), source);
-      for (const producer of producers.get(topicKey(source)) ?? []) reached.add(producer);
+      for (const producer of estate.producersOf(source)) reached.add(producer);
     }
   }
   return [...topics.values()];

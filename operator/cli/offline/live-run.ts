@@ -1,4 +1,5 @@
 import type { DeclaredPipeline } from "../../plan/declare-pipeline.ts";
+import { isTable, type Graph } from "../../plan/graph.ts";
 import { KafkaError } from "../../kafka/errors.ts";
 import { Backoff } from "../../runtime/backoff.ts";
 import type { Sink } from "../../stream/pipeline.ts";
@@ -13,6 +14,7 @@ import { OfflineRun, type Work } from "./run.ts";
 export class LiveRun {
   readonly offline: OfflineRun;
   recordsRead = 0;
+  readonly #graph: Graph;
   readonly #readers: TopicReader[];
   readonly #results: Results;
   readonly #watermarks: LiveWatermarks;
@@ -29,15 +31,20 @@ export class LiveRun {
     // As with a derived topic, no record moves time. So the order in which a backlog is fetched makes nothing late.
     const topics = readers.map(({ topic, partitions }) => ({ kafkaName: topic, partitions, derived: true }));
     this.offline = new OfflineRun("query", declared, sink, Date.now, topics);
+    this.#graph = declared.graph;
     this.#readers = readers;
     this.#results = results;
     this.#watermarks = new LiveWatermarks(this.offline, declared);
     this.#maxStateBytes = maxStateBytes;
   }
 
-  /** Reads all that is committed now, or all from a time on. */
+  /** Reads all that is committed now, or of a stream all from a time on. */
   async readBacklog(sinceMs: number | undefined): Promise<void> {
-    this.#unread = await Promise.all(this.#readers.map((reader) => reader.extent(sinceMs)));
+    this.#unread = await Promise.all(
+      this.#readers.map((reader, source) =>
+        reader.extent(isTable(this.#graph, source) ? undefined : sinceMs),
+      ),
+    );
     await this.#read();
   }
 

@@ -1,8 +1,9 @@
-import { describeTopic } from "../../catalog/resolver.ts";
 import type { DeclaredPipeline } from "../../plan/declare-pipeline.ts";
+import { describeTopic } from "../../plan/definition.ts";
 import { isStep } from "../../plan/graph.ts";
 import { noCounts } from "../../protocol/checkpoint.ts";
 import { limitsOf } from "../../protocol/topics.ts";
+import { observedIn, type Observed } from "../../protocol/warnings.ts";
 import { Span } from "../../runtime/bytes.ts";
 import type { RecordCursor } from "../../runtime/record.ts";
 import type { Clock } from "../../runtime/time.ts";
@@ -78,6 +79,10 @@ export class OfflineRun {
   get saved(): Progress[][] {
     const tasks = [...this.#sources, ...this.steps.values().map((task) => [task])];
     return tasks.map((stage) => stage.map((task) => task.save()));
+  }
+
+  get observed(): Observed[][] {
+    return this.saved.map((stage) => stage.map(observedIn));
   }
 
   get stateBytes(): number {

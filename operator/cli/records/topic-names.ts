@@ -1,8 +1,8 @@
 /** From the name that a person types to a topic in Kafka, by way of the statuses that the operator wrote. */
 import { describeRef, refOf, type Resource } from "../../api/kinds.ts";
 import { DEAD_LETTERS } from "../../api/namespace.ts";
-import { describeTopic, unquotedDot } from "../../catalog/resolver.ts";
-import { topicKey, type TopicRef } from "../../plan/definition.ts";
+import { unquotedDot } from "../../catalog/resolver.ts";
+import { describeTopic, topicKey, type TopicKind, type TopicRef } from "../../plan/definition.ts";
 import { describeError } from "../../runtime/log.ts";
 import { ClusterView, healthOf, topicsOf, type KubeOptions, type ListedTopic } from "../cluster-view.ts";
 import { either, nearest } from "../../runtime/suggest.ts";
@@ -19,17 +19,22 @@ export async function kafkaNameOf(name: string, options: KubeOptions): Promise<s
   );
   const meanings = [...new Set(found.map(describeTopic))];
   if (meanings.length > 1) throw new Error(`${name} could be ${either(meanings)}; write one of those.`);
-  if (found.length > 0) return kafkaNameIn(found);
+  if (found.length > 0) return madeAmong(found).kafkaName;
   const known = among.flatMap(topicsOf).flatMap((it) => [...namesOf(it), it.kafkaName ?? ""]);
   throw notFound(`No resource declares a topic ${name}`, nearest(name, known));
 }
 
-/** The Kafka name of a topic that a query in the Namespace `reader` names. */
-export async function kafkaNameOfSource(
+export interface FoundTopic {
+  kafkaName: string;
+  kind: TopicKind;
+}
+
+/** A topic that a query in the Namespace `reader` names. */
+export async function findSource(
   source: TopicRef,
   reader: string,
   options: KubeOptions,
-): Promise<string> {
+): Promise<FoundTopic> {
   const named = (resources: Resource[], ref: TopicRef): ListedTopic[] =>
     resources.flatMap(topicsOf).filter((topic) => topicKey(topic) === topicKey(ref));
   const name = describeTopic(source);
@@ -41,7 +46,7 @@ export async function kafkaNameOfSource(
       `Cannot look up ${name}: ${describeError(cause).replace(/\.$/, "")}. Without Kubernetes, ${orGiven}.`,
     );
   });
-  if (found.length > 0) return kafkaNameIn(found);
+  if (found.length > 0) return madeAmong(found);
   if (named(among, { namespace: reader, name }).length > 0) throw new Error(unquotedDot(source, reader));
   const guess = nearest(name, among.flatMap(topicsOf).map(describeTopic));
   throw new Error(
@@ -50,10 +55,10 @@ export async function kafkaNameOfSource(
 }
 
 /** Of two resources that claim a topic, only the winner's status has it. */
-function kafkaNameIn(claims: ListedTopic[]): string {
+function madeAmong(claims: ListedTopic[]): FoundTopic {
   const topic = claims.reduce((chosen, it) => (chosen.kafkaName === undefined ? it : chosen));
   if (topic.kafkaName === undefined) throw notMade(describeTopic(topic), topic.resource);
-  return topic.kafkaName;
+  return { kafkaName: topic.kafkaName, kind: topic.kind };
 }
 
 /** No topic for a Namespace that has never had a derived one. `runs` has the present run of each resource in sight. */

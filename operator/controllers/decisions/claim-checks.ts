@@ -4,11 +4,10 @@ import { MAX_TOPIC_NAME_LENGTH } from "../../api/limits.ts";
 import { Problem } from "../../api/reasons.ts";
 import { whyUnwritable, type DeclaredTopic } from "../../catalog/declared-topic.ts";
 import { mayReach, type Installation } from "../../catalog/installation.ts";
-import { describeTopic } from "../../catalog/resolver.ts";
 import type { TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import { unreadableHolderOf, unreadableTopic } from "../../ledger/unreadable.ts";
-import { topicKey } from "../../plan/definition.ts";
+import { describeTopic, topicKey } from "../../plan/definition.ts";
 import { isInternalTopic } from "../../protocol/internal-names.ts";
 
 interface Claim {

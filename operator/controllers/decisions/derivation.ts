@@ -6,12 +6,14 @@ import { Problem } from "../../api/reasons.ts";
 import { topicSettings, type DeclaredTopic } from "../../catalog/declared-topic.ts";
 import { resolveNamespace, resolveSource, type LiveTopic } from "../../catalog/resolver.ts";
 import { unreadablePipeline } from "../../ledger/unreadable.ts";
-import { compilePipeline, type DeclaredPipeline } from "../../plan/declare-pipeline.ts";
-import { topicKey, type TopicRef } from "../../plan/definition.ts";
+import { compilePipeline, defaultConfigOf, type DeclaredPipeline } from "../../plan/declare-pipeline.ts";
+import { kindGivenBy, topicKey, type TopicRef } from "../../plan/definition.ts";
 import { isStep } from "../../plan/graph.ts";
+import { conflictWithState } from "../pipelines/edits.ts";
 import { isDeclared, type Demand } from "../quotas.ts";
 import { cycleThrough } from "../refusals.ts";
 import { inheritedRetentionMs } from "../topics/retention.ts";
+import { goesOn } from "./declaration.ts";
 import type { Observed } from "./decision.ts";
 
 /** A derived topic as a resource asks for it. */
@@ -60,14 +62,19 @@ export function decideDerivation(
   const overQuota = demand && quotas.refusalOf(ledger, demand);
   if (overQuota !== undefined) return { action: "refuse", problem: overQuota, about: "topic" };
 
+  // An edit that needs a rebuild must not compact the topic under the run that goes on, nor cease to.
+  const staysOld = stored && goesOn(stored, spec) && conflictWithState(stored, pipeline) !== undefined;
+  const defaults = defaultConfigOf((staysOld ? stored : pipeline).definition);
+  const planned = kindGivenBy(pipeline.definition);
   const topic: DeclaredTopic = {
     ...output,
     kafkaName: namespace.prefix + output.name,
     owner,
     role: "derived",
+    planned: planned === "stream" ? undefined : planned,
     initialPartitions: sources[0]?.partitions ?? 1,
     leastRetentionMs: inheritedRetentionMs(owner, pipeline, sources),
-    ...topicSettings({ ...spec.topic, config: { ...pipeline.config, ...spec.topic.config } }, "spec.topic"),
+    ...topicSettings({ ...spec.topic, config: { ...defaults, ...spec.topic.config } }, "spec.topic"),
   };
   // A rebuild that has begun must be able to finish.
   const addsState = pipeline.graph.stages.some(isStep) && !stored?.run.steps && !stored?.next?.steps;

@@ -130,11 +130,11 @@ function entryFor(
   recorded: TopicEntry | undefined,
   existing?: ExistingTopic,
 ): TopicEntry {
-  const { namespace, name, kafkaName, owner, role, shareWith } = topic;
+  const { namespace, name, kafkaName, owner, role, shareWith, table, planned } = topic;
   const same = existing !== undefined && (recorded?.id ?? existing.id) === existing.id ? recorded : undefined;
   return {
     ...same,
-    ...{ namespace, name, kafkaName, owner, role, shareWith },
+    ...{ namespace, name, kafkaName, owner, role, shareWith, table, planned },
     state: existing ? "active" : "claimed",
     id: existing?.id,
     // A broker may not have heard yet of partitions that were just added.

@@ -13,6 +13,9 @@ export function conflictWithState(
   const { stages } = edited.graph;
   if (sameJson(definition, edited.definition) || !(definition.timing ?? stages.some(isStep)))
     return undefined;
+  const [before, after] = [definition, edited.definition].map(({ relational }) => relational?.tables ?? []);
+  if (sameJson(definition.sql, edited.definition.sql) && !sameJson(before, after))
+    return "which sources are tables";
   if (run.stages !== undefined && areComparable(run.stages)) return conflictBetween(run.stages, stages);
   // Every edit in place has kept the fingerprints, so the last definition gives those that the run began with.
   const old = planDefinition(definition);

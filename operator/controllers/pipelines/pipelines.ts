@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
 import type { DerivedSpec } from "../../api/derived.ts";
 import { Problem } from "../../api/reasons.ts";
-import { describeTopic, resolvePipeline, type LiveTopic } from "../../catalog/resolver.ts";
+import { resolvePipeline, type LiveTopic } from "../../catalog/resolver.ts";
 import { deleteGroup } from "../../kafka/admin/group-admin.ts";
 import type { TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import { putPipeline, putTopic, remove } from "../../ledger/changes.ts";
 import { LOST_RUN, type PipelineEntry, type Run, type TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
-import { topicKey } from "../../plan/definition.ts";
+import { describeTopic, topicKey } from "../../plan/definition.ts";
 import { isTable, type Graph } from "../../plan/graph.ts";
 import { checkpointRecord, currentRunRecord } from "../../protocol/checkpoint.ts";
 import { crashesRecord } from "../../protocol/crashes.ts";

@@ -1,9 +1,10 @@
 /** What the pipelines that fill a resource's sources mean for it. */
 import { describeRef, type Resource, type ResourceRef } from "../../api/kinds.ts";
 import { Problem } from "../../api/reasons.ts";
-import { describeTopic, isLive, type LiveTopic } from "../../catalog/resolver.ts";
+import { isLive, type LiveTopic } from "../../catalog/resolver.ts";
 import type { PipelineEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
+import { describeTopic } from "../../plan/definition.ts";
 import { readyCondition } from "../../reconcile/status.ts";
 
 const POLL_MS = 250;

@@ -6,7 +6,7 @@ import type { Ledger } from "../../ledger/ledger.ts";
 import { figuresOf, type Figures } from "../../protocol/figures.ts";
 import { stagesOf } from "../../protocol/stages.ts";
 import { describePartition } from "../../protocol/topics.ts";
-import type { Observed } from "../../protocol/warnings.ts";
+import { observedIn, type Observed } from "../../protocol/warnings.ts";
 import { coalesce } from "../../runtime/coalesce.ts";
 import { sameJson } from "../../runtime/json.ts";
 import type { Log } from "../../runtime/log.ts";
@@ -121,7 +121,8 @@ export class LagReporter {
         const progress = (ends.get(topic?.kafkaName) ?? [undefined]).map((end, partition): TaskProgress => {
           const checkpoint = saved.get(partition);
           const position = checkpoint?.position ?? startOffsets?.[partition] ?? 0;
-          const lag = typeof end === "number" ? Math.max(0, end - position) : NaN;
+          const lag =
+            typeof end === "number" ? Math.max(0, end - position) + (checkpoint?.state?.owed ?? 0) : NaN;
           return { name: describePartition(partition, topic?.kafkaName ?? ""), lag, checkpoint };
         });
         const lag = progress.reduce((sum, task) => sum + task.lag, 0);
@@ -129,9 +130,7 @@ export class LagReporter {
         const tasks = [...saved].sort(([a], [b]) => a - b).map(([, checkpoint]) => checkpoint);
         return { kind, inputs, topic: name, lag, tasks, progress };
       });
-      const observed = measured.map(({ tasks }) =>
-        tasks.map(({ fields, eventTimes, outputAgeMs }) => ({ fields, eventTimes, outputAgeMs })),
-      );
+      const observed = measured.map(({ tasks }) => tasks.map(observedIn));
       return {
         measure: { figures: figuresOf(measured), observed, atRest: "none" },
         tasks: measured.flatMap((it) => it.progress),

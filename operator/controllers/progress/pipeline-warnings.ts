@@ -1,9 +1,9 @@
 import type { Warning, WarningReason } from "../../api/warnings.ts";
-import { describeTopic } from "../../catalog/resolver.ts";
+import { kindOf } from "../../catalog/resolver.ts";
 import type { PipelineEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import type { DeclaredPipeline } from "../../plan/declare-pipeline.ts";
-import type { Definition, TopicRef } from "../../plan/definition.ts";
+import { describeTopic, type Definition } from "../../plan/definition.ts";
 import { planDefinition } from "../../plan/planner.ts";
 import { warningsOf, type Evidence, type Observed } from "../../protocol/warnings.ts";
 import { sameJson } from "../../runtime/json.ts";
@@ -24,11 +24,19 @@ export function pipelineWarnings(
       : (planned.get(definition) ?? planDefinition(definition));
   planned.set(definition, graph);
   if ("error" in graph) return undefined;
-  const topic = (ref: TopicRef): Evidence["output"] => ({
-    name: describeTopic(ref),
-    retention: ledger.topic(ref)?.retention,
+  const sources = run.sources.map(({ namespace, name }): Evidence["sources"][number] => {
+    const topic = ledger.topic({ namespace, name });
+    const isCompacted = topic?.limits?.compacted ?? topic?.compacted;
+    return {
+      namespace,
+      name,
+      retention: topic?.retention,
+      kind: topic && kindOf(ledger, topic),
+      isCompacted,
+    };
   });
-  const evidence = { definition, graph, sources: run.sources.map(topic), output: topic(stored), tasks };
+  const output = { name: describeTopic(stored), retention: ledger.topic(stored)?.retention };
+  const evidence = { definition, graph, sources, output, tasks };
   const warnings = warningsOf(evidence, ignored);
   return warnings.length > 0 ? warnings : undefined;
 }

@@ -2,10 +2,10 @@
 import { describeRef, type ResourceRef } from "../../api/kinds.ts";
 import { DEAD_LETTERS } from "../../api/namespace.ts";
 import { Problem } from "../../api/reasons.ts";
-import { describeTopic, planOf, resolvePipeline } from "../../catalog/resolver.ts";
+import { planOf, resolvePipeline } from "../../catalog/resolver.ts";
 import type { PipelineEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
-import { topicKey } from "../../plan/definition.ts";
+import { describeTopic, topicKey } from "../../plan/definition.ts";
 import { outcomeSubject } from "../../reconcile/controller.ts";
 import { readyCondition } from "../../reconcile/status.ts";
 import type { Services } from "../services.ts";

@@ -1,6 +1,6 @@
 /** A record keeps its timestamp along a chain, and Kafka deletes by that. So a copy must keep records as long as its source. */
 import type { ResourceRef } from "../../api/kinds.ts";
-import type { TopicConfig } from "../../api/topic-config.ts";
+import { isCompacted, type TopicConfig } from "../../api/topic-config.ts";
 import type { NewTopic, TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import { KafkaError } from "../../kafka/errors.ts";
 import type { TopicEntry } from "../../ledger/entries.ts";
@@ -57,9 +57,12 @@ export async function requestWithRetention(
 }
 
 /** Of someone else's topic. Millrace may lack the right to read its configs, and needs them only for warnings. */
-export async function externalRetention(admin: TopicAdmin, name: string): Promise<TopicEntry["retention"]> {
+export async function externalCleanup(
+  admin: TopicAdmin,
+  name: string,
+): Promise<Pick<TopicEntry, "retention" | "compacted">> {
   const configs = await admin.configs({ name, keys: RETENTION_CONFIGS });
-  if (!(configs instanceof KafkaError)) return retentionOf(configs.effective);
-  if (configs.isPassing) throw configs;
-  return undefined;
+  if (configs instanceof KafkaError && configs.isPassing) throw configs;
+  const effective = configs instanceof KafkaError ? {} : configs.effective;
+  return { retention: retentionOf(effective), compacted: isCompacted(effective) || undefined };
 }

@@ -1,7 +1,7 @@
 import { describeRef, sameRef } from "../../api/kinds.ts";
 import { MARKER_CONFIGS } from "../../api/marker-config.ts";
 import { Problem } from "../../api/reasons.ts";
-import type { TopicConfig } from "../../api/topic-config.ts";
+import { COMPACTED, type TopicConfig } from "../../api/topic-config.ts";
 import { isWrittenByWorkers, whyUnwritable, type DeclaredTopic } from "../../catalog/declared-topic.ts";
 import type { Installation } from "../../catalog/installation.ts";
 import type { NewTopic, TopicAdmin } from "../../kafka/admin/topic-admin.ts";
@@ -23,7 +23,7 @@ import {
 } from "../decisions/topic.ts";
 import { refusedByKafka } from "../explain.ts";
 import { Quotas, type Demand } from "../quotas.ts";
-import { externalRetention, requestWithRetention, type Prepared } from "./retention.ts";
+import { externalCleanup, requestWithRetention, type Prepared } from "./retention.ts";
 import { repairDrift, type Drift } from "./topic-drift.ts";
 
 const METADATA_LAG_MS = 200;
@@ -52,7 +52,9 @@ export class Topics {
 
     const { kafkaName: name, replicationFactor } = topic;
     const config = topic.config as TopicConfig;
-    const asked = { name, partitions: partitionsToCreate(topic), replicationFactor, config };
+    // Compacting a topic that is in use would erase its history, so only a new table gets that unasked.
+    const initial = topic.table ? { ...COMPACTED, ...config } : config;
+    const asked = { name, partitions: partitionsToCreate(topic), replicationFactor, config: initial };
     const observed = await this.#admin.describe(name);
     const existing = observed && { id: observed.id, partitions: observed.partitions.length };
     const demand = newDemandOf(topic, existing, session.state);
@@ -63,8 +65,7 @@ export class Topics {
       : { request: asked };
     const obstacle = isToCreate ? await this.#askFirst(session, topic, prepared) : undefined;
     if (obstacle !== undefined) return obstacle;
-    const retention =
-      observed && topic.role === "external" ? await externalRetention(this.#admin, name) : undefined;
+    const cleanup = observed && topic.role === "external" ? await externalCleanup(this.#admin, name) : {};
 
     // Another resource may have claimed the name during any await, so the decision comes last.
     const decision = decideTopic(topic, existing, this.#observed(session));
@@ -74,7 +75,7 @@ export class Topics {
     }
     const { action, entry } = decision;
     if (observed === undefined) return this.#create(session, topic, entry, prepared.request);
-    await session.commit([putTopic(action === "follow" ? { ...entry, retention } : entry)]);
+    await session.commit([putTopic(action === "follow" ? { ...entry, ...cleanup } : entry)]);
     return action === "take"
       ? this.#repair(session, { admin: this.#admin, topic, config, observed, entry })
       : undefined;

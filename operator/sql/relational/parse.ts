@@ -6,7 +6,7 @@ import type { QueryText } from "../parse.ts";
 import { RowScope, wholeValue } from "../scope.ts";
 import { targetsOf } from "../select-list.ts";
 import { SqlSource } from "../source.ts";
-import { referenceKey, referencesIn } from "../survey.ts";
+import { isLinear, referenceKey, referencesIn } from "../survey.ts";
 import { withoutDeleted } from "./block.ts";
 import { Context, type Settings } from "./context.ts";
 import { project, type Selected } from "./projection.ts";
@@ -47,6 +47,8 @@ function parseStatement(text: Extract<QueryText, { query: string }>, settings: S
       settings.tables.includes(referenceKey(it)),
     );
     const context = new Context(source, settings, readsOnlyTables, text.eventTime);
+    // As in a linear query, a window alone groups the rows.
+    if (settings.window && isLinear(select, true)) select.groupClause ??= [];
     const selected = analyzeSelect(select, context, { ctes: new Map() }, text);
     requireBoundedRanks(context);
     context.eventTimes.requireAllUsed();

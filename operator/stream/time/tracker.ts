@@ -6,6 +6,7 @@
 import type { Timing } from "../../plan/definition.ts";
 import { isStep, type Vertex } from "../../plan/graph.ts";
 import type { Checkpoint } from "../../protocol/checkpoint.ts";
+import { describePartition } from "../../protocol/topics.ts";
 import { typesIn } from "../steps/registry.ts";
 import { following, isIdle, merged, NO_PARTITIONS, watermarkOf, type Frontier } from "./frontier.ts";
 import { newestOf } from "./newest.ts";
@@ -225,7 +226,7 @@ export class Tracker {
       const { offset = Infinity, silentMs = 0 } = this.#snapshot.end(kafkaName, partition) ?? {};
       const newest = newestOf(task[times] ?? task.timestamps, this.#snapshot.now) - graceMs;
       const idle = task.position >= offset && silentMs >= idleAfterMs;
-      const [time, by] = idle ? [Infinity] : [newest, `partition ${partition} of ${kafkaName}`];
+      const [time, by] = idle ? [Infinity] : [newest, describePartition(partition, kafkaName)];
       return merged(others, { time, by, newest, silentMs, held: Infinity });
     }, NO_PARTITIONS);
   }

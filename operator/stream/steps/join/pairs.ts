@@ -29,7 +29,9 @@ export class Pairs {
   meet(task: StepTask): boolean {
     budget.renew();
     try {
-      return this.#on() === true;
+      const holds = this.#on() === true;
+      if (holds) task.notes.paired = 1;
+      return holds;
     } catch (error) {
       rejectPair(task, asFault(error), this.left, this.right);
       return false;
