@@ -185,7 +185,8 @@ export const PROTECTION_REASONS = {
     "The cluster has no authorizer, so any client can write. Set `authorizer.class.name` on the brokers.",
   ForeignAcl:
     "An ACL that Millrace did not make allows writes. Remove or narrow the ACL that the message names.",
-  NoAcl: "No ACL covers the topic, so it may be open to everyone. Set the operator's `--worker-principal`.",
+  NoAcl:
+    "No ACL covers the topic, so it may be open to everyone. Grant Millrace the rights in the security page, and only then set the operator's `--worker-principal`.",
   AclsUnreadable: "Millrace may not list ACLs. Grant it Describe on the cluster.",
 } as const;
 
