@@ -104,6 +104,9 @@ spec:
                         default: false
                         description: Take over the Kafka topic if it already exists.
                         type: boolean
+                      table:
+                        description: Whether each record replaces the row under its key. A new topic is then compacted by default.
+                        type: boolean
                       external:
                         description: The Kafka name of someone else's topic, to use as a source. It is never changed or shared.
                         type: string
@@ -181,6 +184,9 @@ spec:
                       - EventTimeInSeconds
                       - RetentionTooShort
                       - WindowOutlastsSource
+                      - CompactedSource
+                      - RevisionsAsRows
+                      - DuplicateKey
               x-kubernetes-validations:
                 - rule: has(self.prefix) == has(oldSelf.prefix) && (!has(self.prefix) || self.prefix == oldSelf.prefix)
                   message: prefix is immutable
@@ -270,6 +276,12 @@ spec:
                       partitions:
                         type: integer
                         description: The number of partitions.
+                      holds:
+                        description: Table, or Updates for a window's revised rows. Absent for a stream.
+                        type: string
+                        enum:
+                          - Table
+                          - Updates
                     required:
                       - name
                       - kafkaName

@@ -96,6 +96,14 @@ spec:
                   type: string
                   minLength: 1
                   maxLength: 65536
+                read:
+                  description: For a source, by alias or topic, how to read it. Defaults to what its topic is.
+                  type: object
+                  additionalProperties:
+                    type: string
+                    enum:
+                      - Stream
+                      - Table
                 key:
                   description: An SQL expression for the output's key. Defaults to the input's key.
                   type: string
@@ -150,6 +158,9 @@ spec:
                       default: false
                       description: Take over the Kafka topic if it already exists.
                       type: boolean
+                    table:
+                      description: Whether its readers take it for a table, though the query gives a stream.
+                      type: boolean
                   x-kubernetes-validations:
                     - rule: has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)
                       message: name is immutable
@@ -193,6 +204,9 @@ spec:
                       - EventTimeInSeconds
                       - RetentionTooShort
                       - WindowOutlastsSource
+                      - CompactedSource
+                      - RevisionsAsRows
+                      - DuplicateKey
               required:
                 - namespace
                 - source
@@ -278,6 +292,12 @@ spec:
                     partitions:
                       type: integer
                       description: The number of partitions.
+                    holds:
+                      description: Table, or Updates for a window's revised rows. Absent for a stream.
+                      type: string
+                      enum:
+                        - Table
+                        - Updates
                   required:
                     - kafkaName
                     - id
@@ -353,7 +373,7 @@ spec:
                         type: string
                         description: "The Kafka topic that it reads: a source, or a shuffle."
                       lag:
-                        description: Offsets of that topic that are not yet processed.
+                        description: Offsets of that topic that are not yet processed, and rows that the step has yet to write.
                         type: integer
                         format: int64
                       records:

@@ -107,6 +107,9 @@ spec:
                         default: false
                         description: Take over the Kafka topic if it already exists.
                         type: boolean
+                      table:
+                        description: Whether each record replaces the row under its key. A new topic is then compacted by default.
+                        type: boolean
                       external:
                         description: The Kafka name of someone else's topic, to use as a source. It is never changed or shared.
                         type: string
@@ -184,6 +187,9 @@ spec:
                       - EventTimeInSeconds
                       - RetentionTooShort
                       - WindowOutlastsSource
+                      - CompactedSource
+                      - RevisionsAsRows
+                      - DuplicateKey
               x-kubernetes-validations:
                 - rule: has(self.prefix) == has(oldSelf.prefix) && (!has(self.prefix) || self.prefix == oldSelf.prefix)
                   message: prefix is immutable
@@ -273,6 +279,12 @@ spec:
                       partitions:
                         type: integer
                         description: The number of partitions.
+                      holds:
+                        description: Table, or Updates for a window's revised rows. Absent for a stream.
+                        type: string
+                        enum:
+                          - Table
+                          - Updates
                     required:
                       - name
                       - kafkaName
@@ -360,7 +372,7 @@ spec:
                   maxLength: 65536
                   description: A PostgreSQL SELECT over topics of this Namespace, or namespace.topic of another.
                 join:
-                  description: The time bounds of a JOIN. Give before, after or both; the other is 0s.
+                  description: How each JOIN treats time. Two streams need before, after or both; the other is 0s.
                   type: object
                   properties:
                     before:
@@ -380,20 +392,73 @@ spec:
                       enum:
                         - All
                         - First
+                    table:
+                      description: Which version of a table's row a stream's row meets. Defaults to Latest.
+                      type: string
+                      enum:
+                        - Latest
+                        - AsOf
+                joins:
+                  description: In place of join, for the JOIN that brings in this alias.
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      before:
+                        description: How much earlier than the left record a right one may be.
+                        type: string
+                        maxLength: 64
+                        pattern: ^([0-9]{1,9}(ms|s|m|h|d)){1,5}$
+                      after:
+                        description: How much later than the left record a right one may be.
+                        type: string
+                        maxLength: 64
+                        pattern: ^([0-9]{1,9}(ms|s|m|h|d)){1,5}$
+                      match:
+                        default: All
+                        description: Every partner, or only the earliest.
+                        type: string
+                        enum:
+                          - All
+                          - First
+                      table:
+                        description: Which version of a table's row a stream's row meets. Defaults to Latest.
+                        type: string
+                        enum:
+                          - Latest
+                          - AsOf
                 window:
                   description: The windows of a GROUP BY.
                   type: object
                   properties:
                     size:
+                      description: The length of each window. Give size, gap or calendar.
                       type: string
                       maxLength: 64
                       pattern: ^([0-9]{1,9}(ms|s|m|h|d)){1,5}$
-                      description: The length of each window.
                     advance:
                       description: How far apart windows start. Defaults to size.
                       type: string
                       maxLength: 64
                       pattern: ^([0-9]{1,9}(ms|s|m|h|d)){1,5}$
+                    gap:
+                      description: "For sessions: the longest silence within one."
+                      type: string
+                      maxLength: 64
+                      pattern: ^([0-9]{1,9}(ms|s|m|h|d)){1,5}$
+                    calendar:
+                      description: For windows that follow the calendar. A week starts on Monday.
+                      type: string
+                      enum:
+                        - Day
+                        - Week
+                        - Month
+                        - Quarter
+                        - Year
+                    timeZone:
+                      description: The calendar's, such as Europe/Berlin. Defaults to UTC.
+                      type: string
+                      maxLength: 64
                     emit:
                       default: Updates
                       description: Every change, or one row at the close.
@@ -401,8 +466,11 @@ spec:
                       enum:
                         - Updates
                         - Final
-                  required:
-                    - size
+                    retain:
+                      description: "Over a table: for how long after its end a window follows changes. Defaults to for ever."
+                      type: string
+                      maxLength: 64
+                      pattern: ^([0-9]{1,9}(ms|s|m|h|d)){1,5}$
                 deduplicate:
                   description: Keep only the first of each record. It runs after WHERE and before any window.
                   type: object
@@ -443,6 +511,14 @@ spec:
                   type: string
                   maxLength: 64
                   pattern: ^Never$|^([0-9]{1,9}(ms|s|m|h|d)){1,5}$
+                read:
+                  description: For a source, by alias or topic, how to read it. Defaults to what its topic is.
+                  type: object
+                  additionalProperties:
+                    type: string
+                    enum:
+                      - Stream
+                      - Table
                 key:
                   description: An SQL expression for the output's key. Defaults to the input's key.
                   type: string
@@ -497,6 +573,9 @@ spec:
                       default: false
                       description: Take over the Kafka topic if it already exists.
                       type: boolean
+                    table:
+                      description: Whether its readers take it for a table, though the query gives a stream.
+                      type: boolean
                   x-kubernetes-validations:
                     - rule: has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)
                       message: name is immutable
@@ -540,6 +619,9 @@ spec:
                       - EventTimeInSeconds
                       - RetentionTooShort
                       - WindowOutlastsSource
+                      - CompactedSource
+                      - RevisionsAsRows
+                      - DuplicateKey
               required:
                 - namespace
                 - query
@@ -625,6 +707,12 @@ spec:
                     partitions:
                       type: integer
                       description: The number of partitions.
+                    holds:
+                      description: Table, or Updates for a window's revised rows. Absent for a stream.
+                      type: string
+                      enum:
+                        - Table
+                        - Updates
                   required:
                     - kafkaName
                     - id
@@ -700,7 +788,7 @@ spec:
                         type: string
                         description: "The Kafka topic that it reads: a source, or a shuffle."
                       lag:
-                        description: Offsets of that topic that are not yet processed.
+                        description: Offsets of that topic that are not yet processed, and rows that the step has yet to write.
                         type: integer
                         format: int64
                       records:
@@ -874,6 +962,14 @@ spec:
                   type: string
                   minLength: 1
                   maxLength: 65536
+                read:
+                  description: For a source, by alias or topic, how to read it. Defaults to what its topic is.
+                  type: object
+                  additionalProperties:
+                    type: string
+                    enum:
+                      - Stream
+                      - Table
                 key:
                   description: An SQL expression for the output's key. Defaults to the input's key.
                   type: string
@@ -928,6 +1024,9 @@ spec:
                       default: false
                       description: Take over the Kafka topic if it already exists.
                       type: boolean
+                    table:
+                      description: Whether its readers take it for a table, though the query gives a stream.
+                      type: boolean
                   x-kubernetes-validations:
                     - rule: has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)
                       message: name is immutable
@@ -971,6 +1070,9 @@ spec:
                       - EventTimeInSeconds
                       - RetentionTooShort
                       - WindowOutlastsSource
+                      - CompactedSource
+                      - RevisionsAsRows
+                      - DuplicateKey
               required:
                 - namespace
                 - source
@@ -1056,6 +1158,12 @@ spec:
                     partitions:
                       type: integer
                       description: The number of partitions.
+                    holds:
+                      description: Table, or Updates for a window's revised rows. Absent for a stream.
+                      type: string
+                      enum:
+                        - Table
+                        - Updates
                   required:
                     - kafkaName
                     - id
@@ -1131,7 +1239,7 @@ spec:
                         type: string
                         description: "The Kafka topic that it reads: a source, or a shuffle."
                       lag:
-                        description: Offsets of that topic that are not yet processed.
+                        description: Offsets of that topic that are not yet processed, and rows that the step has yet to write.
                         type: integer
                         format: int64
                       records:

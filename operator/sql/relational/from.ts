@@ -44,10 +44,20 @@ export class FromClause {
     this.#context = context;
     this.#around = around;
     this.#subquery = subquery;
-    // A comma binds less tightly than JOIN, which matters only where a join keeps its right side's rows.
+    // A comma binds less tightly than JOIN. An array, though, reads the rows that come before the comma.
     const entries = clause.flatMap((node, at) =>
-      at > 0 && entriesOf(node).some(keepsRight) ? [{ node }] : entriesOf(node),
+      at > 0 && !entriesOf(node).some(isArray) ? [{ node }] : entriesOf(node),
     );
+    if (
+      clause
+        .slice(1)
+        .map(entriesOf)
+        .some((it) => it.some(isArray) && it.some(keepsRight))
+    )
+      throw new QueryError(
+        "an array cannot stand between a comma and this JOIN; unnest it in a subquery",
+        context.text.locate("JOIN"),
+      );
     this.#build = this.#chain(entries);
   }
 
@@ -180,6 +190,7 @@ export class FromClause {
   }
 }
 
+const isArray = ({ node }: Entry): boolean => "RangeFunction" in node;
 const keepsRight = ({ join }: Entry): boolean => /RIGHT|FULL/.test(join?.jointype ?? "");
 
 /** Past any USING that the entry has inside it. */
