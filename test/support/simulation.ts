@@ -19,6 +19,7 @@ import { Tracker } from "../../operator/stream/time/tracker.ts";
 import { replay } from "../../operator/worker/state/changelog.ts";
 import { LocalStore } from "../../operator/worker/state/local-store.ts";
 import { TaskState } from "../../operator/worker/state/task-state.ts";
+import { MemoryDisk } from "./memory-disk.ts";
 import { declareOrThrow, NOW } from "./offline.ts";
 import { pick, seededRandom } from "./random.ts";
 
@@ -47,7 +48,8 @@ export class Simulation {
   readonly #crashPercent;
   #workers = [];
 
-  constructor(seed: number, folder: string, crashPercent = 1) {
+  /** Without a folder, the stores' disks are in memory. */
+  constructor(seed: number, folder?: string, crashPercent = 1) {
     this.#crashPercent = crashPercent;
     this.#random = seededRandom(seed);
     this.#folder = folder;
@@ -113,13 +115,13 @@ export class Simulation {
       else if (roll < 20) worker.tasks.forEach(({ state }) => state?.flush());
       else if (roll < 35) this.#snapshot(worker);
       else if (roll < 50) this.#send(pick(this.#random, this.#unsent));
-      else if (worker.tasks.length > 0) this.#read(pick(this.#random, worker.tasks));
+      else if (worker.tasks.length > 0) this.#read(this.#taskOf(worker));
     }
   }
 
   async close(): Promise<void> {
     await Promise.all(this.#disks.values().map((disk) => disk.close()));
-    rmSync(this.#folder, { recursive: true, force: true });
+    if (this.#folder) rmSync(this.#folder, { recursive: true, force: true });
   }
 
   /** A topic's records as text. Those of one key are in order. */
@@ -207,8 +209,8 @@ export class Simulation {
   }
 
   #restore(worker, topic, partition, changes) {
-    const path = join(this.#folder, `${worker.id}-${topic}-${partition}`);
-    const disk = this.#disks.get(path) ?? new LocalStore(path);
+    const path = join(this.#folder ?? "", `${worker.id}-${topic}-${partition}`);
+    const disk = this.#disks.get(path) ?? (this.#folder ? new LocalStore(path) : new MemoryDisk());
     this.#disks.set(path, disk);
     const log = this.topics.get(topic)[partition];
     const rest = log
@@ -223,7 +225,15 @@ export class Simulation {
     return disk;
   }
 
-  #read({ core, state, row, log }): void {
+  /** Most often one that has something to do. */
+  #taskOf({ tasks }) {
+    const busy = tasks.filter(({ core, log }) => core.position < log.length || core.isWaiting);
+    return pick(this.#random, busy.length > 0 && this.#random(4) > 0 ? busy : tasks);
+  }
+
+  #read(task): void {
+    const { core, state, row, log } = task;
+    task.isSaved = false;
     const end = Math.min(log.length, core.position + 1 + this.#random(8));
     let offset = core.position;
     const fetched = [];
@@ -263,8 +273,9 @@ export class Simulation {
         write: (partition, record) => worker.writes.push([name, partition, frozen(record)]),
       }),
     };
-    for (const { state, core } of worker.tasks) while (state && !this.#inSlice(() => core.seal(NOW)));
-    for (const { state } of worker.tasks) state?.log(outbox, NOW);
+    const touched = worker.tasks.filter(({ isSaved }) => !isSaved);
+    for (const { state, core } of touched) while (state && !this.#inSlice(() => core.seal(NOW)));
+    for (const { state } of touched) state?.log(outbox, NOW);
     const ends = worker.writes
       .splice(0)
       .map(([topic, partition, record]) => [
@@ -272,7 +283,8 @@ export class Simulation {
         this.topics.get(topic)[partition].push(record),
       ]);
     this.deadLetters.push(...worker.letters.splice(0));
-    for (const task of worker.tasks) {
+    for (const task of touched) {
+      task.isSaved = true;
       const { run } = task.pipeline;
       const { key, value } = checkpointRecord(
         { id: run, run },
@@ -304,10 +316,11 @@ export class Simulation {
   }
 
   #isDone(): boolean {
+    const hasWork = (task) => task.core.advance?.(NOW) && !(task.isSaved = false);
     const isThrough = ({ tasks, writes, letters }) =>
-      tasks.every(
-        ({ core, log }) => core.position === log.length && !core.isWaiting && !core.advance?.(NOW),
-      ) && writes.length + letters.length === 0;
+      tasks.every(({ core, log }) => core.position === log.length && !core.isWaiting) &&
+      !tasks.some(hasWork) &&
+      writes.length + letters.length === 0;
     if (this.#unsent.length > 0 || !this.#workers.every(isThrough)) return false;
     for (const worker of this.#workers) this.#commit(worker);
     return this.#workers.every(isThrough);

@@ -77,10 +77,12 @@ class Sources {
     this.#simulation.append(name, partitions, this.#random(2) === 0);
   }
 
-  async load(): Promise<void> {
-    const statements = [...this.rows].map(([name, rows]) => {
+  /** Puts those that the query names into PostgreSQL. */
+  async load(query: string): Promise<void> {
+    const named = [...this.rows].filter(([name]) => new RegExp(`\\b${name}\\b`).test(query));
+    const statements = named.map(([name, rows]) => {
       const json = Array.from(rows, ([key, value]) => `{"_key":"${key}",${value.slice(1)}`);
-      return `TRUNCATE ${name}; INSERT INTO ${name} SELECT * FROM jsonb_populate_recordset(NULL::${name}, '[${json}]');`;
+      return `DELETE FROM ${name}; INSERT INTO ${name} SELECT * FROM jsonb_populate_recordset(NULL::${name}, '[${json}]');`;
     });
     await postgres.exec(statements.join(""));
   }
@@ -122,17 +124,22 @@ test(
     const compared = new Map<string, [all: number, withRows: number]>();
     for (let seed = FIRST_SEED; seed < FIRST_SEED + QUERIES; seed++) {
       const random = seededRandom(seed);
-      const simulation = new Simulation(seed, mkdtempSync(join(tmpdir(), "millrace-tables-")));
+      const simulation = new Simulation(
+        seed,
+        seed % 10 === 0 ? mkdtempSync(join(tmpdir(), "millrace-tables-")) : undefined,
+      );
       const [sources, grammar] = [new Sources(random, simulation), new Grammar(random)];
       const { specs, batch } = randomCase(random, grammar);
       let hadRows = false;
+      // PGlite has no background process to clear deleted rows away.
+      if (seed % 25 === 0) await postgres.exec(`TRUNCATE ${[...TABLES, STREAM]}`);
       try {
         for (const [name, spec] of Object.entries(specs)) simulation.addPipeline(name, spec);
         for (let point = 0; point <= QUIET_POINTS; point++) {
           if (point < QUIET_POINTS) sources.change();
           else sources.deleteAll();
           simulation.settle();
-          await sources.load();
+          await sources.load(batch);
           const expected = await answerOf(postgres, batch);
           expect(normalized(tableOf(simulation.recordsOf("out")).values())).toEqual(expected);
           hadRows ||= expected.length > 0;
