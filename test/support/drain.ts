@@ -78,6 +78,8 @@ class Progress {
       for (const [partition, end] of ends.entries()) {
         const at =
           checkpoints.of(run, stage).get(partition)?.position ?? source?.startOffsets[partition] ?? 0;
+        if (source === undefined && checkpoints.of(run, stage).get(partition)?.state?.owed)
+          throw new Error(`${id} has yet to write rows of stage ${stage}, partition ${partition}.`);
         if (at < end)
           throw new Error(
             `${id} is at ${at} of ${end} in ${(source ?? shuffle).kafkaName}, partition ${partition}.`,

@@ -38,6 +38,8 @@ export class Simulation {
   /** By name, then partition: the committed records. */
   readonly topics = new Map();
   readonly deadLetters = [];
+  /** While it is set, no partition looks idle. */
+  expectsMore = false;
   readonly #random;
   readonly #folder;
   readonly #pipelines = [];
@@ -45,12 +47,10 @@ export class Simulation {
   readonly #disks = new Map();
   readonly #unsent = [];
   readonly #kinds = new Map();
-  readonly #crashPercent;
   #workers = [];
 
   /** Without a folder, the stores' disks are in memory. */
-  constructor(seed: number, folder?: string, crashPercent = 1) {
-    this.#crashPercent = crashPercent;
+  constructor(seed: number, folder?: string) {
     this.#random = seededRandom(seed);
     this.#folder = folder;
   }
@@ -76,7 +76,8 @@ export class Simulation {
     });
   }
 
-  addPipeline(name, spec): void {
+  /** Returns the kind of its topic. */
+  addPipeline(name, spec): string {
     const declared = declareOrThrow(spec, (topic) => this.#kinds.get(topic.name) ?? "stream");
     this.#kinds.set(name, kindGivenBy(declared.definition));
     const partitioned = (kafkaName, partitions = 1 + this.#random(3)) => (
@@ -96,6 +97,7 @@ export class Simulation {
     });
     const output = { ...partitioned(name), limits: limitsOf(config) };
     this.#pipelines.push({ run: name, timing: definition.timing, stages, graph, output });
+    return this.#kinds.get(name);
   }
 
   /** Runs until every record is through and no state waits for time. */
@@ -106,17 +108,31 @@ export class Simulation {
 
   /** The same, but more records may follow. */
   settle(): void {
-    if (this.#workers.length === 0) this.#restart();
-    for (let turn = 0; !this.#isDone(); turn++) {
+    for (let turn = 0; turn === 0 || !this.#isDone(); turn++) {
       if (turn > 1_000_000) throw new Error("The pipelines never finish.");
-      const [worker, roll] = [pick(this.#random, this.#workers), this.#random(100)];
-      if (roll < this.#crashPercent && turn < 2000) this.#restart();
-      else if (roll < 15) this.#commit(worker);
-      else if (roll < 20) worker.tasks.forEach(({ state }) => state?.flush());
-      else if (roll < 35) this.#snapshot(worker);
-      else if (roll < 50) this.#send(pick(this.#random, this.#unsent));
-      else if (worker.tasks.length > 0) this.#read(this.#taskOf(worker));
+      this.#turn(turn < 2000);
     }
+  }
+
+  /** Goes some way, or none. */
+  proceed(): void {
+    for (let turns = this.#random(4) * this.#random(40); turns > 0; turns--) this.#turn(false);
+  }
+
+  /** All workers lose what they have not committed, and the tasks move. */
+  crash(): void {
+    this.#restart();
+  }
+
+  #turn(mayCrash: boolean): void {
+    if (this.#workers.length === 0) this.#restart();
+    const [worker, roll] = [pick(this.#random, this.#workers), this.#random(100)];
+    if (roll < 1 && mayCrash) this.#restart();
+    else if (roll < 15) this.#commit(worker);
+    else if (roll < 20) worker.tasks.forEach(({ state }) => state?.flush());
+    else if (roll < 35) this.#snapshot(worker);
+    else if (roll < 50) this.#send(pick(this.#random, this.#unsent));
+    else if (worker.tasks.length > 0) this.#read(this.#taskOf(worker));
   }
 
   async close(): Promise<void> {
@@ -134,6 +150,12 @@ export class Simulation {
         value: value && String(value),
         time: timestamp,
       }));
+  }
+
+  /** By stage, the committed checkpoints of a pipeline's tasks. */
+  checkpointsOf(name) {
+    const { stages } = this.#pipelines.find(({ run }) => run === name);
+    return stages.map((_, stage) => [...this.#checkpoints.of(name, stage).values()]);
   }
 
   /** The keys that the changelogs have not deleted. */
@@ -304,7 +326,7 @@ export class Simulation {
       checkpoint: (run, stage, partition) => this.#checkpoints.of(run, stage).get(partition),
       end: (topic, partition) => ({
         offset: this.topics.get(topic)[partition].length,
-        silentMs: this.#unsent.length > 0 ? 0 : LONG_SILENCE_MS,
+        silentMs: this.#unsent.length > 0 || this.expectsMore ? 0 : LONG_SILENCE_MS,
       }),
     };
     for (const task of worker.tasks.filter(({ state }) => state?.task.isWaiting)) {

@@ -1,4 +1,4 @@
-/** A plan that requires a feature, beside released workers and today's. No plan that the operator makes requires one yet. */
+/** A plan that requires a feature, beside released workers and today's. */
 import { expect, onTestFinished, test } from "vitest";
 import { addresses } from "../../operator/cli/flag-values.ts";
 import { WorkerGroup } from "../../operator/controllers/progress/worker-group.ts";

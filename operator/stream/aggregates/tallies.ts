@@ -100,17 +100,21 @@ export class Tallies {
     else if (before.count + weight === 0) changeMoments(tally, aggregate.name, valueIn(before), -1);
   }
 
-  /** Of groups that retract nothing. It costs the size of the sets of `from`. */
-  merge(into: Tallied, from: Tallied): void {
-    this.#aggregates.forEach((aggregate, index) => {
-      if (!hasSet(aggregate)) {
-        mergeMoments(into.tallies[index] as Tally, from.tallies[index] as Tally);
-        return;
-      }
-      for (const { payload, count } of this.#setOf(from, index).items())
+  /** The first half of merging two groups that retract nothing. It may pause, and goes on where it was. */
+  moveSets(into: Tallied, from: Tallied): void {
+    for (const [index, aggregate] of this.#aggregates.entries()) {
+      for (const { payload, count } of hasSet(aggregate) ? this.#setOf(from, index).items() : []) {
         this.change(into, index, inputIn(payload), count, true);
-    });
-    this.discard(from);
+        this.change(from, index, inputIn(payload), -count, false);
+        if (slice.isOver) throw PAUSE;
+      }
+    }
+  }
+
+  /** The second half. */
+  mergeMoments(into: Tallied, from: Tallied): void {
+    for (const [index, aggregate] of this.#aggregates.entries())
+      if (!hasSet(aggregate)) mergeMoments(into.tallies[index] as Tally, from.tallies[index] as Tally);
   }
 
   /** May throw `EvaluationError`. */

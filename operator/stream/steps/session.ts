@@ -25,6 +25,11 @@ import type { StepTask } from "../step-task.ts";
 import { late, type Attempt, type Step, type StepType } from "./step.ts";
 
 const [CELLS, ENDS] = ["c", "e"];
+const MERGING = Span.of(Buffer.of(0));
+
+/** The larger first, or else the earlier. */
+const bySize = ([a, b]: [Group, Group]): [Group, Group] =>
+  (a.rows - b.rows || (b.window?.[0] ?? 0) - (a.window?.[0] ?? 0)) >= 0 ? [a, b] : [b, a];
 
 export const session: StepType<AggregateOperator> = {
   holdsRows: true,
@@ -71,6 +76,7 @@ class Sessions implements Step {
 
     const [keys, inputs] = groupRowIn(body);
     const near = starts.map((start) => groups.cells.find(this.#cellKey(id, start)) as Group);
+    if (near.length > 1) this.#moveSets(...bySize(near as [Group, Group]));
     const start = Math.min(time, ...starts);
     const end = Math.max(time + this.#gapMs, ...near.map(({ window }) => window?.[1] ?? 0));
     const kept = near[starts.indexOf(start)];
@@ -93,13 +99,21 @@ class Sessions implements Step {
     return starts;
   }
 
-  /** The larger one's sets stay where they are. */
+  /** It may pause. The row then comes again, and no session closes before that. */
+  #moveSets(into: Group, from: Group): void {
+    this.#task.resumeAfter = MERGING;
+    this.#groups.tallies.moveSets(into, from);
+    this.#task.resumeAfter = undefined;
+  }
+
+  /** The larger of the two has all the sets by now. */
   #absorb(id: Span, into: Group, other: Group): void {
     const { tallies } = this.#groups;
-    const [large, small] = (into.rows >= other.rows ? [into, other] : [other, into]).map(
-      ({ serial, tallies }): Tallied => ({ serial, tallies }),
-    ) as [Tallied, Tallied];
-    tallies.merge(large, small);
+    const [large, small] = bySize([into, other]).map(({ serial, tallies }) => ({ serial, tallies })) as [
+      Tallied,
+      Tallied,
+    ];
+    tallies.mergeMoments(large, small);
     Object.assign(into, large, { rows: into.rows + other.rows, time: Math.max(into.time, other.time) });
     Object.assign(other, tallies.begin(small.serial), { rows: 0 });
     this.#task.store.delete(this.#endKey(id, other.window?.[0] ?? 0));
@@ -115,11 +129,12 @@ class Sessions implements Step {
   }
 
   /** A timer is not moved when its session grows. */
-  readonly #close = (key: Span, time: number): void => {
+  readonly #close = (key: Span): void => {
     const [id, start] = [idIn(key), timeIn(key)];
     const end = this.#endOf(id, start);
-    if (end > time) this.timers[0].add(end, key);
-    if (end !== time) return;
+    const isOpen = end >= this.#task.watermark(0);
+    if (isOpen) this.timers[0].add(end, key);
+    if (isOpen || end === -Infinity) return;
     this.#groups.close(key);
     this.#task.store.delete(this.#endKey(id, start));
   };

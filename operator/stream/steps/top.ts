@@ -32,9 +32,10 @@ import type { Attempt, Step, StepType } from "./step.ts";
 
 const [CELLS, ROWS, PLACES] = ["c", "m", "p"];
 const WORK_PER_ROW = 3000;
-const TOO_MANY_TIES: Fault = {
+const MAX_TOP_BYTES = 32 * 1024 * 1024;
+const TOO_MANY: Fault = {
   reason: "RecordTooLarge",
-  message: `with their ties, the top rows are more than ${MAX_TOP_ROWS}; use row_number(), or order by more`,
+  message: `with their ties, the top rows are more than ${MAX_TOP_ROWS} or ${MAX_TOP_BYTES} bytes; keep fewer, or order by more`,
 };
 
 export const top: StepType<TopOperator> = {
@@ -146,6 +147,8 @@ class Top implements Step {
       const weight = body === after ? 1 : -1;
       rows.change(sort, weight, payload);
       cell.rows += weight;
+      // Each of its places may get another receipt.
+      if (mayPlace && !cell.isStale) this.#cells.bytes += cell.places * body.length;
       cell.isStale ||= mayPlace;
       cell.time = Math.max(cell.time, message.time);
       slice.spend(WORK_PER_ROW + body.length);
@@ -170,15 +173,16 @@ class Top implements Step {
     const { limit, offset, sharesRanks, overTable } = this.#plan;
     const rows = this.#rowsOf(id);
     let [count, last]: [number, Item | undefined] = [0, undefined];
+    let [bytes, isTooMany] = [0, false];
     for (const { item } of this.#leaders(rows)) {
-      if (++count > MAX_TOP_ROWS) break;
       last = item;
+      isTooMany = ++count > MAX_TOP_ROWS || (bytes += item.payload.length) > MAX_TOP_BYTES;
+      if (isTooMany) break;
       yield;
     }
-    const isTooMany = count > MAX_TOP_ROWS;
     if (isTooMany && last) {
       this.#load(cell, last, 0, 0);
-      this.#plan.emitter.reject(this.#task, TOO_MANY_TIES);
+      this.#plan.emitter.reject(this.#task, TOO_MANY);
     }
 
     let place = 0;
@@ -190,7 +194,7 @@ class Top implements Step {
     for (; cell.places > place; yield) this.#place(id, cell.places--, cell.time, false);
 
     const edge = last && (sharesRanks ? `${rowIn(last.payload).order}\xff` : last.sort);
-    cell.bound = count >= limit ? headOf(edge ?? "") : null;
+    cell.bound = count >= limit && !isTooMany ? headOf(edge ?? "") : null;
     for (const item of overTable || cell.bound === null ? [] : rows.items(cell.bound)) {
       if (item.sort <= (edge ?? "")) continue;
       rows.remove(item);

@@ -38,9 +38,13 @@ export class Checker {
         ...JSON.parse(it.value),
         partition: it.partition,
         place: it.offset,
+        key: it.key,
+        stamp: it.time,
       }));
       if (table === "orders") this.places = Map.groupBy(records, (_, index) => rows[index].id);
-      await postgres.exec(`CREATE TABLE ${table} (${columns}, partition int, place bigint)`);
+      await postgres.exec(
+        `CREATE TABLE ${table} (${columns}, partition int, place bigint, key text, stamp bigint)`,
+      );
       await postgres.query(
         `INSERT INTO ${table} SELECT * FROM json_populate_recordset(null::${table}, $1::text::json)`,
         [JSON.stringify(rows)],
@@ -60,7 +64,9 @@ export class Checker {
   async faultsIn(name: string) {
     const { updates, ordered } = SUBJECTS[name];
     const all = await this.#world.kafka.consume(this.#world.topic("shop", name));
-    const records = updates ? [...new Map(all.map((it) => [it.key, it])).values()] : all;
+    const records = updates
+      ? [...new Map(all.map((it) => [it.key, it])).values()].filter(({ value }) => value !== null)
+      : all;
     return {
       ...this.differences(
         name,

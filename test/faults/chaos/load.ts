@@ -9,6 +9,9 @@ const PAUSE_MS = 100;
 /** Event times lie this far in the past, so that a last record at the present time closes everything. */
 const BEHIND_MS = 3_600_000;
 
+/** Each key comes again and again, in any partition, so both topics can be read as tables too. */
+const keyOf = ({ who, id }: { who?: string; id?: number }): string => who ?? `p${(id ?? 0) % 300}`;
+
 export interface Sent {
   at: number;
   orders: { id: number; who: string; total: number }[];
@@ -101,7 +104,7 @@ export class Load {
         topic,
         messages: values[index].map((value, n) => ({
           partition: n % partitions[index],
-          key: "who" in value ? String(value.who) : null,
+          key: keyOf(value),
           value: JSON.stringify(value),
         })),
       }));

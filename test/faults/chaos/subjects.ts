@@ -17,6 +17,16 @@ const ON = "p.order_id = o.id AND p.at BETWEEN o.at AND o.at + 2000";
 const WINDOW = "at / 10000 * 10000";
 const START = "(extract(epoch FROM window_start) * 1000)::bigint";
 
+/** A key's row is its last record in the partition where it was seen last. */
+const latest = (topic: string) => `(SELECT DISTINCT ON (key) * FROM ${topic}
+  ORDER BY key, max(stamp) OVER (PARTITION BY key, partition) DESC, partition DESC, place DESC)`;
+const standing = (
+  payments: string,
+) => `SELECT p.amount % 7 AS kind, count(*), sum(p.order_id), min(p.id), max(p.id)
+  FROM ${payments} p WHERE p.id % 3 > 0 GROUP BY 1`;
+const payers = (payments: string, orders: string) => `SELECT p.id, o.id AS latest, o.total
+  FROM ${payments} p LEFT JOIN ${orders} o ON o.who = 'c' || (p.amount % 50)::text WHERE p.id IS NOT NULL`;
+
 /** `edits` are other ways to spell the same thing. `ordered` rows must keep the order of the orders. */
 export const STEADY = {
   big: {
@@ -51,6 +61,12 @@ export const STEADY = {
     batch: `SELECT who, ${WINDOW} AS start, count(*), sum(total), max(at) FROM orders WHERE id IS NOT NULL GROUP BY 1, 2`,
     updates: true,
   },
+  standing: {
+    manifest: materializedTopic("standing", { ...common, query: standing("payments"), read: { p: "Table" } }),
+    edits: [{ onError: "Halt" }, { onError: "DeadLetter" }],
+    batch: standing(latest("payments")),
+    updates: true,
+  },
 };
 
 /** These are also suspended, rebuilt and deleted, so they say nothing about the time to recover. */
@@ -68,6 +84,16 @@ export const CHURNED = {
     }),
     batch: `SELECT DISTINCT ON (o.partition, o.place) o.id, p.id AS payment FROM orders o LEFT JOIN payments p ON ${ON}
       ORDER BY o.partition, o.place, p.at, p.partition, p.place`,
+  },
+  payers: {
+    manifest: materializedTopic("payers", {
+      ...common,
+      query: payers("payments", "orders"),
+      read: { p: "Table", o: "Table" },
+      key: "p._key",
+    }),
+    batch: payers(latest("payments"), latest("orders")),
+    updates: true,
   },
   takings: {
     manifest: materializedTopic("takings", {
