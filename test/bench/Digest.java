@@ -41,6 +41,11 @@ public final class Digest {
     System.out.println(count + " " + digest);
   }
 
+  /** What one value adds to a digest. */
+  static long of(byte[] value) {
+    return mix(checksum(value));
+  }
+
   private static long checksum(byte[] bytes) {
     var crc = new CRC32C();
     crc.update(bytes);

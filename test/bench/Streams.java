@@ -15,8 +15,10 @@ import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.kstream.Branched;
+import org.apache.kafka.streams.kstream.Grouped;
 import org.apache.kafka.streams.kstream.JoinWindows;
 import org.apache.kafka.streams.kstream.KStream;
+import org.apache.kafka.streams.kstream.KTable;
 import org.apache.kafka.streams.kstream.Materialized;
 import org.apache.kafka.streams.kstream.Suppressed;
 import org.apache.kafka.streams.kstream.TimeWindows;
@@ -31,12 +33,13 @@ import org.apache.kafka.streams.state.WindowStore;
 
 /**
  * The benchmarks' queries in Kafka Streams: exactly once, one thread, large batches. Its inputs are keyed as it needs
- * them, so it repartitions nothing. Arguments: bootstrap, state folder, query, the outputs' prefix, inputs.
+ * them, so it repartitions only a table's changes. Arguments: bootstrap, state folder, query, the outputs' prefix, inputs.
  */
 public final class Streams {
   private static final ObjectMapper JSON = new ObjectMapper();
   private static final Duration GRACE = Duration.ofSeconds(10);
   private static final BigDecimal EURO = new BigDecimal("0.908");
+  private static final Set<String> OVER_TABLES = Set.of("lookup", "table-aggregate", "foreign-key");
   private static final String[] BID_FIELDS = {"auction", "bidder", "price", "dateTime", "extra"};
 
   public static void main(String[] args) {
@@ -54,12 +57,20 @@ public final class Streams {
     config.put("consumer.max.poll.records", 10_000);
 
     var builder = new StreamsBuilder();
-    KStream<String, byte[]> input = builder.stream(args[4]);
-    if (args[2].equals("fan-out")) fanOut(input, args[3]);
-    else query(args[2], input, () -> builder.stream(args[5])).to(args[3] + 0);
-    var streams = new KafkaStreams(builder.build(), config);
+    if (OVER_TABLES.contains(args[2])) {
+      config.put("topology.optimization", "all");
+      config.put("statestore.cache.max.bytes", 64 * 1024 * 1024);
+      config.put("max.task.idle.ms", 1000);
+      overTables(args[2], builder, args[4], args[5]).to(args[3] + 0);
+    } else if (args[2].equals("fan-out")) {
+      fanOut(builder.stream(args[4]), args[3]);
+    } else {
+      query(args[2], builder.stream(args[4]), () -> builder.stream(args[5])).to(args[3] + 0);
+    }
+    var streams = new KafkaStreams(builder.build(config), config);
     Runtime.getRuntime().addShutdownHook(new Thread(streams::close));
     streams.setStateListener((state, before) -> {
+      if (state == KafkaStreams.State.RUNNING) System.out.println("Joined the group");
       if (state == KafkaStreams.State.ERROR) Runtime.getRuntime().halt(1);
     });
     streams.start();
@@ -79,6 +90,35 @@ public final class Streams {
       case "q5" -> countBids(input);
       default -> throw new IllegalArgumentException(name);
     };
+  }
+
+  private static KStream<String, byte[]> overTables(String name, StreamsBuilder builder, String orders, String customers) {
+    if (name.equals("lookup"))
+      return builder.<String, byte[]>stream(orders).join(builder.<String, byte[]>table(customers), Streams::named);
+    KTable<String, byte[]> table = builder.table(orders);
+    if (name.equals("foreign-key"))
+      return table.join(builder.<String, byte[]>table(customers), order -> customerOf(parse(order)), Streams::named).toStream();
+    // A group's count and its cents share a long.
+    return table
+        .groupBy((key, value) -> {
+          JsonNode order = parse(value);
+          return KeyValue.pair(customerOf(order), (1L << 40) + Math.round(order.path("total").doubleValue() * 100));
+        }, Grouped.with(Serdes.String(), Serdes.Long()))
+        .reduce(Long::sum, (sum, old) -> sum - old)
+        .toStream()
+        .mapValues((customer, both) -> both == 0 ? null : totals(customer, both >> 40, both % (1L << 40)).getBytes());
+  }
+
+  private static String customerOf(JsonNode order) {
+    return order.path("customer").path("id").textValue();
+  }
+
+  private static byte[] named(byte[] order, byte[] customer) {
+    return print(((ObjectNode) parse(order)).retain("id", "total").set("name", parse(customer).get("name")));
+  }
+
+  static String totals(String customer, long count, long cents) {
+    return "{\"customer\":\"" + customer + "\",\"count\":" + count + ",\"sum\":" + cents / 100 + (cents % 100 < 10 ? ".0" : ".") + cents % 100 + "}";
   }
 
   private static KStream<String, byte[]> rows(KStream<String, byte[]> input, ValueMapper<byte[], byte[]> rowOrNull) {

@@ -13,7 +13,7 @@ export class Arena {
   readonly world: World;
   readonly name: string;
   readonly data: DataSet;
-  /** By query, the number of rows that it should give. */
+  /** By query, the number of rows that it should give, or their digest. */
   rows: Record<string, number> = {};
 
   private constructor(world: World, data: DataSet) {
@@ -27,8 +27,10 @@ export class Arena {
     const arena = new Arena(world, data);
     await world.kube.applyReady(arena.#manifest);
     if (data.size === 0) return arena;
-    console.log(`Writing ${arena.records} records`);
-    arena.rows = JSON.parse(await arena.client("Records", data.name, String(data.size), ...arena.inputs));
+    console.log(`Writing ${data.name} of size ${data.size}`);
+    arena.rows = JSON.parse(
+      await arena.client(data.writer ?? "Records", data.name, String(data.size), ...arena.inputs),
+    );
     return arena;
   }
 

@@ -36,7 +36,9 @@ export async function millrace(arena: Arena, specs: object[], program?: string):
       throw new Error("The catalog is behind.");
   });
   // A stateful pipeline has done much of its work by its first row, so its clock starts when the worker has joined.
-  const fromWarmUp = !specs.some((spec) => "join" in spec || "window" in spec || "deduplicate" in spec);
+  const fromWarmUp = !specs.some((spec) =>
+    ["join", "window", "deduplicate", "read"].some((it) => it in spec),
+  );
   return {
     outputs,
     fromWarmUp,

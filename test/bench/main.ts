@@ -9,11 +9,14 @@ import { benchIngest } from "./ingest.ts";
 import { benchFirst, benchState } from "./joins.ts";
 import { benchLatency } from "./latency.ts";
 import { benchNeighbours } from "./neighbours.ts";
+import { benchTable, benchUpdates, TABLE_WORKLOADS } from "./tables.ts";
 import { benchThroughput } from "./throughput.ts";
 import { benchVersus } from "./versus.ts";
 import { WORKLOADS } from "./workloads.ts";
 
 const OTHERS = {
+  ...Object.fromEntries(Object.keys(TABLE_WORKLOADS).map((name) => [name, benchTable])),
+  updates: benchUpdates,
   latency: benchLatency,
   first: benchFirst,
   state: benchState,

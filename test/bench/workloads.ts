@@ -5,6 +5,8 @@ export interface DataSet {
   /** Records in each topic. */
   size: number;
   topics: string[];
+  /** The program that writes it, if not Records.java. */
+  writer?: string;
 }
 
 export interface Workload {
