@@ -19,18 +19,20 @@ function isAlive(pid) {
   }
 }
 
-/** The lines that the demo printed after the command that reads this topic, sorted. */
-function rowsShown(shown: string, topic: string): string[] {
-  const [, rows] = new RegExp(`-C -e -q -t ${topic} .*\\n(?:  awk .*\\n)?((?:[^$\\n].*\\n)*)`).exec(shown);
-  return rows.trimEnd().split("\n").sort();
+/** For each command that reads this topic, the lines that the demo printed after it, sorted. */
+function readingsShown(shown: string, topic: string): string[][] {
+  const reading = new RegExp(`-C -e -q -t ${topic} .*\\n(?:  awk .*\\n)?((?:[^$\\n].*\\n)*)`, "g");
+  return Array.from(shown.matchAll(reading), ([, rows]) => rows.trimEnd().split("\n").sort());
 }
+
+const rowsShown = (shown: string, topic: string): string[] => readingsShown(shown, topic)[0];
 
 test("make demo runs the examples", async () => {
   const shown = await make("demo");
   expect(shown).toContain('c-17  {"id":228930314431312345,"total":100.01,"customer":"c-17"}');
   expect(shown).toContain('c-42  {"orderId":1005,"customer":"c-42","gross":1428.12,"review":"manual"}');
   expect(shown).toContain("cast the text with ::numeric");
-  expect(shown.match(/ True +Ready /g), shown).toHaveLength(13);
+  expect(shown.match(/ True +Ready /g), shown).toHaveLength(15);
   expect(rowsShown(shown, "om_checkout_paid_orders").map((row) => /p-\d/.exec(row)[0])).toEqual([
     "p-1",
     "p-4",
@@ -52,6 +54,20 @@ test("make demo runs the examples", async () => {
       ["c-23", "large", "00:00", 400],
     ]);
   }
+  const france = '{"country":"FR","orders":1,"revenue":80.75,"largest":80.75}';
+  expect(readingsShown(shown, "om_sales_revenue")).toEqual([
+    ['{"country":"DE","orders":3,"revenue":342.86,"largest":310.49}', france],
+    ['{"country":"DE","orders":3,"revenue":153.36,"largest":120.99}', france],
+    ['{"country":"DE","orders":2,"revenue":32.37,"largest":25.25}', france],
+  ]);
+  const written = await shell("kcat -b $KAFKA_BOOTSTRAP -C -e -q -Z -t om_sales_revenue -f '%k %s\\n'");
+  const germany = written.split("\n").filter((record) => record.startsWith('["DE"] '));
+  // Each change is one record, with no tombstone or partial sum before it.
+  expect(germany.slice(-3).map((record) => /"revenue":([\d.]+)/.exec(record)?.[1])).toEqual([
+    "342.86",
+    "153.36",
+    "32.37",
+  ]);
   const suggested = /^ {2}(millrace preview .*)$/m.exec(shown)[1];
   expect((await shell(suggested)).trim().split("\n")).toHaveLength(3);
 });

@@ -43,9 +43,25 @@ const post = (path: string, data: string): string =>
 const postEvents = (query: string): string =>
   `sed "s/2025-06-02/$(date -u +%F)/" examples/data/events.json |\n  ${post(`/api/ingest${query}`, "@-")}`;
 
-/** A meter writes a row again when it changes, and the last under each key stands. */
-const readMeter = (topic: string): string =>
+/** A table gets a row again when it changes, and the last under each key stands. */
+const readTable = (topic: string): string =>
   `${read(topic, "%k\\t%s")} |\n  awk -F '\\t' '{ last[$1] = $2 } END { for (key in last) print last[key] }' | sort`;
+
+/** The records of a sample for `preview --records`, as kcat takes them. */
+const keyedLinesIn = (file: string): string[] =>
+  readFileSync(join(ROOT, file), "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line) as { key: string; value: unknown })
+    .map(({ key, value }) => `${key}=${JSON.stringify(value)}`);
+
+/** Rows may be sent again, since each replaces itself. */
+const writeRows = (topic: string, rows: string[]): string =>
+  `kcat -b $KAFKA_BOOTSTRAP -P -t ${topic} -K = <<'END'\n${rows.join("\n")}\nEND`;
+
+/** Countries, and the orders within one, arrive separately. */
+const showRevenue = (...sums: string[]): Promise<void> =>
+  show(readTable("om_sales_revenue"), (output) => sums.every((sum) => output.includes(`"revenue":${sum},`)));
 
 const hasAllTokens = (output: string): boolean =>
   [350, 75, 30, 400].every((tokens) => output.includes(`"tokens":${tokens}}`));
@@ -87,8 +103,20 @@ heading("Orders that were not paid within half an hour");
 await show(read("om_checkout_unpaid_orders"), lines(2));
 
 heading("Tokens per minute by subject and model, each event counted once");
-await show(readMeter("om_asd_meter_m1"), hasAllTokens);
-await show(readMeter("om_meter_m1"), hasAllTokens);
+await show(readTable("om_asd_meter_m1"), hasAllTokens);
+await show(readTable("om_meter_m1"), hasAllTokens);
+
+const orders = keyedLinesIn("examples/data/sales/orders.jsonl");
+heading("Revenue by country, from a table of customers and one of orders");
+await show(writeRows("om_sales_customers", keyedLinesIn("examples/data/sales/customers.jsonl")));
+await show(writeRows("om_sales_orders", orders.slice(0, -2)));
+await showRevenue("342.86", "80.75");
+heading("Order 3 is changed, and its new total replaces the old");
+await show(writeRows("om_sales_orders", orders.slice(-2, -1)));
+await showRevenue("153.36");
+heading("It is cancelled, and another order becomes the largest");
+await show(writeRows("om_sales_orders", orders.slice(-1)));
+await showRevenue("32.37");
 
 console.log(`
 # Try next
