@@ -62,6 +62,21 @@ describe.concurrent("preview", () => {
     ]);
   });
 
+  test("revenue has neither the cancelled order nor its earlier versions", async ({ expect }) => {
+    const { code, stdout, stderr } = await millrace(suggestedIn("revenue.yaml"));
+    const records = stdout
+      .trim()
+      .split("\n")
+      .sort()
+      .map((line) => JSON.parse(line));
+    expect([code, stderr, ...records.map(({ key, value }) => [key, value])]).toEqual([
+      0,
+      "",
+      ['["DE"]', { country: "DE", orders: 2, revenue: 32.37, largest: 25.25 }],
+      ['["FR"]', { country: "FR", orders: 1, revenue: 80.75, largest: 80.75 }],
+    ]);
+  });
+
   test.for(["meter.yaml", "metering/asd-meter.yaml"])(
     "%s sums tokens by the minute",
     async (file, { expect }) => {
@@ -80,4 +95,12 @@ describe.concurrent("preview", () => {
       ]);
     },
   );
+});
+
+test.concurrent.for(["nexmark", "tpch"])("%s/ is valid, without a warning", async (folder, { expect }) => {
+  expect(await millrace(["validate", "--strict", `examples/${folder}`])).toEqual({
+    code: 0,
+    stderr: "",
+    stdout: expect.stringContaining("no faults"),
+  });
 });

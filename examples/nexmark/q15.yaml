@@ -1,0 +1,26 @@
+# Each day's bids, bidders and auctions, in all and in three bands of price.
+apiVersion: millrace.dev/v1alpha1
+kind: MaterializedTopic
+metadata:
+  name: nexmark-q15
+spec:
+  namespace: nexmark
+  query: |
+    SELECT window_start::date AS day,
+           count(*) AS bids,
+           count(*) FILTER (WHERE price < 10000) AS low_bids,
+           count(*) FILTER (WHERE price >= 10000 AND price < 1000000) AS middle_bids,
+           count(*) FILTER (WHERE price >= 1000000) AS high_bids,
+           count(DISTINCT bidder) AS bidders,
+           count(DISTINCT bidder) FILTER (WHERE price < 10000) AS low_bidders,
+           count(DISTINCT bidder) FILTER (WHERE price >= 10000 AND price < 1000000) AS middle_bidders,
+           count(DISTINCT bidder) FILTER (WHERE price >= 1000000) AS high_bidders,
+           count(DISTINCT auction) AS auctions,
+           count(DISTINCT auction) FILTER (WHERE price < 10000) AS low_auctions,
+           count(DISTINCT auction) FILTER (WHERE price >= 10000 AND price < 1000000) AS middle_auctions,
+           count(DISTINCT auction) FILTER (WHERE price >= 1000000) AS high_auctions
+    FROM bids
+  window:
+    calendar: Day
+  eventTime:
+    bids: time

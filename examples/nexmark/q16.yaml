@@ -1,0 +1,28 @@
+# The figures of q15 for each channel, with the minute of its last bid.
+apiVersion: millrace.dev/v1alpha1
+kind: MaterializedTopic
+metadata:
+  name: nexmark-q16
+spec:
+  namespace: nexmark
+  query: |
+    SELECT channel, window_start::date AS day,
+           to_char(max(time::timestamptz), 'HH24:MI') AS last_minute,
+           count(*) AS bids,
+           count(*) FILTER (WHERE price < 10000) AS low_bids,
+           count(*) FILTER (WHERE price >= 10000 AND price < 1000000) AS middle_bids,
+           count(*) FILTER (WHERE price >= 1000000) AS high_bids,
+           count(DISTINCT bidder) AS bidders,
+           count(DISTINCT bidder) FILTER (WHERE price < 10000) AS low_bidders,
+           count(DISTINCT bidder) FILTER (WHERE price >= 10000 AND price < 1000000) AS middle_bidders,
+           count(DISTINCT bidder) FILTER (WHERE price >= 1000000) AS high_bidders,
+           count(DISTINCT auction) AS auctions,
+           count(DISTINCT auction) FILTER (WHERE price < 10000) AS low_auctions,
+           count(DISTINCT auction) FILTER (WHERE price >= 10000 AND price < 1000000) AS middle_auctions,
+           count(DISTINCT auction) FILTER (WHERE price >= 1000000) AS high_auctions
+    FROM bids
+    GROUP BY channel
+  window:
+    calendar: Day
+  eventTime:
+    bids: time
