@@ -7,3 +7,5 @@ spec:
   namespace: nexmark
   query: |
     SELECT auction, bidder, price, time, extra FROM bids
+  topic:
+    name: q0

@@ -7,3 +7,5 @@ spec:
   namespace: nexmark
   query: |
     SELECT auction, bidder, price * 0.908 AS euros, time, extra FROM bids
+  topic:
+    name: q1

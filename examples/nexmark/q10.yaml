@@ -10,3 +10,5 @@ spec:
            time::timestamptz::date AS day,
            to_char(time::timestamptz, 'HH24:MI') AS minute
     FROM bids
+  topic:
+    name: q10

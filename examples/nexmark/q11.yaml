@@ -11,3 +11,5 @@ spec:
     gap: 10s
   eventTime:
     bids: time
+  topic:
+    name: q11

@@ -10,3 +10,5 @@ spec:
     SELECT bidder, window_start, window_end, count(*) AS bids FROM bids GROUP BY bidder
   window:
     size: 10s
+  topic:
+    name: q12

@@ -9,3 +9,5 @@ spec:
     SELECT b.auction, b.bidder, b.price, b.time, l.label
     FROM bids b
     JOIN labels l ON l.id = b.auction % 10000
+  topic:
+    name: q13

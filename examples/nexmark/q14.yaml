@@ -15,3 +15,5 @@ spec:
            length(extra) - length(replace(extra, 'c', '')) AS letters_c
     FROM bids
     WHERE price * 0.908 > 1000000 AND price * 0.908 < 50000000
+  topic:
+    name: q14

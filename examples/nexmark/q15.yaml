@@ -24,3 +24,5 @@ spec:
     calendar: Day
   eventTime:
     bids: time
+  topic:
+    name: q15

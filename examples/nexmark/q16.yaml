@@ -26,3 +26,5 @@ spec:
     calendar: Day
   eventTime:
     bids: time
+  topic:
+    name: q16

@@ -18,3 +18,5 @@ spec:
     calendar: Day
   eventTime:
     bids: time
+  topic:
+    name: q17

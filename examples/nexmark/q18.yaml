@@ -9,3 +9,5 @@ spec:
     SELECT DISTINCT ON (bidder, auction) auction, bidder, price, channel, url, time, extra
     FROM bids
     ORDER BY bidder, auction, time::timestamptz DESC
+  topic:
+    name: q18

@@ -12,3 +12,5 @@ spec:
       FROM bids
     )
     SELECT * FROM numbered WHERE place <= 10
+  topic:
+    name: q19

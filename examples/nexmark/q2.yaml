@@ -7,3 +7,5 @@ spec:
   namespace: nexmark
   query: |
     SELECT auction, price FROM bids WHERE auction % 123 = 0
+  topic:
+    name: q2

@@ -10,3 +10,5 @@ spec:
     FROM bids b
     JOIN auctions a ON a.id = b.auction
     WHERE a.category = 10
+  topic:
+    name: q20

@@ -18,3 +18,5 @@ spec:
       FROM bids
     )
     SELECT * FROM identified WHERE channel_id IS NOT NULL
+  topic:
+    name: q21

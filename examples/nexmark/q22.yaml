@@ -11,3 +11,5 @@ spec:
       SELECT auction, bidder, price, channel, string_to_array(substring(url FROM '//[^/]+/(.*)'), '/') AS path
       FROM bids
     ) split
+  topic:
+    name: q22

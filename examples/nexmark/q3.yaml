@@ -10,3 +10,5 @@ spec:
     FROM auctions a
     JOIN people p ON p.id = a.seller
     WHERE a.category = 10 AND p.state IN ('OR', 'ID', 'CA')
+  topic:
+    name: q3

@@ -20,3 +20,5 @@ spec:
   eventTime:
     a: time
     b: time
+  topic:
+    name: q4

@@ -19,3 +19,5 @@ spec:
     emit: Final
   eventTime:
     bids: time
+  topic:
+    name: q5

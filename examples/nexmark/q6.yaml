@@ -23,3 +23,5 @@ spec:
   eventTime:
     a: time
     b: time
+  topic:
+    name: q6

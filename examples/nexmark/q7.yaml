@@ -17,3 +17,5 @@ spec:
     before: 10s
   eventTime:
     bids: time
+  topic:
+    name: q7

@@ -23,3 +23,5 @@ spec:
   eventTime:
     people: time
     auctions: time
+  topic:
+    name: q8

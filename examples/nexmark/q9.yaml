@@ -17,3 +17,5 @@ spec:
   eventTime:
     a: time
     b: time
+  topic:
+    name: q9

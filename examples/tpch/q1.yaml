@@ -18,3 +18,5 @@ spec:
            avg(quantity) AS mean_quantity, avg(price) AS mean_price, avg(discount) AS mean_discount
     FROM shipped
     GROUP BY flag, status
+  topic:
+    name: q1

@@ -16,3 +16,5 @@ spec:
     GROUP BY c.c_custkey, c.c_name, c.c_address, c.c_phone, c.c_acctbal, c.c_comment, n.n_name
     ORDER BY lost DESC, c.c_custkey
     LIMIT 20
+  topic:
+    name: q10

@@ -16,3 +16,5 @@ spec:
       AND l.l_receiptdate::date > l.l_commitdate::date
       AND extract(year FROM l.l_receiptdate::date) = 1994
     GROUP BY l.l_shipmode
+  topic:
+    name: q12

@@ -13,3 +13,5 @@ spec:
       WHERE l.l_shipdate::date BETWEEN date '1995-09-01' AND date '1995-09-30'
     )
     SELECT 100 * coalesce(sum(net) FILTER (WHERE promoted), 0) / sum(net) AS percent FROM sold
+  topic:
+    name: q14

@@ -16,3 +16,5 @@ spec:
     GROUP BY o.o_orderkey, o.o_orderdate, o.o_shippriority
     ORDER BY revenue DESC, o.o_orderdate, o.o_orderkey
     LIMIT 10
+  topic:
+    name: q3

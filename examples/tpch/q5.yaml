@@ -15,3 +15,5 @@ spec:
     JOIN region r ON r.r_regionkey = n.n_regionkey
     WHERE r.r_name = 'ASIA' AND extract(year FROM o.o_orderdate::date) = 1994
     GROUP BY n.n_name
+  topic:
+    name: q5

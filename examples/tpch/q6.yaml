@@ -9,3 +9,5 @@ spec:
     SELECT sum(l_extendedprice * l_discount) AS gain
     FROM lineitem
     WHERE extract(year FROM l_shipdate::date) = 1994 AND l_discount BETWEEN 0.05 AND 0.07 AND l_quantity < 24
+  topic:
+    name: q6
