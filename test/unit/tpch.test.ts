@@ -37,6 +37,7 @@ test.each(QUERIES)("%s gives PostgreSQL's answer after each round of changes", a
   const { sources } = declareOrThrow(specs[name], () => "table");
   simulation.addPipeline("out", specs[name]);
 
+  const unlimited = specs[name].query.replace(/LIMIT \d+/, "");
   const answers = new Set();
   for (const [at, round] of rounds.entries()) {
     for (const source of sources) send(simulation, source.name, round[source.name].changes);
@@ -47,6 +48,10 @@ test.each(QUERIES)("%s gives PostgreSQL's answer after each round of changes", a
     // An aggregate alone has a row even when nothing passes WHERE.
     expect(expected.join()).not.toContain("null");
     expect(normalized(tableOf(simulation.recordsOf("out")).values()), `round ${at}`).toEqual(expected);
+    if (unlimited !== specs[name].query)
+      expect((await answerOf(postgres, unlimited)).length, "LIMIT leaves rows out").toBeGreaterThan(
+        expected.length,
+      );
     answers.add(expected.join());
   }
   expect(answers.size, "each round changes the answer").toBe(QUIET_POINTS);

@@ -37,6 +37,7 @@ const after = (day: string, days: number): string =>
 
 function rowMakers(random: Random) {
   const oneOf = (...values) => pick(random, values);
+  const nation = () => oneOf(0, random(KEYS.nation));
   const near = (days) => after(pick(random, days), random(3) - 1);
   return {
     region: (id) => ({ r_regionkey: id, r_name: id === 0 ? "ASIA" : oneOf("ASIA", "EUROPE", "AFRICA") }),
@@ -45,12 +46,12 @@ function rowMakers(random: Random) {
       n_name: `Nation ${id}${oneOf("", " renamed")}`,
       n_regionkey: id < 2 ? 0 : random(KEYS.region),
     }),
-    supplier: (id) => ({ s_suppkey: id, s_nationkey: random(KEYS.nation) }),
+    supplier: (id) => ({ s_suppkey: id, s_nationkey: nation() }),
     customer: (id) => ({
       c_custkey: id,
       c_name: `Customer ${id}`,
       c_address: `${random(100)} Mill Lane`,
-      c_nationkey: random(KEYS.nation),
+      c_nationkey: nation(),
       c_phone: `555-01${10 + random(90)}`,
       c_acctbal: (random(1_000_000) - 100_000) / 100,
       c_mktsegment: oneOf("BUILDING", "MACHINERY"),
