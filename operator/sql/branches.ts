@@ -3,7 +3,7 @@ import { EvaluationError } from "./errors.ts";
 import { compileExpression } from "./evaluate.ts";
 import type { Expression } from "./expression.ts";
 import { fail, type Branch } from "./folding.ts";
-import { expect, expression, keepingJsonb, unify } from "./operators.ts";
+import { expect, expression, keepingForm, unify } from "./operators.ts";
 import { Frame } from "./row.ts";
 import type { Value } from "./value.ts";
 
@@ -15,7 +15,7 @@ export function coalesce(parts: Part[]): Expression {
   const given = parts.map((it) => it.built);
   const { type, operands } = unify(given);
   const label = `COALESCE(${given.map((it) => it.label).join(", ")})`;
-  return keepingJsonb(expression({ kind: "coalesce", operands }, type, label), given);
+  return keepingForm(expression({ kind: "coalesce", operands }, type, label), given);
 }
 
 export function cases(arms: { when: Part; then: Part }[], otherwise: Part): Expression {
@@ -28,7 +28,7 @@ export function cases(arms: { when: Part; then: Part }[], otherwise: Part): Expr
     const arm = arms[index];
     return arm === undefined ? [result] : [expect("boolean", arm.when.built), result];
   });
-  return keepingJsonb(expression({ kind: "case", operands }, type, "CASE"), given);
+  return keepingForm(expression({ kind: "case", operands }, type, "CASE"), given);
 }
 
 function hasWayOut(arms: { when: Part; then: Part }[], otherwise: Part): boolean {

@@ -37,6 +37,11 @@ export function requireTopic(node: Node, text: SqlSource): RangeVar {
   const refuse = (message: string): QueryError => new QueryError(message, text.locate("FROM"));
   const call = "RangeFunction" in node ? callIn(node.RangeFunction) : {};
   if (/^(tumble|hop)$/.test(lastName(call.funcname))) throw new QueryError(WINDOW_IN_FROM, call.location);
+  if (givesRows(lastName(call.funcname)))
+    throw new QueryError(
+      "an array is read beside its topic; write FROM orders, jsonb_array_elements(items) item",
+      call.location,
+    );
   if (!("RangeVar" in node) || !node.RangeVar.inh)
     throw refuse('FROM takes the name of a topic, in double quotes if it is a reserved word such as "user"');
   if (node.RangeVar.catalogname !== undefined)

@@ -25,18 +25,29 @@ export class GroupScope {
   /** None without a window. */
   readonly #bounds: string[];
 
-  /** `rows` is the scope of the GROUP BY terms and of the aggregates' arguments. */
-  constructor(clause: Node[], targets: ResTarget[], text: SqlSource, rows: Scope, isWindowed: boolean) {
+  /**
+   * `rows` is the scope of the GROUP BY terms and of the aggregates' arguments. `fieldOf` gives the field that a term
+   * names, if that beats the select list's column.
+   */
+  constructor(
+    clause: Node[],
+    targets: ResTarget[],
+    text: SqlSource,
+    rows: Scope,
+    isWindowed: boolean,
+    fieldOf?: (term: Node) => Node | undefined,
+  ) {
     this.#rows = rows;
     this.#bounds = isWindowed ? BOUNDS : [];
     for (const term of clause) {
       if ("GroupingSet" in term && term.GroupingSet.kind === "GROUPING_SET_EMPTY") continue;
-      const node = selected(term, targets);
+      const node = fieldOf?.(term) ?? selected(term, targets);
       if (this.#boundIn(node) >= 0) continue;
       const signature = signatureOf(node, text, this.#lenient);
       if (this.#keys.has(signature)) continue;
       const key = new Analyzer(text, rows).expression(node);
-      this.#keys.set(signature, cell(FIRST_TERM + this.grouping.keys.push(key) - 1, key.type, key.label));
+      const value = cell(FIRST_TERM + this.grouping.keys.push(key) - 1, key.type, key.label);
+      this.#keys.set(signature, key.isArray ? { ...value, isArray: true } : value);
     }
   }
 

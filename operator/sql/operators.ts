@@ -247,6 +247,8 @@ export function cast(operand: Expression, { type, apply }: Cast, typeName: strin
   const isRaw = (type === "text" || type === "bytea") && operand.kind === "field" && isWholeValue(operand);
   const source = isRaw ? wholeText(operand.input, "value") : operand;
   if (operand.type === "text[]" && typeName === "text[]") return operand;
+  if (operand.isArray && type === "text")
+    throw new QueryError(`${operand.label} is an array; write it as text with array_to_string(…, ',')`);
   const before = CONVERSIONS[operand.type]?.[type];
   const build = (): Expression =>
     strict(type, label, [source], before ? (value) => apply(before(value) ?? value) : apply);
@@ -278,4 +280,9 @@ export function markedJsonb(result: Expression): Expression {
 export function keepingJsonb(result: Expression, sources: Expression[]): Expression {
   const telling = sources.filter((it) => it.kind !== "literal" || it.isJsonb);
   return telling.length > 0 && telling.every((it) => it.isJsonb) ? markedJsonb(result) : result;
+}
+
+/** For a result that is one of its sources. */
+export function keepingForm(result: Expression, sources: Expression[]): Expression {
+  return sources.some((it) => it.isArray) ? { ...result, isArray: true } : keepingJsonb(result, sources);
 }

@@ -31,6 +31,8 @@ export interface TopicBinding {
   /** Of a subquery: the columns that it names, and whether it has no others. */
   columns?: Map<string, Expression>;
   isClosed?: boolean;
+  /** Those of its columns that only their own spelling reads. */
+  quoted?: ReadonlySet<string>;
 }
 
 /** How a query may refer to the items of an array in FROM. */
@@ -52,7 +54,7 @@ export class RowScope implements Scope {
   readonly shared = new Map<string, Expression>();
   readonly #outer: RowScope | undefined;
 
-  /** `outer` is the scope of the query around a subquery. Its names need their qualifiers. */
+  /** `outer` is the scope of the query around a subquery. Its names need their qualifiers, unless all of these are known. */
   constructor(topics: TopicBinding[] = [{ input: 0, qualifiers: [] }], outer?: RowScope) {
     this.topics = topics;
     this.#outer = outer;
@@ -63,8 +65,9 @@ export class RowScope implements Scope {
   }
 
   resolve(names: string[], folded: string, spread: boolean): Expression {
-    if (this.#outer && !this.#qualifies(names, folded) && this.#outer.#reaches(names, folded))
-      return this.#outer.resolve(names, folded, spread);
+    if (this.#outer && !this.#qualifies(names, folded))
+      if (this.#outer.#reaches(names, folded) || this.#lacks(names[0] ?? "_value"))
+        return this.#outer.resolve(names, folded, spread);
     const [base, path] = this.#item(names, folded) ?? this.#field(names, folded, spread);
     const found = path.reduce((it, name) => member(it, literal(name, "text")), base);
     return { ...found, label: names.join(".") || "*" };
@@ -77,6 +80,17 @@ export class RowScope implements Scope {
         Array.from(columns, ([name, expression]) => ({ name, expression })),
       ),
     ];
+  }
+
+  /** Whether a subquery or an array in FROM is known to have a column of this name. */
+  declares(name: string): boolean {
+    const isItem = this.items.some(({ named, columns }) => named && columns.has(name.toLowerCase()));
+    return isItem || this.shared.has(name) || this.topics.some((it) => columnOf(it, name));
+  }
+
+  #lacks(name: string): boolean {
+    const isKnown = this.topics.every(({ isClosed, alias }) => isClosed && alias !== name.toLowerCase());
+    return isKnown && !this.declares(name) && !recordColumn(0, name);
   }
 
   #item(names: string[], folded: string): [Expression, string[]] | undefined {
@@ -137,11 +151,30 @@ export class RowScope implements Scope {
   }
 }
 
-/** A subquery's columns are the query's own names, so their letter case may vary as in PostgreSQL. */
-function columnOf({ columns }: TopicBinding, name = ""): Expression | undefined {
-  return (
-    columns?.get(name) ?? columns?.entries().find(([it]) => it.toLowerCase() === name.toLowerCase())?.[1]
-  );
+function columnOf({ columns, quoted }: TopicBinding, name = ""): Expression | undefined {
+  return columns?.get(nameAmong(columns, name, quoted) ?? name);
+}
+
+const FOLDED = new WeakMap<object, Map<string, string>>();
+
+/** Columns have the query's own names, so their letter case may vary as in PostgreSQL, unless they are `quoted`. */
+export function nameAmong(
+  columns: ReadonlyMap<string, unknown>,
+  name: string,
+  quoted?: ReadonlySet<string>,
+): string | undefined {
+  if (columns.has(name)) return name;
+  const folds = (it: string): boolean => !quoted?.has(it) || it === it.toLowerCase();
+  const folded =
+    FOLDED.get(columns) ??
+    new Map(
+      columns
+        .keys()
+        .filter(folds)
+        .map((it) => [it.toLowerCase(), it]),
+    );
+  FOLDED.set(columns, folded);
+  return folds(name) ? folded.get(name.toLowerCase()) : undefined;
 }
 
 function ambiguous(topics: TopicBinding[], path: string[]): QueryError {

@@ -14,13 +14,14 @@ export function targetsOf(list: Node[] = []): ResTarget[] {
 
 /**
  * The output's columns, or nothing for a lone `*`, which passes the value unread. `sourceLocation` is where
- * the name after FROM stands.
+ * the name after FROM stands. The first `nameless` columns are read by their places, so they need no names.
  */
 export function analyzeSelectList(
   targets: ResTarget[],
   source: SqlSource,
   scope: Scope,
   sourceLocation?: number,
+  nameless = 0,
 ): Column[] | undefined {
   if (targets.length === 0)
     throw new QueryError('select at least one field, or *; a field called all is "all"', 0);
@@ -33,7 +34,9 @@ export function analyzeSelectList(
     // An alias is its target's last token, before the comma or the FROM that precedes whatever comes next.
     const next = targets[index + 1]?.location ?? sourceLocation;
     const typedAlias = (): string => (next === undefined ? source.lastName() : source.nameAt(next, -2));
-    const name = alias === undefined ? impliedName(val, source) : typedAlias();
+    const given = alias === undefined ? impliedName(val, source) : typedAlias();
+    const name =
+      index < nameless && (given === undefined || names.has(given)) ? `?column${index + 1}?` : given;
     if (name === undefined) throw new QueryError(`give ${expression.label} a name with AS`, location);
     if (names.has(name)) throw new QueryError(`two columns are called ${name}; rename one with AS`, location);
     names.add(name);

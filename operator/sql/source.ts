@@ -28,6 +28,7 @@ export class SqlSource {
   readonly #text: string;
   readonly #prefix: string;
   #tokens: ScanToken[] = [];
+  #quotedNames: Set<string> | undefined;
 
   constructor(text: string, form: "statement" | "fragment") {
     this.#prefix = form === "fragment" ? FRAGMENT_PREFIX : "";
@@ -143,6 +144,13 @@ export class SqlSource {
       start,
       this.#tokens[this.#indexAt(end) + distance - 1]?.end,
     );
+  }
+
+  /** The names that stand in double quotes anywhere in the text. */
+  get quotedNames(): ReadonlySet<string> {
+    return (this.#quotedNames ??= new Set(
+      this.#tokens.flatMap(({ text }, at) => (text.startsWith('"') ? this.#name(at) : [])),
+    ));
   }
 
   /** The last name in the text. */

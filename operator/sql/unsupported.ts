@@ -124,6 +124,15 @@ export function refuseNode(node: Node, word: string): QueryError {
       return new QueryError(`${word} is a reserved word; ${quoted}`);
     case "SubLink":
       return new QueryError("a subquery stands in FROM, or after EXISTS or IN in WHERE; join it in FROM");
+    case "GroupingSet":
+    case "GroupingFunc":
+      return new QueryError(
+        "grouping sets are not supported; write a SELECT for each set, with UNION ALL between them",
+      );
+    case "RowExpr":
+      return new QueryError(
+        "a row of values is not supported here; list them without parentheses, or wrap them in jsonb_build_array()",
+      );
     case "ParamRef":
       return new QueryError("parameters are not supported; write the value itself");
     default:

@@ -5,27 +5,30 @@ import { Analyzer } from "../analyzer.ts";
 import { MismatchError, QueryError } from "../errors.ts";
 import { expressionsIn, inputsOf, type Expression } from "../expression.ts";
 import { fragment } from "../fragments.ts";
-import { bareName, GroupScope } from "../grouping.ts";
+import { GroupScope } from "../grouping.ts";
 import { literal, not, isTruth } from "../operators.ts";
-import type { Column, Unnest } from "../query.ts";
+import type { Unnest } from "../query.ts";
 import { RowScope, wholeValue, type Scope } from "../scope.ts";
 import { analyzeSelectList, explaining, namedColumns, targetsOf, unnesting } from "../select-list.ts";
-import { signatureOf } from "../signature.ts";
-import { lastName, nodesIn } from "../syntax.ts";
+import { isLinear } from "../survey.ts";
+import { lastName, locationOf, nodesIn } from "../syntax.ts";
 import type { Context, Surroundings } from "./context.ts";
 import { unnested, type Subquery } from "./from.ts";
 import { distinct, grouped, isGrouping } from "./groups.ts";
+import { columnNamer, fieldsFirst, NO_SUCH_PLACE, withKnownColumns } from "./names.ts";
 import { isRanking, OverCalls, windowOf } from "./over.ts";
-import { everythingOf, project, type Selected } from "./projection.ts";
+import { copiedRow, everythingOf, project, type Selected } from "./projection.ts";
 import { filtered, inputsIn, over, type Relation } from "./relation.ts";
 import { rankingIn, top, type Ranking } from "./top.ts";
 import { FromWhere } from "./where.ts";
 
-/** The spec's own expressions, which belong to the outermost SELECT. */
+/** What is said of a SELECT from outside. The spec's own expressions belong to the outermost. */
 export interface Beside {
   key?: string;
   deleteWhen?: string;
   identity?: string[];
+  /** Of a subquery: how many of its first columns are read by their places. */
+  nameless?: number;
 }
 
 export function analyzeBlock(
@@ -47,8 +50,10 @@ export function analyzeBlock(
   const visible = inputsIn(relation.rows);
 
   const window = isGrouping(select) ? context.windowOver(relation) : undefined;
+  // A linear query's window groups by the select list's column, over a table as over a stream.
+  const fieldOf = window && isLinear(select, true) ? undefined : fieldsFirst(targets, rows, text);
   const groups = isGrouping(select)
-    ? new GroupScope(select.groupClause ?? [], targets, text, rows, window !== undefined)
+    ? new GroupScope(select.groupClause ?? [], targets, text, rows, window !== undefined, fieldOf)
     : undefined;
   const overs = new OverCalls(relation, select, text, rows);
   const unnests: Unnest[] = [];
@@ -63,22 +68,21 @@ export function analyzeBlock(
         if (items) unnests.push({ array: items.array, input: items.input, keepsEmpty: false });
         return items;
       }));
-  const columns = analyzeSelectList(targets, text, listScope, listEnd) ?? [{ spread: wholeValue(0) }];
+  const columns = analyzeSelectList(targets, text, listScope, listEnd, beside.nameless) ?? [
+    { spread: wholeValue(0) },
+  ];
   if (groups && select.havingClause)
     groups.grouping.having = new Analyzer(text, explaining(plain, named, "HAVING")).condition(
       select.havingClause,
     );
 
   const isDistinct = select.distinctClause?.some((it) => Object.keys(it).length === 0) ?? false;
-  const nameOf = (node: Node): string | undefined => columnNamedBy(node, targets, columns, context);
+  const nameOf = columnNamer(targets, columns, rows, text);
+  const values = new Map<string | undefined, Expression>(
+    columns.flatMap((it) => ("name" in it ? [[it.name, it.expression] as const] : [])),
+  );
   const expressionOf = (node: Node): Expression => new Analyzer(text, plain).expression(node);
-  const term = (node: Node): Expression => {
-    const name = nameOf(node);
-    return (
-      columns.flatMap((it) => ("name" in it && it.name === name ? it.expression : []))[0] ??
-      expressionOf(node)
-    );
-  };
+  const term = (node: Node): Expression => values.get(nameOf(node)) ?? expressionOf(node);
   const ranking = isDistinct ? undefined : rankingIn(select, term, context);
   const numbering =
     rankedAt < 0 ? undefined : numberingOf(targets[rankedAt] as ResTarget, select, expressionOf);
@@ -98,32 +102,57 @@ export function analyzeBlock(
   );
   relation = groups ? grouped(relation, groups.grouping, context, window) : overs.appliedTo(relation);
   relation = unnests.reduce((before, unnest) => unnested(before, unnest), relation);
-  const selected = project(relation, columns, context.addRow(), { subqueries: rows.topics, key });
-  if (isDistinct) return analyzeEnd(distinct(selected, context), select, context, beside, nameOf);
+  const listed = withKnownColumns(columns, rows, from.hasOuterJoin);
+  const selected = project(relation, listed, context.addRow(), { subqueries: rows.topics, key });
+  if (isDistinct) {
+    const brought = rows.topics.filter(({ input }) => columns.some((it) => copiedRow(it) === input));
+    const qualifiers = brought.flatMap(({ alias, qualifiers }) => (alias ? [[alias]] : qualifiers));
+    return analyzeEnd(distinct(selected, context), select, context, beside, { nameOf, qualifiers });
+  }
   if (ranking) return top(selected, ranking, context, { keepsKey: key !== undefined });
-  if (!numbering) return selected;
+  if (!numbering)
+    return {
+      ...selected,
+      untyped: new Map(
+        columns.flatMap((it) =>
+          "name" in it && isUntyped(it.expression) ? [[it.name, it.expression] as const] : [],
+        ),
+      ),
+    };
   const name = columns.flatMap((it) => ("name" in it && it.expression === RANK ? it.name : []))[0] ?? "";
   return top(selected, numbering, context, { column: { name, location: numbering.location } });
 }
 
-/** The end of a SELECT DISTINCT or a UNION, where ORDER BY and `spec.key` see only its columns. */
+const isUntyped = (it: Expression): boolean =>
+  it.kind === "literal" && (it.untyped ?? (it.value === null && it.type === "any"));
+
+/**
+ * The end of a SELECT DISTINCT or a UNION, where ORDER BY and `spec.key` see only its columns. `qualifiers` are those of the
+ * topics that a `*` brings.
+ */
 export function analyzeEnd(
   rows: Selected,
   select: SelectStmt,
   context: Context,
   { key }: Beside,
-  nameOf: (node: Node) => string | undefined = () => undefined,
+  { nameOf, qualifiers = [] }: { nameOf?: (node: Node) => string | undefined; qualifiers?: string[][] } = {},
 ): Selected {
   const scopeOf = ({ input, columns, isClosed }: Selected): RowScope =>
-    new RowScope([{ input, alias: undefined, qualifiers: [], columns, isClosed }]);
+    new RowScope([{ input, qualifiers, columns, isClosed, quoted: context.text.quotedNames }]);
   const given = key === undefined ? undefined : fragment("key", key, scopeOf(rows), "expression").expression;
   const keyed = given
     ? project(rows.relation, [everythingOf(rows)], context.addRow(), { subqueries: [rows], key: { given } })
     : rows;
-  const term = (node: Node): Expression =>
-    keyed.columns.get(nameOf(node) ?? "") ??
-    ("A_Const" in node ? [...keyed.columns.values()][(node.A_Const.ival?.ival ?? 0) - 1] : undefined) ??
-    new Analyzer(context.text, scopeOf(keyed)).expression(node);
+  const places = [...keyed.columns.values()];
+  const term = (node: Node): Expression => {
+    const column =
+      keyed.columns.get(nameOf?.(node) ?? "") ??
+      ("A_Const" in node
+        ? places[(node.A_Const.ival?.ival ?? 0) - 1]
+        : new Analyzer(context.text, scopeOf(keyed)).expression(node));
+    if (column === undefined) throw new QueryError(NO_SUCH_PLACE, locationOf(node));
+    return column;
+  };
   const ranking = rankingIn(select, term, context);
   return ranking ? top(keyed, ranking, context, { keepsKey: given !== undefined }) : keyed;
 }
@@ -195,34 +224,6 @@ function numberingOf(
     sharesRanks: lastName(call.funcname) === "rank",
     location,
   };
-}
-
-const ANY_NAME: Scope = { resolve: (names) => literal(names.join("."), "text") };
-
-/** A term of ORDER BY or DISTINCT ON may give a column by its place, its name or its expression. */
-function columnNamedBy(
-  node: Node,
-  targets: ResTarget[],
-  columns: Column[],
-  { text }: Context,
-): string | undefined {
-  const names = columns.map((it) => ("name" in it ? it.name : undefined));
-  const isListed = names.every((it) => it !== undefined) && names.length === targets.length;
-  if ("A_Const" in node) {
-    const name = isListed ? names[(node.A_Const.ival?.ival ?? 0) - 1] : undefined;
-    if (name === undefined)
-      throw new QueryError(
-        "a constant here is the place of a named column; write its name",
-        node.A_Const.location,
-      );
-    return name;
-  }
-  const same = ({ val }: ResTarget): boolean =>
-    val !== undefined && signatureOf(val, text, ANY_NAME) === signatureOf(node, text, ANY_NAME);
-  return (
-    names.find((it) => it?.toLowerCase() === bareName(node)?.toLowerCase() && it) ??
-    (isListed ? names[targets.findIndex(same)] : undefined)
-  );
 }
 
 function requireOwnRows(expressions: Expression[], own: number[]): void {

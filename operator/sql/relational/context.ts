@@ -1,13 +1,14 @@
 import type { Node } from "libpg-query";
 import { QueryError } from "../errors.ts";
-import { conjunctsOf, type Expression } from "../expression.ts";
+import type { Expression } from "../expression.ts";
 import { isAbout } from "../from-items.ts";
 import { ByAlias, EventTimes } from "../fragments.ts";
 import type { TopicName } from "../query.ts";
-import { RowScope, type TopicBinding } from "../scope.ts";
+import type { RowScope, TopicBinding } from "../scope.ts";
 import { signatureOfColumn } from "../signature.ts";
 import type { SqlSource } from "../source.ts";
 import { referenceKey } from "../survey.ts";
+import { timestampOf } from "./projection.ts";
 import { over, type JoinOperator, type Relation, type SourceOperator } from "./relation.ts";
 import type { TopOperator, Window } from "./relation.ts";
 
@@ -83,7 +84,7 @@ export class Context {
       key: { input, isArray: false },
       isTable: false,
       isGrouped: false,
-      times: [signature ?? signatureOfColumn(new RowScope([binding]).resolve(["_time"], "_time", false))],
+      times: [signature ?? timestampOf(input)],
     };
     return isTable ? over({ kind: "table", input, source, eventTime }, [records], { isTable }) : records;
   }
@@ -95,18 +96,27 @@ export class Context {
     return this.settings.window;
   }
 
-  /** Takes the bounds that a condition puts on the ranks of subqueries, or on those in some rows of the frame. */
-  boundRanks(condition: Expression | undefined, rows?: number[]): void {
-    for (const term of conjunctsOf(condition)) {
-      if (term.kind !== "compare") continue;
-      const [left, right] = term.operands;
-      const [column, bound, strictly] = right.kind === "literal" ? [left, right, "<"] : [right, left, ">"];
-      if (bound.kind !== "literal" || typeof bound.value !== "number") continue;
-      if (![strictly, `${strictly}=`, "="].includes(term.operator)) continue;
-      if (rows && !isAbout(column, rows)) continue;
-      const limit = Math.max(0, bound.value - Number(term.operator === strictly));
-      for (const [top, ranking] of this.rankings)
-        if (ranking.column === signatureOfColumn(column)) top.limit = Math.min(top.limit, limit);
+  /** Takes the bounds that a condition puts on the ranks in these rows of the frame. */
+  boundRanks(condition: Expression | undefined, rows: number[]): void {
+    if (condition === undefined) return;
+    for (const [top, { column }] of this.rankings) {
+      const isRank = (it: Expression): boolean =>
+        it.type === "integer" && isAbout(it, rows) && signatureOfColumn(it) === column;
+      top.limit = Math.min(top.limit, boundIn(condition, isRank));
     }
   }
+}
+
+/** The greatest rank that can meet the condition. */
+function boundIn(condition: Expression, isRank: (it: Expression) => boolean): number {
+  if (condition.kind === "and" || condition.kind === "or") {
+    const bounds = condition.operands.map((it) => boundIn(it, isRank));
+    return condition.kind === "and" ? Math.min(...bounds) : Math.max(0, ...bounds);
+  }
+  if (condition.kind !== "compare") return Infinity;
+  const [left, right] = condition.operands;
+  const [column, bound, strictly] = right.kind === "literal" ? [left, right, "<"] : [right, left, ">"];
+  if (bound.kind !== "literal" || typeof bound.value !== "number") return Infinity;
+  if (![strictly, `${strictly}=`, "="].includes(condition.operator) || !isRank(column)) return Infinity;
+  return Math.max(0, bound.value - Number(condition.operator === strictly));
 }

@@ -3,8 +3,17 @@ import type { FuncCall, JoinExpr, Node } from "libpg-query";
 import { Analyzer } from "../analyzer.ts";
 import { coalesce } from "../branches.ts";
 import { QueryError } from "../errors.ts";
-import type { Expression } from "../expression.ts";
-import { ALIASED_JOIN, bind, bindArray, bindingOf, entriesOf, itemsIn, keysIn } from "../from-items.ts";
+import { inputsOf, type Expression } from "../expression.ts";
+import {
+  ALIASED_JOIN,
+  bind,
+  bindArray,
+  bindingOf,
+  entriesOf,
+  isAbout,
+  itemsIn,
+  keysIn,
+} from "../from-items.ts";
 import { NEEDS_EQUALITY, NEEDS_ON, requireTopic, topicNamed, type Entry } from "../from-items.ts";
 import type { Items } from "../items.ts";
 import { comparison, logical } from "../operators.ts";
@@ -19,8 +28,13 @@ import { inputsIn, withKeyItem, type Origin, type Relation } from "./relation.ts
 
 const MAX_JOINED = 8;
 
-/** Analyzes a subquery, and gives its columns these names. */
-export type Subquery = (query: Node | undefined, around: Surroundings, names?: Node[]) => Selected;
+/** Analyzes a subquery, and gives its columns these names. Its first `nameless` columns need none of their own. */
+export type Subquery = (
+  query: Node | undefined,
+  around: Surroundings,
+  names?: Node[],
+  nameless?: number,
+) => Selected;
 
 /** Joins one more entry to those before it. `where` is absent if it may not stand in for ON. */
 type Attach = (before: Joined, where: Expression | undefined) => Joined;
@@ -38,6 +52,7 @@ export class FromClause {
   readonly #subquery: Subquery;
   readonly #build: (where: Expression | undefined) => Joined;
   #arrays = 0;
+  hasOuterJoin = false;
 
   constructor(clause: Node[], context: Context, around: Surroundings, subquery: Subquery) {
     this.scope = new RowScope([], around.outer);
@@ -116,7 +131,8 @@ export class FromClause {
     alias?: string,
     location?: number,
   ): Operand {
-    bind(this.scope, { input, alias, qualifiers: [], columns, isClosed }, location);
+    const quoted = this.#context.text.quotedNames;
+    bind(this.scope, { input, alias, qualifiers: [], columns, isClosed, quoted }, location);
     const ranked = ranking && this.#context.rankings.get(ranking.top);
     if (ranked) ranked.column = signatureOfColumn(columns.get(ranking.name) as Expression);
     return { relation, droppable: [], alias, location };
@@ -126,7 +142,8 @@ export class FromClause {
   #attachment({ node, join: clause }: Entry, start: number): Attach {
     const context = this.#context;
     const { text } = context;
-    if (clause?.alias !== undefined) throw new QueryError(ALIASED_JOIN, text.locate("JOIN"));
+    if ((clause?.alias ?? clause?.join_using_alias) !== undefined)
+      throw new QueryError(ALIASED_JOIN, text.locate("JOIN"));
     if ("RangeFunction" in node) {
       let unnest: Unnest;
       bindArray({ node: node.RangeFunction, join: clause }, this.scope, text, (call, keepsEmpty) => {
@@ -138,14 +155,21 @@ export class FromClause {
     }
 
     const lefts = this.scope.topics.slice(start);
+    const sharedBefore = new Map(this.scope.shared);
     const right = this.#operand(node);
-    const location = right.location ?? text.locate("JOIN");
+    const location =
+      right.location ??
+      nodesIn(node)
+        .map(locationOf)
+        .find((it) => it !== undefined);
     if (clause?.isNatural) throw new QueryError(NEEDS_ON, location);
     const { jointype = "", quals } = clause ?? {};
     const keeps: [boolean, boolean] = [/LEFT|FULL/.test(jointype), /RIGHT|FULL/.test(jointype)];
+    this.hasOuterJoin ||= keeps.includes(true);
     const written = quals
       ? new Analyzer(text, this.scope).condition(quals)
-      : clause?.usingClause && this.#using(clause, lefts, this.scope.topics.slice(start + lefts.length));
+      : clause?.usingClause &&
+        this.#using(clause, lefts, this.scope.topics.slice(start + lefts.length), sharedBefore);
     const [name, own] = context.joins.find(right.topic, right.alias) ?? [];
     if (own === undefined) context.used.add("join");
     const settings = own ?? context.settings.join ?? {};
@@ -153,15 +177,16 @@ export class FromClause {
     return (before, where) => {
       const rows = [before, right].map(({ relation }) => inputsIn(relation.rows));
       const [keys, others] = keysIn(written ?? where, rows);
-      if (keys.length === 0) throw new QueryError(written ? NEEDS_EQUALITY : NEEDS_ON, location);
+      const unlinked =
+        this.scope.topics.length > 2 ? `${NEEDS_ON}, and put each topic after one that it joins` : NEEDS_ON;
+      if (keys.length === 0) throw new QueryError(written ? NEEDS_EQUALITY : unlinked, location);
       const on =
         written ??
         logical(
           "and",
           keys.map((key, at) => comparison("=", key, others[at] as Expression)),
         );
-      if (!keeps[1] && !keeps[0]) context.boundRanks(on);
-      else if (!keeps[1]) context.boundRanks(on, rows[1]);
+      context.boundRanks(on, rows.filter((_, side) => !keeps[side]).flat());
       const field = name === undefined ? "join" : `joins.${name}`;
       return join(before, right, { keeps, on, settings, field, location });
     };
@@ -171,16 +196,31 @@ export class FromClause {
     { usingClause = [], jointype, rarg }: JoinExpr,
     lefts: TopicBinding[],
     rights: TopicBinding[],
+    sharedBefore: Map<string, Expression>,
   ): Expression {
     const { text } = this.#context;
     const at = text.locate("USING", lastLocationIn(rarg)) ?? 0;
     const { shared } = this.scope;
     const equalities = usingClause.map((_, index) => {
       const name = text.nameAt(at, 2 + index * 2);
-      const within = (topics: TopicBinding[]): Expression =>
-        (topics.length > 1 ? shared.get(name) : undefined) ??
-        new RowScope(topics).resolve([name], name, false);
-      const [left, right] = [within(lefts), within(rights)];
+      const within = (topics: TopicBinding[], merged: Expression | undefined): Expression => {
+        if (
+          merged &&
+          isAbout(
+            merged,
+            topics.map(({ input }) => input),
+          )
+        )
+          return merged;
+        const scope = new RowScope(topics);
+        if (!scope.declares(name) && topics.filter(({ isClosed }) => !isClosed).length > 1)
+          throw new QueryError(
+            `several topics on one side may have the field ${name}; write ON in place of USING`,
+            at,
+          );
+        return scope.resolve([name], name, false);
+      };
+      const [left, right] = [within(lefts, sharedBefore.get(name)), within(rights, shared.get(name))];
       const either = (): Expression =>
         coalesce([left, right].map((built) => ({ built, failure: undefined })));
       shared.set(name, jointype === "JOIN_FULL" ? either() : jointype === "JOIN_RIGHT" ? right : left);
@@ -200,6 +240,10 @@ function lastLocationIn(entry: Node | undefined): number {
 
 export function unnested(relation: Relation, unnest: Unnest, where?: Expression): Relation {
   const { operations, rows, key, isTable } = relation;
+  if (!inputsOf(unnest.array).isSubsetOf(new Set(inputsIn(rows))))
+    throw new QueryError(
+      `${unnest.array.label} is not of these rows; unnest it in the FROM that has its topic`,
+    );
   return {
     ...relation,
     operations: [...operations, { kind: "unnest", unnest, where, atHand: inputsIn(rows) }],

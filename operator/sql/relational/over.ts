@@ -16,6 +16,7 @@ import { over, type OverFunction, type Relation } from "./relation.ts";
 
 /** PostgreSQL's bits for a frame. */
 const FRAME = {
+  written: 0x1,
   rows: 0x4,
   groups: 0x8,
   unbounded: 0x20,
@@ -36,9 +37,11 @@ export function windowOf({ over = {} }: FuncCall, { windowClause = [] }: SelectS
   const named = windowClause
     .flatMap((it) => ("WindowDef" in it ? it.WindowDef : []))
     .find((it) => it.name === name);
-  if (named === undefined || named.refname !== undefined)
+  // Only OVER w, without parentheses, takes a frame with it.
+  const losesFrame = over.name === undefined && (named?.frameOptions ?? 0) & FRAME.written;
+  if (named === undefined || named.refname !== undefined || losesFrame)
     throw new QueryError(
-      `${name} is not spelt out in WINDOW; write OVER (PARTITION BY … ORDER BY …)`,
+      `${name} cannot be taken from WINDOW like this; write OVER (PARTITION BY … ORDER BY …)`,
       over.location,
     );
   return over.name === undefined ? { ...named, ...over } : named;
@@ -97,7 +100,7 @@ export class OverCalls {
     const [term, extra] = orderClause.map((it) => sortTermOf(it, isTime));
     if (extra || !term || term.descending || !("value" in term.expression && term.expression.value))
       throw new QueryError(
-        "a stream comes in the order of its event time; write ORDER BY _time, or else the expression in spec.eventTime",
+        "a stream comes in the order of its event time; write ORDER BY _time, or else the expression in spec.eventTime, which a subquery must pass on",
       );
     const signature = partitionClause.map(sign).join();
     this.#partition ??= { terms: partitionClause.map((it) => this.#expression(it)), signature };
@@ -117,6 +120,7 @@ export class OverCalls {
     const lagged = (lag: Expression): Expression => ({
       ...cell(this.#functions.push({ lag, offset }) - 1, lag.type, `lag(${lag.label})`),
       isJsonb: lag.isJsonb,
+      isArray: lag.isArray,
     });
     const result = lagged(this.#expression(value));
     if (fallback === undefined) return result;
@@ -128,9 +132,17 @@ export class OverCalls {
     return cases([{ when: sound(isFirst), then: sound(this.#expression(fallback)) }], sound(result));
   }
 
-  #frameOf({ frameOptions: options = 0, startOffset }: WindowDef): { rows: number } | { ms: number } {
+  #frameOf({
+    frameOptions: options = 0,
+    startOffset,
+    orderClause = [],
+  }: WindowDef): { rows: number } | { ms: number } {
     const given = options & FRAME.offset ? this.#constant(startOffset, !(options & FRAME.rows)) : null;
-    const length = given instanceof Interval && given.months === 0 ? Number(given.span) : given;
+    const { expression: time } = sortTermOf(orderClause[0] as Node, (it) => this.#expression(it));
+    const [takesInterval, takesNumber] =
+      options & FRAME.rows ? [false, true] : [true, !/^(timestamp|date)$/.test(time.type)];
+    const span = given instanceof Interval && given.months === 0 && takesInterval ? Number(given.span) : null;
+    const length = span ?? (takesNumber ? given : null);
     const count = options & FRAME.unbounded ? Infinity : options & FRAME.fromCurrent ? 0 : length;
     if (
       typeof count !== "number" ||

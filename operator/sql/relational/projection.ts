@@ -4,7 +4,7 @@ import { isWholeValue, type Expression } from "../expression.ts";
 import { member } from "../members.ts";
 import { literal, strict } from "../operators.ts";
 import type { Column } from "../query.ts";
-import { wholeValue, type TopicBinding } from "../scope.ts";
+import { RowScope, wholeValue, type TopicBinding } from "../scope.ts";
 import { signatureOfColumn } from "../signature.ts";
 import { Instant, type SqlType, type Value } from "../value.ts";
 import type { Origin, Relation, RowKey, TopOperator } from "./relation.ts";
@@ -19,6 +19,8 @@ export interface Selected {
   isClosed: boolean;
   /** Its column that holds a rank. */
   ranking?: { name: string; top: TopOperator };
+  /** Its columns that are NULL or a quoted literal, which take their type from the rest of a UNION. */
+  untyped?: Map<string, Expression>;
 }
 
 export type NamedColumn = Extract<Column, { name: string }>;
@@ -56,7 +58,7 @@ export function project(
       operations: [...operations, { kind: "project", input, columns: copied ?? columns, key, from }],
       rows: [{ input, source: (from[0] as Origin).source }],
       key: { input, isArray: "parts" in key || ("isArray" in key && key.isArray) },
-      times: [...times, ...(copied === undefined ? [] : timesIn(input, relation.times, copied))],
+      times: [...new Set([...times, ...timesIn(input, relation, columns)])],
     },
     input,
     columns: read,
@@ -64,15 +66,26 @@ export function project(
   };
 }
 
-function copiedRow(column: Column): number | undefined {
+export function copiedRow(column: Column): number | undefined {
   const { spread } = "spread" in column ? column : {};
   return spread?.kind === "field" && isWholeValue(spread) ? spread.input : undefined;
 }
 
-/** A record that passes whole has its event time where it had it. */
-function timesIn(input: number, times: string[], copied: number): string[] {
-  return times.map((time) => time.replaceAll(`"input":${copied},`, `"input":${input},`));
+/** A row keeps its timestamp, and a record that `*` brings has its event time where it had it. */
+function timesIn(input: number, { times, rows }: Relation, columns: Column[]): string[] {
+  const [spread, rival] = columns.filter((it) => "spread" in it);
+  const copied = spread && !rival ? copiedRow(spread) : undefined;
+  const isReplaced = (time: string): boolean =>
+    columns.some((it) => "name" in it && time.includes(`"path":[${JSON.stringify(it.name)}`));
+  const kept = copied === undefined ? [] : times.filter((time) => !isReplaced(time));
+  return [
+    ...kept.map((time) => time.replaceAll(`"input":${copied ?? 0},`, `"input":${input},`)),
+    ...(times.includes(timestampOf((rows[0] as Origin).input)) ? [timestampOf(input)] : []),
+  ];
 }
+
+export const timestampOf = (input: number): string =>
+  signatureOfColumn(new RowScope([{ input, qualifiers: [] }]).resolve(["_time"], "_time", false));
 
 export const namedColumnsOf = ({ columns }: Selected): NamedColumn[] =>
   Array.from(columns, ([name, expression]) => ({ name, expression }));

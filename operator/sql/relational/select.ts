@@ -14,6 +14,9 @@ import { everythingOf, namedColumnsOf, project, type Selected } from "./projecti
 import { over, withKeyItem } from "./relation.ts";
 
 const MAX_DEPTH = 32;
+const MAX_CTES = 100;
+/** As in PostgreSQL. */
+const MAX_COLUMNS = 1664;
 
 export function analyzeSelect(
   select: SelectStmt,
@@ -25,10 +28,16 @@ export function analyzeSelect(
   if (depth > MAX_DEPTH) throw new QueryError(`subqueries nest ${MAX_DEPTH} deep at most; ${SEPARATELY}`);
   refuseClauses(select, context.text);
   const around = withCtes(select, outside);
-  const subquery: Subquery = (query, surroundings, names) => {
-    if (query === undefined || !("SelectStmt" in query))
-      throw new QueryError("write a SELECT", context.text.locate("WITH"));
-    const selected = analyzeSelect(query.SelectStmt, context, surroundings, {}, depth + 1);
+  const subquery: Subquery = (query, surroundings, names, nameless = names?.length) => {
+    const selected = analyzeSelect(
+      (query as { SelectStmt: SelectStmt }).SelectStmt,
+      context,
+      surroundings,
+      { nameless },
+      depth + 1,
+    );
+    if (selected.columns.size > MAX_COLUMNS)
+      throw new QueryError(`a subquery has ${MAX_COLUMNS} columns at most; select fewer`);
     return names ? renamed(selected, names, context) : selected;
   };
   if (select.op !== "SETOP_UNION") return analyzeBlock(select, context, around, subquery, beside);
@@ -37,7 +46,9 @@ export function analyzeSelect(
       `spec.${beside.identity ? "deduplicate" : "deleteWhen"} reads the rows of FROM; write SELECT * FROM (…) u around the UNION`,
     );
   const all = union(
-    branchesOf(select).map((it) => subquery({ SelectStmt: it }, around)),
+    branchesOf(select).map((it, at) =>
+      subquery({ SelectStmt: it }, around, undefined, at > 0 ? Infinity : beside.nameless),
+    ),
     context,
   );
   return analyzeEnd(select.all ? all : distinct(all, context), select, context, beside);
@@ -46,25 +57,35 @@ export function analyzeSelect(
 function withCtes({ withClause }: SelectStmt, outside: Surroundings): Surroundings {
   if (withClause?.recursive)
     throw new QueryError("RECURSIVE is not supported; write out each level as a join", withClause.location);
-  return (withClause?.ctes ?? []).reduce((around, node) => {
+  const { ctes = [], location } = withClause ?? {};
+  if (ctes.length > MAX_CTES)
+    throw new QueryError(`WITH names ${MAX_CTES} queries at most; remove those that are not read`, location);
+  const taken = new Set<string>();
+  return ctes.reduce((around, node) => {
     const {
       ctename = "",
       ctequery: query,
       aliascolnames: names,
+      location: at,
     } = "CommonTableExpr" in node ? node.CommonTableExpr : {};
+    if (query === undefined || !("SelectStmt" in query)) throw new QueryError("write a SELECT", at);
+    if (taken.has(ctename)) throw new QueryError(`${ctename} stands twice in WITH; rename one`, at);
+    taken.add(ctename);
     return { ...around, ctes: new Map(around.ctes).set(ctename, { query, names, around }) };
   }, outside);
 }
 
 function renamed(selected: Selected, names: Node[], context: Context): Selected {
-  if (!selected.isClosed || selected.ranking || names.length > selected.columns.size)
-    throw new QueryError(
-      "these names do not fit the subquery's columns; name them in its select list, with AS",
-    );
   const columns = namedColumnsOf(selected).map((it, at) => ({
     ...it,
     name: lastName(names.slice(at, at + 1)) || it.name,
   }));
+  const fits =
+    names.length <= columns.length && new Set(columns.map(({ name }) => name)).size === columns.length;
+  if (!selected.isClosed || selected.ranking || !fits)
+    throw new QueryError(
+      "these names do not fit the subquery's columns; name them in its select list, with AS",
+    );
   return project(selected.relation, columns, context.addRow());
 }
 
@@ -75,8 +96,8 @@ function branchesOf({ larg = {}, rarg = {}, all }: SelectStmt): SelectStmt[] {
   const isBare = (it: SelectStmt): boolean =>
     !(it.withClause ?? it.sortClause ?? it.limitCount ?? it.limitOffset);
   for (; left.op === "SETOP_UNION" && (left.all ?? !all) && isBare(left); left = left.larg ?? {})
-    branches.unshift(left.rarg ?? {});
-  return [left, ...branches];
+    branches.push(left.rarg ?? {});
+  return [left, ...branches.reverse()];
 }
 
 function union(branches: Selected[], context: Context): Selected {
@@ -93,8 +114,11 @@ function union(branches: Selected[], context: Context): Selected {
       "each SELECT of a UNION names as many columns as the first, or all are SELECT * of a topic; list the columns",
     );
 
+  const values = branches.map(({ columns, untyped }) =>
+    Array.from(columns, ([name, it]) => untyped?.get(name) ?? it),
+  );
   const unified = [...first.columns.keys()].map((name, at) => {
-    const { type, operands } = unify(branches.map(({ columns }) => [...columns.values()][at] as Expression));
+    const { type, operands } = unify(values.map((it) => it[at] as Expression));
     return { name, operands: operands.map((it) => ({ ...it, type })) };
   });
   const input = context.addRow();

@@ -57,7 +57,11 @@ export function rankingIn(
   term: (node: Node) => Expression,
   { text }: Context,
 ): Ranking | undefined {
-  const { sortClause = [], limitCount, limitOffset, limitOption, distinctClause = [] } = select;
+  const { sortClause = [], limitOption, distinctClause = [] } = select;
+  // LIMIT ALL is parsed as LIMIT NULL, which is no limit.
+  const [limitCount, limitOffset] = [select.limitCount, select.limitOffset].map((it) =>
+    it && "A_Const" in it && it.A_Const.isnull ? undefined : it,
+  );
   const order = sortClause.map((it) => sortTermOf(it, term));
   const partition = distinctClause.filter((it) => Object.keys(it).length > 0).map(term);
   const refuse = (message: string, keyword: string): QueryError =>
@@ -83,7 +87,7 @@ export function rankingIn(
   const limit = offset + (count ?? NaN);
   if (!(limit <= MAX_TOP_ROWS))
     throw refuse(
-      `LIMIT and OFFSET take whole numbers that add up to ${MAX_TOP_ROWS} at most; lower them`,
+      `LIMIT and OFFSET take whole numbers that add up to ${MAX_TOP_ROWS} at most; write such as LIMIT 10`,
       "LIMIT",
     );
   return { partition, order, offset, limit, sharesRanks: limitOption === "LIMIT_OPTION_WITH_TIES" };

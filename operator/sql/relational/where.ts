@@ -3,10 +3,11 @@ import type { Node, SelectStmt, SubLink } from "libpg-query";
 import { Analyzer } from "../analyzer.ts";
 import { QueryError } from "../errors.ts";
 import { conjunctsOf, inputsOf, type Expression } from "../expression.ts";
+import { givesRows } from "../functions/rows.ts";
 import { comparison, isNull, logical, not } from "../operators.ts";
 import { wholeValue, type Scope } from "../scope.ts";
 import { explaining, targetsOf, type NamedColumns } from "../select-list.ts";
-import { lastName } from "../syntax.ts";
+import { lastName, nodesIn } from "../syntax.ts";
 import type { Context, Surroundings } from "./context.ts";
 import { FromClause, type Subquery } from "./from.ts";
 import { distinctOn, isGrouping } from "./groups.ts";
@@ -54,7 +55,10 @@ export class FromWhere {
       },
     };
     const where = clause && new Analyzer(this.#context.text, scope).condition(clause);
-    this.#context.boundRanks(where);
+    this.#context.boundRanks(
+      where,
+      this.from.scope.topics.map(({ input }) => input),
+    );
     const relation = marks.reduce(
       (left, { link, marker, partners }) => this.#marked(left, partners, marker, link.location),
       this.from.relation(where),
@@ -77,7 +81,8 @@ export class FromWhere {
         "NOT IN is never true once the subquery has a NULL; write NOT EXISTS (SELECT 1 FROM b WHERE b.id = a.id)",
       );
     const { text } = this.#context;
-    const select = subselect && "SelectStmt" in subselect ? subselect.SelectStmt : {};
+    const written = subselect && "SelectStmt" in subselect ? subselect.SelectStmt : {};
+    const select = isIn ? written : withoutIdleLimit(written);
     const around = { ...this.#around, outer: this.from.scope };
     const { relation, conditions, values } = this.#inner(select, around, isIn);
     const tested = !testexpr ? [] : "RowExpr" in testexpr ? (testexpr.RowExpr.args ?? []) : [testexpr];
@@ -98,9 +103,19 @@ export class FromWhere {
     around: Surroundings,
     needsValues: boolean,
   ): Partners & { values: Expression[] } {
-    const isPlain = Object.keys(select).every((it) => PLAIN_CLAUSES.includes(it)) && !isGrouping(select);
+    const isMoreThanValue = (node: Node): boolean =>
+      "FuncCall" in node ? givesRows(lastName(node.FuncCall.funcname)) : needsValues && "A_Star" in node;
+    const isPlain =
+      Object.keys(select).every((it) => PLAIN_CLAUSES.includes(it)) &&
+      !isGrouping(select) &&
+      !nodesIn(select.targetList).some(isMoreThanValue);
     if (!isPlain || select.distinctClause?.some((it) => Object.keys(it).length > 0)) {
-      const { relation, columns, isClosed } = this.#subquery({ SelectStmt: select }, around);
+      const { relation, columns, isClosed } = this.#subquery(
+        { SelectStmt: select },
+        around,
+        undefined,
+        Infinity,
+      );
       return { relation, conditions: [], values: isClosed ? [...columns.values()] : [] };
     }
     const inner = new FromWhere(select, this.#context, around, this.#subquery);
@@ -117,6 +132,11 @@ export class FromWhere {
         location,
       );
     let [right, on] = [partners.relation, logical("and", partners.conditions)];
+    if (!inputsOf(on).isSubsetOf(new Set(inputsIn([...left.rows, ...right.rows]))))
+      throw new QueryError(
+        "a subquery reads only the query directly around it; move it out to the query whose topic it reads",
+        location,
+      );
     const [{ keys }, { keys: others }] = sidesOf(left, right, on, location);
     if (keys.length === 0)
       throw new QueryError(
@@ -136,6 +156,13 @@ export class FromWhere {
     const rows = [...left.rows, { input: marker, source: (left.rows[0] as Origin).source }];
     return over({ kind: "table-join", on, sides, keeps: [true, false], marker }, [left, right], { rows });
   }
+}
+
+/** Under EXISTS, a LIMIT of one or more changes nothing. */
+function withoutIdleLimit(select: SelectStmt): SelectStmt {
+  const { limitCount: count, ...rest } = select;
+  const isIdle = count && "A_Const" in count && (count.A_Const.ival?.ival ?? 0) > 0;
+  return isIdle && !(select.limitOffset ?? select.sortClause) ? rest : select;
 }
 
 /** The terms under AND and OR alone, for which NULL is as good as false. */
