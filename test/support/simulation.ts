@@ -26,6 +26,7 @@ import { pick, seededRandom } from "./random.ts";
 const WORKERS = 2;
 const LONG_SILENCE_MS = 1e10;
 
+const isHalted = ({ tasks }) => tasks.some(({ core }) => core.context.halt);
 const copyOf = (span) => span.view() && Buffer.from(span.view());
 const frozen = ({ key, value, headers, timestamp }) => ({
   key: copyOf(key),
@@ -40,10 +41,13 @@ export class Simulation {
   readonly deadLetters = [];
   /** While it is set, no partition looks idle. */
   expectsMore = false;
+  /** After each, the pipeline goes on with `onError: DeadLetter` until its tasks next move. */
+  halts = 0;
   readonly #random;
   readonly #folder;
   readonly #pipelines = [];
   readonly #checkpoints = new CheckpointTable();
+  readonly #savedCheckpoints = {};
   readonly #disks = new Map();
   readonly #unsent = [];
   readonly #kinds = new Map();
@@ -80,10 +84,10 @@ export class Simulation {
   addPipeline(name, spec): string {
     const declared = declareOrThrow(spec, (topic) => this.#kinds.get(topic.name) ?? "stream");
     this.#kinds.set(name, kindGivenBy(declared.definition));
-    const partitioned = (kafkaName, partitions = 1 + this.#random(3)) => (
-      this.#create(kafkaName, partitions),
-      { kafkaName, partitions }
-    );
+    const partitioned = (
+      kafkaName,
+      partitions = this.topics.get(kafkaName)?.length ?? 1 + this.#random(3),
+    ) => (this.#create(kafkaName, partitions), { kafkaName, partitions });
     const { graph, sources, definition, config } = declared;
     const stages = graph.stages.map(({ kind, inputs }, stage) => {
       const source = sources[stage]?.name;
@@ -127,7 +131,8 @@ export class Simulation {
   #turn(mayCrash: boolean): void {
     if (this.#workers.length === 0) this.#restart();
     const [worker, roll] = [pick(this.#random, this.#workers), this.#random(100)];
-    if (roll < 1 && mayCrash) this.#restart();
+    if (this.#workers.some(isHalted)) this.#lift();
+    else if (roll < 1 && mayCrash) this.#restart();
     else if (roll < 15) this.#commit(worker);
     else if (roll < 20) worker.tasks.forEach(({ state }) => state?.flush());
     else if (roll < 35) this.#snapshot(worker);
@@ -135,9 +140,39 @@ export class Simulation {
     else if (worker.tasks.length > 0) this.#read(this.#taskOf(worker));
   }
 
+  #lift(): void {
+    this.halts++;
+    for (const worker of this.#workers.filter(isHalted)) this.#commit(worker);
+    this.#restart("DeadLetter");
+  }
+
   async close(): Promise<void> {
     await Promise.all(this.#disks.values().map((disk) => disk.close()));
     if (this.#folder) rmSync(this.#folder, { recursive: true, force: true });
+  }
+
+  /** What has been committed, as JSON. */
+  save(): { topics: Record<string, unknown[][]>; checkpoints: Record<string, string> } {
+    const stored = ({ key, value, headers, timestamp }) => [
+      timestamp,
+      ...[key, value, headers].map((it) => it && it.toString("base64")),
+    ];
+    const topics = Array.from(this.topics, ([name, logs]) => [name, logs.map((log) => log.map(stored))]);
+    return { topics: Object.fromEntries(topics), checkpoints: { ...this.#savedCheckpoints } };
+  }
+
+  /** Takes what `save` gave. Add the topics and the pipelines again afterwards. */
+  load({ topics, checkpoints }): void {
+    const recordOf = ([timestamp, ...parts]) => {
+      const [key, value, headers] = parts.map((it) => (it === null ? null : Buffer.from(it, "base64")));
+      return { key, value, headers, timestamp };
+    };
+    for (const name of Object.keys(topics))
+      this.topics.set(
+        name,
+        topics[name].map((log) => log.map(recordOf)),
+      );
+    for (const key of Object.keys(checkpoints)) this.#checkpoints.apply(key, checkpoints[key]);
   }
 
   /** A topic's records as text. Those of one key are in order. */
@@ -169,6 +204,7 @@ export class Simulation {
   }
 
   #create(name, partitions): void {
+    if (this.topics.has(name)) return;
     this.topics.set(
       name,
       Array.from({ length: partitions }, () => []),
@@ -180,7 +216,7 @@ export class Simulation {
     if (unsent?.records.length === 0) this.#unsent.splice(this.#unsent.indexOf(unsent), 1);
   }
 
-  #restart(): void {
+  #restart(onError?: string): void {
     this.#workers = Array.from({ length: WORKERS }, (_, id) => ({
       id,
       tasks: [],
@@ -191,7 +227,7 @@ export class Simulation {
     for (const pipeline of this.#pipelines) {
       const inputs = pipeline.stages.map(({ topic }) => topic);
       const rows = inputs.map(() => new Row());
-      const compiled = this.#workers.map((worker) => this.#compile(pipeline, rows, worker));
+      const compiled = this.#workers.map((worker) => this.#compile(pipeline, rows, worker, onError));
       for (const [stage, { kafkaName, partitions }] of inputs.entries()) {
         for (let partition = 0; partition < partitions; partition++) {
           const worker = this.#workers[this.#random(WORKERS)];
@@ -220,14 +256,18 @@ export class Simulation {
     }
   }
 
-  #compile({ run, graph, stages, output }, rows, worker) {
+  #compile({ run, graph, stages, output }, rows, worker, onError = graph.onError) {
     const topics = stages.map(({ topic, producer }) => ({ ...topic, derived: producer !== undefined }));
-    return new Pipeline({ resource: run, graph, topics, output }, (stage) => rows[stage], {
-      write: (partition, record) => worker.writes.push([run, partition, frozen(record)]),
-      shuffle: (stage, partition, record) =>
-        worker.writes.push([topics[stage].kafkaName, partition, frozen(record)]),
-      reject: ({ reason, message }) => worker.letters.push(`${reason}: ${message}`),
-    });
+    return new Pipeline(
+      { resource: run, graph: { ...graph, onError }, topics, output },
+      (stage) => rows[stage],
+      {
+        write: (partition, record) => worker.writes.push([run, partition, frozen(record)]),
+        shuffle: (stage, partition, record) =>
+          worker.writes.push([topics[stage].kafkaName, partition, frozen(record)]),
+        reject: ({ reason, message }) => worker.letters.push(`${reason}: ${message}`),
+      },
+    );
   }
 
   #restore(worker, topic, partition, changes) {
@@ -315,6 +355,7 @@ export class Simulation {
         NOW,
       );
       this.#checkpoints.apply(String(key.view()), String(value.view()));
+      this.#savedCheckpoints[String(key.view())] = String(value.view());
       task.state?.committed(task.core.changes, new Map(ends), NOW);
     }
   }
@@ -345,6 +386,6 @@ export class Simulation {
       writes.length + letters.length === 0;
     if (this.#unsent.length > 0 || !this.#workers.every(isThrough)) return false;
     for (const worker of this.#workers) this.#commit(worker);
-    return this.#workers.every(isThrough);
+    return this.#workers.every(isThrough) && !this.#workers.some(isHalted);
   }
 }

@@ -32,6 +32,7 @@ export async function preview(paths: string[], options: PreviewOptions): Promise
   notes.forEach(complain);
   await loadParser();
   const chain = chainOf(await requireManifests(files, "default"), resource, input);
+  if (!enveloped) chain.forEach(refuseTableInputs);
   // Several queries may read one file, and standard input can be read only once.
   const texts = new Map<string, Buffer>();
   for (const path of chain.flatMap(({ inputs }) => inputs))
@@ -65,6 +66,15 @@ export async function preview(paths: string[], options: PreviewOptions): Promise
   await results.end();
   if (recordsRead === 0) complain(`millrace: There are no records in ${[...texts.keys()].join(" or ")}.`);
   if (expected) await judge(rows, expected);
+}
+
+function refuseTableInputs({ declared: { graph, sources }, inputs }: Link): void {
+  const tables = graph.stages.flatMap((it) => (it.kind === "table" ? it.inputs : []));
+  const topic = sources.find((_, at) => tables.includes(at) && typeof inputs[at] === "string");
+  if (topic !== undefined)
+    throw new Error(
+      `${describeTopic(topic)} is a table, so its rows need keys; write --records, and lines such as {"key":"1","value":{…}}.`,
+    );
 }
 
 async function runLink(
