@@ -69,3 +69,15 @@ export function conjunctsOf(condition: Expression | undefined): Expression[] {
   if (condition === undefined) return [];
   return condition.kind === "and" ? condition.operands.flatMap(conjunctsOf) : [condition];
 }
+
+/** Whether two expressions surely have one value. Functions count by identity, so two calls that are written alike may not. */
+export function isSame(one: Expression, other: Expression): boolean {
+  const parts = new Map<string, unknown>(Object.entries(other));
+  const isSamePart = ([name, part]: [string, unknown]): boolean => {
+    if (name === "path") return JSON.stringify(part) === JSON.stringify(parts.get(name));
+    if (name !== "operands") return name === "label" || part === parts.get(name);
+    const [own, others] = [part, parts.get(name)] as [Expression[], Expression[]];
+    return own.length === others.length && own.every((it, at) => isSame(it, others[at] as Expression));
+  };
+  return one.kind === other.kind && Object.entries(one).every(isSamePart);
+}

@@ -3,7 +3,7 @@ import type { FuncCall, JoinExpr, Node, RangeFunction, RangeVar } from "libpg-qu
 import type { Analyzer } from "./analyzer.ts";
 import { WINDOW_IN_FROM } from "./dialects.ts";
 import { QueryError } from "./errors.ts";
-import { conjunctsOf, inputsOf, type Expression } from "./expression.ts";
+import { conjunctsOf, inputsOf, isSame, type Expression } from "./expression.ts";
 import { givesRows } from "./functions/rows.ts";
 import { bindItems, itemsOfCall, type Items } from "./items.ts";
 import type { Join, TopicName } from "./query.ts";
@@ -12,6 +12,8 @@ import type { SqlSource } from "./source.ts";
 import { itemsOf, lastName } from "./syntax.ts";
 
 const MAX_UNNESTS = 8;
+/** Each is sought among all the other branches' terms. Any of them will do as a key. */
+const MAX_KEYS_IN_OR = 16;
 
 /** One entry of FROM, and the join that attaches it. A comma is none. */
 export interface Entry {
@@ -131,17 +133,43 @@ export function isAbout(expression: Expression, rows: readonly number[]): boolea
   return inputs.size > 0 && inputs.isSubsetOf(new Set(rows));
 }
 
-/** The terms that a condition holds equal between two sides, which are rows of the frame. */
-export function keysIn(on: Expression | undefined, sides: readonly (readonly number[])[]): Join["keys"] {
-  const keys: Join["keys"] = [[], []];
-  for (const term of conjunctsOf(on)) {
-    if (term.kind !== "compare" || term.operator !== "=") continue;
-    const [left, right] = sides.map((rows) => term.operands.find((it) => isAbout(it, rows)));
-    if (left === undefined || right === undefined) continue;
-    keys[0].push(left);
-    keys[1].push(right);
+/** The rows of the frame on each side of a join. */
+type Sides = readonly (readonly number[])[];
+type Equality = [left: Expression, right: Expression];
+
+/**
+ * The terms that a condition holds equal between two sides. Those inside an OR count only where there are no others,
+ * since a stored run has its rows partitioned by the others alone.
+ */
+export function keysIn(on: Expression | undefined, sides: Sides): Join["keys"] {
+  const terms = conjunctsOf(on);
+  const plain = terms.flatMap((it) => (it.kind === "or" ? [] : equalitiesIn(it, sides)));
+  const found = plain.length > 0 ? plain : terms.flatMap((it) => equalitiesIn(it, sides));
+  return [found.map(([left]) => left), found.map(([, right]) => right)];
+}
+
+/** Those that hold whenever the condition does. */
+function equalitiesIn(condition: Expression, sides: Sides): Equality[] {
+  if (condition.kind === "and") return condition.operands.flatMap((it) => equalitiesIn(it, sides));
+  if (condition.kind === "or") {
+    const [first = [], ...rest] = condition.operands.map((it) => equalitiesIn(it, sides));
+    return first
+      .slice(0, MAX_KEYS_IN_OR)
+      .filter(([left, right]) =>
+        rest.every((branch) => branch.some(([a, b]) => isSame(a, left) && isSame(b, right))),
+      );
   }
-  return keys;
+  if (condition.kind !== "compare" || condition.operator !== "=") return [];
+  const [left, right] = sides.map((rows) => condition.operands.find((it) => isAbout(it, rows)));
+  return left && right ? [[left, right]] : [];
+}
+
+/** For a condition without keys: what to say if it has an equality in a branch of an OR. */
+export function faultInOr(on: Expression | undefined, sides: Sides): string | undefined {
+  const branches = conjunctsOf(on).flatMap((it) => (it.kind === "or" ? it.operands : []));
+  return branches.some((it) => equalitiesIn(it, sides).length > 0)
+    ? "a join needs an equality of fields that every branch of this OR has; move it out of the OR, or write a join for each branch"
+    : undefined;
 }
 
 export const NEEDS_ON = "say which records belong together: JOIN payments p ON p.order_id = o.id";

@@ -4,7 +4,7 @@ import { Analyzer } from "./analyzer.ts";
 import { QueryError } from "./errors.ts";
 import type { Expression } from "./expression.ts";
 import { ALIASED_JOIN, bind, bindArray, bindingOf, entriesOf, itemsIn } from "./from-items.ts";
-import { keysIn, NEEDS_EQUALITY, requireTopic, topicNamed } from "./from-items.ts";
+import { faultInOr, keysIn, NEEDS_EQUALITY, requireTopic, topicNamed } from "./from-items.ts";
 import { ARRAY_ELEMENTS } from "./functions/rows.ts";
 import type { Items } from "./items.ts";
 import { comparison, logical } from "./operators.ts";
@@ -67,7 +67,8 @@ export class From {
     this.#addTopic(node);
     const on = quals ? this.#analyzer.condition(quals) : this.#using(usingClause.length);
     const keys = keysIn(on, [[0], [1]]);
-    if (keys[0].length === 0) throw new QueryError(NEEDS_EQUALITY, this.#text.locate("ON"));
+    if (keys[0].length === 0)
+      throw new QueryError(faultInOr(on, [[0], [1]]) ?? NEEDS_EQUALITY, this.#text.locate("ON"));
     this.join = { kind: jointype === "JOIN_LEFT" ? "left" : "inner", keys, on };
     const condition = quals
       ? signatureOf(quals, this.#text, this.scope)

@@ -11,6 +11,9 @@ const OTHER_AGGREGATE = /_agg(_|$)|^(covar_|regr_|bit_(and|or|xor)$)|^(corr|mode
 const UNREPEATABLE =
   /^(now|random(_normal)?|(clock|statement|transaction)_timestamp|timeofday|gen_random_(uuid|bytes)|uuidv[47]|uuid_generate_v[14]|nextval)$/;
 const ON_REPLAY = "would give another result when a record is replayed";
+export const JOIN_SUBQUERY =
+  "join it in FROM, on the fields that match their rows or, if it has only one row, on a constant that both sides select: " +
+  "FROM (SELECT *, 1 AS one FROM orders) o LEFT JOIN (SELECT avg(total) AS mean, 1 AS one FROM orders) m USING (one)";
 
 /** What to write for functions that PostgreSQL or another dialect has. */
 const INSTEAD: [names: RegExp, remedy: string][] = [
@@ -123,7 +126,9 @@ export function refuseNode(node: Node, word: string): QueryError {
     case "SetToDefault":
       return new QueryError(`${word} is a reserved word; ${quoted}`);
     case "SubLink":
-      return new QueryError("a subquery stands in FROM, or after EXISTS or IN in WHERE; join it in FROM");
+      return new QueryError(
+        `a subquery stands only in spec.query, in FROM or after EXISTS or IN in WHERE; ${JOIN_SUBQUERY}`,
+      );
     case "GroupingSet":
     case "GroupingFunc":
       return new QueryError(

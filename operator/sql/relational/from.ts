@@ -10,6 +10,7 @@ import {
   bindArray,
   bindingOf,
   entriesOf,
+  faultInOr,
   isAbout,
   itemsIn,
   keysIn,
@@ -22,6 +23,7 @@ import { itemOrdinal, RowScope, type TopicBinding } from "../scope.ts";
 import { signatureOfColumn } from "../signature.ts";
 import { locationOf, nodesIn } from "../syntax.ts";
 import { SEPARATELY, type Context, type Surroundings } from "./context.ts";
+import { attachAll, type Attachment } from "./join-order.ts";
 import { join, type Joined } from "./joins.ts";
 import type { Selected } from "./projection.ts";
 import { inputsIn, withKeyItem, type Origin, type Relation } from "./relation.ts";
@@ -35,9 +37,6 @@ export type Subquery = (
   names?: Node[],
   nameless?: number,
 ) => Selected;
-
-/** Joins one more entry to those before it. `where` is absent if it may not stand in for ON. */
-type Attach = (before: Joined, where: Expression | undefined) => Joined;
 
 interface Operand extends Joined {
   topic?: TopicName;
@@ -95,9 +94,9 @@ export class FromClause {
     const operand = this.#operand(first.node);
     const steps = rest.map((entry) => this.#attachment(entry, start));
     return (where) =>
-      steps.reduce<Joined>(
-        (before, attach, at) => attach(before, rest.slice(at).some(keepsRight) ? undefined : where),
+      attachAll(
         operand,
+        steps.map((step, at) => (rest.slice(at).some(keepsRight) ? step : { ...step, where })),
       );
   }
 
@@ -139,7 +138,7 @@ export class FromClause {
   }
 
   /** `start` is the place in the scope of the first topic that it joins. */
-  #attachment({ node, join: clause }: Entry, start: number): Attach {
+  #attachment({ node, join: clause }: Entry, start: number): Attachment {
     const context = this.#context;
     const { text } = context;
     if ((clause?.alias ?? clause?.join_using_alias) !== undefined)
@@ -151,7 +150,9 @@ export class FromClause {
         if (items) unnest = { array: items.array, input: items.input, keepsEmpty };
         return items;
       });
-      return (before, where) => ({ ...before, relation: unnested(before.relation, unnest, where) });
+      return {
+        attach: (before, where) => ({ ...before, relation: unnested(before.relation, unnest, where) }),
+      };
     }
 
     const lefts = this.scope.topics.slice(start);
@@ -174,12 +175,16 @@ export class FromClause {
     if (own === undefined) context.used.add("join");
     const settings = own ?? context.settings.join ?? {};
 
-    return (before, where) => {
+    const attach: Attachment["attach"] = (before, where) => {
       const rows = [before, right].map(({ relation }) => inputsIn(relation.rows));
       const [keys, others] = keysIn(written ?? where, rows);
       const unlinked =
         this.scope.topics.length > 2 ? `${NEEDS_ON}, and put each topic after one that it joins` : NEEDS_ON;
-      if (keys.length === 0) throw new QueryError(written ? NEEDS_EQUALITY : unlinked, location);
+      if (keys.length === 0)
+        throw new QueryError(
+          faultInOr(written ?? where, rows) ?? (written ? NEEDS_EQUALITY : unlinked),
+          location,
+        );
       const on =
         written ??
         logical(
@@ -190,6 +195,7 @@ export class FromClause {
       const field = name === undefined ? "join" : `joins.${name}`;
       return join(before, right, { keeps, on, settings, field, location });
     };
+    return { attach, loose: written ? undefined : right.relation };
   }
 
   #using(

@@ -8,6 +8,7 @@ import { comparison, isNull, logical, not } from "../operators.ts";
 import { wholeValue, type Scope } from "../scope.ts";
 import { explaining, targetsOf, type NamedColumns } from "../select-list.ts";
 import { lastName, nodesIn } from "../syntax.ts";
+import { JOIN_SUBQUERY } from "../unsupported.ts";
 import type { Context, Surroundings } from "./context.ts";
 import { FromClause, type Subquery } from "./from.ts";
 import { distinctOn, isGrouping } from "./groups.ts";
@@ -75,7 +76,7 @@ export class FromWhere {
   #partners({ subLinkType, subselect, testexpr, operName }: SubLink, isPositive: boolean): Partners {
     const isIn = subLinkType === "ANY_SUBLINK" && (operName === undefined || lastName(operName) === "=");
     if (!isIn && subLinkType !== "EXISTS_SUBLINK")
-      throw new QueryError("a subquery in WHERE stands after EXISTS or IN; for its values, join it in FROM");
+      throw new QueryError(`a subquery in WHERE stands after EXISTS or IN; ${JOIN_SUBQUERY}`);
     if (isIn && !isPositive)
       throw new QueryError(
         "NOT IN is never true once the subquery has a NULL; write NOT EXISTS (SELECT 1 FROM b WHERE b.id = a.id)",
@@ -143,7 +144,8 @@ export class FromWhere {
         "the subquery needs an equality with the query around it, as in WHERE p.order_id = o.id",
         location,
       );
-    if (keys.length === conjunctsOf(on).length) {
+    const terms = conjunctsOf(on);
+    if (keys.length === terms.length && terms.every(({ kind }) => kind === "compare")) {
       // One partner for each key will do, so that a change costs the same however many there are.
       const distinct = distinctOn(right, others, this.#context);
       right = distinct.relation;
