@@ -16,7 +16,7 @@ import type { Context, Surroundings } from "./context.ts";
 import { unnested, type Subquery } from "./from.ts";
 import { distinct, grouped, isGrouping } from "./groups.ts";
 import { columnNamer, fieldsFirst, NO_SUCH_PLACE, withKnownColumns } from "./names.ts";
-import { isRanking, OverCalls, windowOf } from "./over.ts";
+import { AFTER_GROUPS, isRanking, OverCalls, windowOf } from "./over.ts";
 import { copiedRow, everythingOf, project, type Selected } from "./projection.ts";
 import { filtered, inputsIn, over, type Relation } from "./relation.ts";
 import { rankingIn, top, type Ranking } from "./top.ts";
@@ -157,12 +157,12 @@ export function analyzeEnd(
   return ranking ? top(keyed, ranking, context, { keepsKey: given !== undefined }) : keyed;
 }
 
+export const DELETE_LATER =
+  "spec.deleteWhen is for stateless queries; move it to a Subscription to this topic";
+
 export function withoutDeleted(relation: Relation, { deleteWhen }: Beside, rows: RowScope): Relation {
   if (deleteWhen === undefined) return relation;
-  if (!relation.isTable || relation.operator.kind !== "table")
-    throw new MismatchError(
-      "spec.deleteWhen is for stateless queries; move it to a Subscription to this topic",
-    );
+  if (!relation.isTable || relation.operator.kind !== "table") throw new MismatchError(DELETE_LATER);
   return filtered(
     relation,
     not(isTruth(fragment("deleteWhen", deleteWhen, rows, "condition").expression, true)),
@@ -202,8 +202,7 @@ function withOver(scope: Scope, ranked: Node | undefined, overs: OverCalls | und
         throw new QueryError(
           "a SELECT has one rank, as a column by itself; do the rest in the query around it",
         );
-      if (overs === undefined)
-        throw new QueryError("this cannot follow GROUP BY; put the groups in a subquery");
+      if (overs === undefined) throw new QueryError(AFTER_GROUPS);
       return overs.analyze(node.FuncCall);
     },
   };

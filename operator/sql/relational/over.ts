@@ -26,6 +26,8 @@ const FRAME = {
   excludes: 0x38000,
 };
 const MAX_FUNCTIONS = 100;
+export const AFTER_GROUPS =
+  "lag and aggregates with OVER cannot follow GROUP BY; make the groups a MaterializedTopic with spec.window.emit: Final, and read that";
 
 export const isRanking = ({ funcname, over }: FuncCall): boolean =>
   over !== undefined && ["row_number", "rank"].includes(lastName(funcname));
@@ -95,6 +97,7 @@ export class OverCalls {
       throw new QueryError(
         "lag and aggregates with OVER run along a stream; read the topic as a Stream with spec.read, or join a subquery that has GROUP BY",
       );
+    if (this.#relation.isGrouped && this.#relation.times.length === 0) throw new QueryError(AFTER_GROUPS);
     const sign = (node: Node): string => signatureOf(node, this.#text, this.#rows);
     const isTime = (node: Node): Expression => literal(this.#relation.times.includes(sign(node)), "boolean");
     const [term, extra] = orderClause.map((it) => sortTermOf(it, isTime));

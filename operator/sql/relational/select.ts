@@ -6,7 +6,7 @@ import { literal, unify } from "../operators.ts";
 import type { Column } from "../query.ts";
 import { lastName } from "../syntax.ts";
 import { refuseClauses } from "../unsupported.ts";
-import { analyzeBlock, analyzeEnd, type Beside } from "./block.ts";
+import { analyzeBlock, analyzeEnd, DELETE_LATER, type Beside } from "./block.ts";
 import { SEPARATELY, type Context, type Surroundings } from "./context.ts";
 import type { Subquery } from "./from.ts";
 import { distinct } from "./groups.ts";
@@ -41,9 +41,10 @@ export function analyzeSelect(
     return names ? renamed(selected, names, context) : selected;
   };
   if (select.op !== "SETOP_UNION") return analyzeBlock(select, context, around, subquery, beside);
-  if ((beside.identity ?? beside.deleteWhen) !== undefined)
+  if (beside.deleteWhen !== undefined) throw new MismatchError(DELETE_LATER);
+  if (beside.identity !== undefined)
     throw new MismatchError(
-      `spec.${beside.identity ? "deduplicate" : "deleteWhen"} reads the rows of FROM; write SELECT * FROM (…) u around the UNION`,
+      "spec.deduplicate reads the rows of FROM; write SELECT * FROM (…) u around the UNION",
     );
   const all = union(
     branchesOf(select).map((it, at) =>
