@@ -5,23 +5,31 @@ import ts from "typescript";
 import { expect, test } from "vitest";
 import { ROOT } from "../stack/tools.ts";
 import { declare, runToEnd } from "../support/offline.ts";
+import { tableOf } from "../support/tables.ts";
 import { EXPRESSIONS, RECORD } from "./remedies/expressions.ts";
 import { QUERIES, TOPICS, type Spec } from "./remedies/queries.ts";
+import { COMPOSED } from "./remedies/composed.ts";
+import { OVER_TABLES } from "./remedies/tables.ts";
+import * as fixture from "./tables/fixture.ts";
 
 const RECORDS = {
+  ...fixture.RECORDS,
   t: [{ value: RECORD, headers: [["type", "paid"]] }],
   ...Object.fromEntries(
     Object.entries(TOPICS).map(([name, rows]) => [name, rows.map((it) => JSON.stringify(it))]),
   ),
 };
 
-/** `message` is the refusal, or the first dead letter's. */
-function run(given: Spec, step = []): { message?: string; written?: { value: string }[] } {
+/** `message` is the refusal, or the first dead letter's. `values` are a stream's, or those that stand in a table. */
+function run(given: Spec, step = []): { message?: string; written?: object[]; values?: string[] } {
   const spec = typeof given === "string" ? { query: given } : given;
-  const { message, sources } = declare(spec);
+  const { message, sources, definition } = declare(spec);
   if (message !== undefined) return { message };
   const { written, rejected } = runToEnd(spec, ...sources.map(({ name }) => ({ ...RECORDS, step })[name]));
-  return { message: rejected[0]?.message, written };
+  const values = definition.relational?.givesTable
+    ? [...tableOf(written).values()]
+    : written.map(({ value }) => value);
+  return { message: rejected[0]?.message, written, values };
 }
 
 const selecting = (sql: string) => `SELECT ${sql} AS r FROM t`;
@@ -33,7 +41,7 @@ const REMEDIES = [
     steps: [selecting(followed)],
     values: [`{"r":${result}}`],
   })),
-  ...QUERIES.map(([mistake, advice, followed, rows]) => ({
+  ...[...QUERIES, ...OVER_TABLES, ...COMPOSED].map(([mistake, advice, followed, rows]) => ({
     advice,
     mistake,
     steps: [followed].flat(),
@@ -43,17 +51,16 @@ const REMEDIES = [
 
 test.each(REMEDIES)("the advice $advice works, case %#", ({ mistake, advice, steps, values }) => {
   expect(run(mistake).message).toContain(advice);
-  let records = [];
+  let last: ReturnType<typeof run> = {};
   for (const step of steps) {
-    const { message, written } = run(step, records);
-    expect(message).toBeUndefined();
-    records = written;
+    last = run(step, last.written);
+    expect(last.message).toBeUndefined();
   }
-  expect(records.map(({ value }) => value).sort()).toEqual(values.toSorted());
+  expect(last.values.sort()).toEqual(values.toSorted());
 });
 
 const VERBS =
-  "add|calculate|cast|check|compare|give|join|keep|list|lower|make|move|multiply|name|put|quote|read|remove|rename|round|say|select|set|shorten|simplify|subtract|swap|take|test|type|use|wrap|write";
+  "add|calculate|cast|check|compare|do|give|group|join|keep|list|lower|make|move|multiply|name|put|quote|read|remove|rename|round|say|select|set|shorten|simplify|subtract|swap|take|test|type|unnest|use|wrap|write";
 const ADVICE = new RegExp(`(^|[;,:] )(${VERBS}) |(as in|such as) `);
 /** These are the reference page's, and no messages. */
 const REFERENCE = /^(notes|means|usage|example)$/;

@@ -310,11 +310,11 @@ test.each([
   [{ ...JOIN, query: "SELECT a.x FROM a, b" }, "JOIN payments p ON"],
   [{ ...JOIN, query: "SELECT a.x FROM a JOIN a ON a.k = a.k" }, "an alias of its own"],
   [{ ...JOIN, query: "SELECT a.x FROM a RIGHT JOIN b ON a.k = b.k" }, "swap the topics"],
-  [{ ...JOIN, query: `${JOIN.query} JOIN c ON a.k = c.k` }, "two topics at most"],
+  [{ ...JOIN, query: `${JOIN.query} JOIN c ON a.k < c.k` }, "column 44: ON needs an equality"],
   [{ ...JOIN, eventTime: { c: "t" } }, "write a or b"],
   [{ ...JOIN, tombstones: "Forward" }, "skip tombstones"],
   [{ ...JOIN, grace: "99999999d" }, "spec.grace is longer than the limit"],
-  [{ ...WINDOW, window: undefined }, "add spec.window"],
+  [{ query: "SELECT window_end, sum(n) FROM a" }, "add spec.window"],
   [
     { ...WINDOW, query: "SELECT g, n FROM a GROUP BY g" },
     "column 11: with spec.window, n must stand in GROUP BY",

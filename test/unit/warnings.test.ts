@@ -58,7 +58,7 @@ describe("a field that no record has", () => {
       eventTime: { b: "t1" },
     };
     const found = warnings(spec, [{ k: 1, k1: 1 }], [{ g1: 1 }]).map((it) =>
-      /of (\w) has the field (\w+)/.exec(it).slice(1).join("."),
+      /of shop\.(\w) has the field (\w+)/.exec(it).slice(1).join("."),
     );
     expect(found.sort()).toEqual(["a.d1", "a.f1", "a.g1", "a.w1", "b.k1", "b.t1", "b.v1"]);
   });

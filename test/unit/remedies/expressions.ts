@@ -249,7 +249,9 @@ const SPELLING: Remedy[] = [
   ["s = ‘ab’", "type it again", "s = 'ab'", "true"],
   ["n\0", "remove it", "n", "7"],
   ["n + $1", "write the value itself", "n + 1", "8"],
-  ["(n, id) = (7, 1)", "use fields, literals, operators, CASE and casts", "n = 7 AND id = 1", "true"],
+  ["(n, id) = (7, 1)", "list them without parentheses", "n = 7 AND id = 1", "true"],
+  ["(n, id)", "wrap them in jsonb_build_array()", "jsonb_build_array(n, id)", "[7,1]"],
+  ["xmlconcat(n, id)", "use fields, literals, operators, CASE and casts", "n::text || id", '"71"'],
   [`${"1 + ".repeat(300)}n`, "simplify it", "300 + n", "307"],
   [
     Array(8)

@@ -14,12 +14,12 @@ export const TOPICS: Record<string, object[]> = {
 /** A query, or a whole spec. */
 export type Spec = string | object;
 /** Of several specs, each reads the one before as `step`. */
-type Remedy = [mistake: Spec, advice: string, followed: Spec | Spec[], values: object[]];
+export type Remedy = [mistake: Spec, advice: string, followed: Spec | Spec[], values: object[]];
 
 const windowed = (query: string, more = {}) => ({ query, window: { size: "1m" }, ...more });
 const joined = (query: string) => ({ query, join: { before: "1h", after: "1h" } });
 const subscribed = (parts: object) => ({ source: { topic: "orders" }, ...parts });
-const each = (name: string, ...values: unknown[]) => values.map((value) => ({ [name]: value }));
+export const each = (name: string, ...values: unknown[]) => values.map((value) => ({ [name]: value }));
 
 const N = "SELECT n FROM orders";
 const BOTH = each("n", 4, 3);
@@ -37,7 +37,6 @@ const USE_WINDOW = "set spec.window, such as {size: 1m}";
 const USE_JOIN = "bound the times with spec.join, such as {before: 1h, after: 1h}";
 const USE_DEDUPLICATE = "set spec.deduplicate, such as {by: [id], within: 1h}";
 const FIRST = { query: N, deduplicate: { by: ["id"], within: "1h" } };
-const SEPARATELY = "make the first step a MaterializedTopic";
 
 const OTHER_DIALECTS: Remedy[] = [
   [
@@ -52,7 +51,7 @@ const OTHER_DIALECTS: Remedy[] = [
     { query: SUM, window: { size: "1h", advance: "5m" } },
     Array(12).fill(REVENUE[0]),
   ],
-  [`${SUM} WINDOW SESSION (1 MINUTE)`, USE_WINDOW, windowed(SUM), REVENUE],
+  [`${SUM} WINDOW SESSION (1 MINUTE)`, "such as {gap: 30m}", { query: SUM, window: { gap: "30m" } }, REVENUE],
   [
     "SELECT sum(n) FROM TABLE(TUMBLE(TABLE orders, DESCRIPTOR(at), INTERVAL '1' MINUTE))",
     "name the topic itself in FROM",
@@ -109,17 +108,8 @@ const OTHER_DIALECTS: Remedy[] = [
     each("window_start", "2026-03-15T10:00:00.000Z"),
   ],
   [FEES.replace(ON, `WITHIN 1 HOUR ${ON}`), USE_JOIN, joined(FEES), PAID],
-  [FEES.replace("payments", "payments FOR SYSTEM_TIME AS OF o.at AS"), USE_JOIN, joined(FEES), PAID],
-  [FEES.replace("JOIN", "ASOF JOIN"), USE_JOIN, joined(FEES), PAID],
-  [
-    joined("SELECT p.fee FROM orders ASOF JOIN payments p ON p.order_id = orders.id"),
-    USE_JOIN,
-    joined(FEES),
-    PAID,
-  ],
   [`${N} MATCH_RECOGNIZE (PATTERN (A B))`, USE_JOIN, joined(FEES), PAID],
   [`${N} QUALIFY row_number() OVER (PARTITION BY id) = 1`, USE_DEDUPLICATE, FIRST, each("n", 4)],
-  [`${N} WHERE row_number() OVER (PARTITION BY id) = 1`, USE_DEDUPLICATE, FIRST, each("n", 4)],
   [
     `${N} PARTITION BY k`,
     "set spec.key to the expression",
@@ -172,9 +162,13 @@ const GROUPS: Remedy[] = [
     [windowed(SUM, { key: "sum(n)" }), "SELECT _key FROM step"],
     each("_key", "7"),
   ],
-  [`${SUM} GROUP BY k`, "add spec.window, such as {size: 1m}", windowed(`${SUM} GROUP BY k`), REVENUE],
-  [SUM, "of a query with spec.window", windowed(SUM), REVENUE],
-  ["SELECT sum(n) OVER () FROM orders", "with GROUP BY and spec.window", windowed(SUM), REVENUE],
+  [
+    `${SUM} HAVING window_end > '2026-01-01'`,
+    "add spec.window, such as {size: 1m}",
+    windowed(`${SUM} HAVING window_end > '2026-01-01'`),
+    REVENUE,
+  ],
+  [`${SUM} WHERE sum(n) > 5`, "only in the select list or HAVING", `${SUM} HAVING sum(n) > 5`, REVENUE],
   [windowed(N), "must stand in GROUP BY", windowed(`${N} GROUP BY n`), each("n", 3, 4)],
   [windowed(N), "inside an aggregate such as max()", windowed("SELECT max(n) FROM orders"), each("max", 4)],
   [windowed("SELECT sum(n, id) FROM orders"), "as in sum(total)", windowed(SUM), REVENUE],
@@ -241,18 +235,17 @@ const FROM: Remedy[] = [
     each("fee", 8),
   ],
   [
-    joined(`${FEES} JOIN payments q ON q.fee = p.fee`),
-    SEPARATELY,
-    [joined(FEES), joined("SELECT q.fee FROM step JOIN payments q USING (fee)")],
-    PAID,
+    "SELECT item FROM jsonb_array_elements(items) item",
+    "write FROM orders, jsonb_array_elements(items) item",
+    ITEMS,
+    ONE_TWO,
   ],
   [
-    joined(`${ITEMS} JOIN payments p ON p.order_id = item`),
-    SEPARATELY,
-    [ITEMS, joined("SELECT p.fee FROM step s JOIN payments p ON p.order_id = s.item")],
-    each("fee", 9, 8),
+    `${N}, ${arrays(9)}`,
+    "make the first step a MaterializedTopic",
+    [`${N}, ${arrays(8)}`, `SELECT n FROM step, ${arrays(1)}`],
+    BOTH,
   ],
-  [`${N}, ${arrays(9)}`, SEPARATELY, [`${N}, ${arrays(8)}`, `SELECT n FROM step, ${arrays(1)}`], BOTH],
   [
     "SELECT item FROM orders JOIN jsonb_array_elements(items) item ON item > 1",
     "and filter them in WHERE",
@@ -275,27 +268,23 @@ const FROM: Remedy[] = [
 ];
 
 const CLAUSES: Remedy[] = [
-  [`WITH step AS (${N}) SELECT n FROM step`, "read one from the next", [N, "SELECT n FROM step"], BOTH],
   [
     joined(`${N} WHERE id IN (SELECT order_id FROM payments)`),
-    "make the inner query a MaterializedTopic",
-    ["SELECT order_id AS id FROM payments", joined("SELECT o.n FROM orders o JOIN step USING (id)")],
+    "write a LEFT JOIN and test its right side for NULL",
+    joined(`SELECT o.n FROM orders o LEFT JOIN payments p ${ON} WHERE p.order_id IS NOT NULL`),
     BOTH,
   ],
-  ["SELECT DISTINCT n FROM orders", "remove it", N, BOTH],
   [
     "SELECT n INTO big FROM orders",
     "name the output in spec.topic.name",
     { query: N, topic: { name: "big" } },
     BOTH,
   ],
-  [`${N} WINDOW w AS ()`, "remove it", N, BOTH],
   [`${N} ORDER BY n`, "remove ORDER BY", N, BOTH],
   [`${N} LIMIT 1`, "remove LIMIT", N, BOTH],
   [`${N} OFFSET 1`, "use spec.startFrom", { query: N, startFrom: "2025-12-31T00:00:00Z" }, BOTH],
   [`${N} FOR UPDATE`, "remove FOR", N, BOTH],
   ["VALUES (1)", "select from a topic", N, BOTH],
-  [`${N} UNION ${N}`, "write one SELECT per resource", N, BOTH],
   [`${N}; ${N}`, "write one statement only", N, BOTH],
   ["DELETE FROM orders", "write a SELECT", N, BOTH],
   ["SELECT all FROM orders", 'a field called all is "all"', 'SELECT "all" FROM orders', each("all", 0, 0)],

@@ -36,24 +36,37 @@ export const SCHEMA = Object.entries(ROWS)
   )
   .join("");
 
-function specOf(query: string) {
-  const { sources = [] } = declare({ query }, ({ name }) => (name === "e" ? "stream" : "table"));
+export const RECORDS = Object.fromEntries(
+  Object.entries(ROWS).map(([name, rows]) => [
+    name,
+    rows.map((row) => ({ key: String(row.id), value: JSON.stringify(row), time: row.t })),
+  ]),
+);
+
+function specOf(query: string, more: object) {
+  const { sources = [] } = declare({ query, ...more }, ({ name }) => (name === "e" ? "stream" : "table"));
   const names = sources.map(({ name }) => name);
   return {
     names,
-    spec: { query, read: Object.fromEntries(names.filter((it) => it !== "e").map((it) => [it, "Table"])) },
+    spec: {
+      query,
+      ...more,
+      read: Object.fromEntries(names.filter((it) => it !== "e").map((it) => [it, "Table"])),
+    },
   };
 }
 
 export const refusalOf = (query: string): string | undefined =>
   declare({ query }, ({ name }) => (name === "e" ? "stream" : "table")).message;
 
-/** The rows that stand at the end, and the dead letters' messages. */
-export function outcomeOf(query: string): { rows: string[]; faults: string[] } {
-  const { spec, names } = specOf(query);
-  const recordsOf = (name: string) =>
-    ROWS[name].map((row) => ({ key: String(row.id), value: JSON.stringify(row), time: row.t }));
-  const { written, values, rejected } = runToEnd(spec, ...names.map(recordsOf));
+/** The rows that stand at the end, a table's keys, and the dead letters' messages. `more` is the rest of the spec. */
+export function outcomeOf(query: string, more = {}): { rows: string[]; keys: string[]; faults: string[] } {
+  const { spec, names } = specOf(query, more);
+  const { written, values, rejected } = runToEnd(spec, ...names.map((name) => RECORDS[name]));
   const rows = declare(spec).definition.relational?.givesTable ? tableOf(written).values() : values;
-  return { rows: normalized(rows), faults: rejected.map(({ message }) => message) };
+  return {
+    rows: normalized(rows),
+    keys: [...tableOf(written).keys()].sort(),
+    faults: rejected.map(({ message }) => message),
+  };
 }
