@@ -1,11 +1,12 @@
 /** What a query sees of a function that gives rows. */
 import type { Alias, FuncCall } from "libpg-query";
+import { castTo } from "./casts.ts";
 import { EvaluationError, QueryError } from "./errors.ts";
 import type { Expression } from "./expression.ts";
 import { call, invoke } from "./functions/call.ts";
 import { ARRAY_ELEMENTS, rowFunctionNamed } from "./functions/rows.ts";
 import { member } from "./members.ts";
-import { literal, strict } from "./operators.ts";
+import { cast, literal, quotedText, strict } from "./operators.ts";
 import { itemValue, type ItemBinding } from "./scope.ts";
 import { lastName } from "./syntax.ts";
 import { refuseDecoration } from "./unsupported.ts";
@@ -27,7 +28,8 @@ export function itemsOfCall(node: FuncCall, operands: Expression[], input: numbe
   const [first] = operands as [Expression];
   if (found === undefined) {
     if (operands.length !== 1) throw new QueryError(`${name} takes one array`, node.location);
-    return { input, array: first, item: itemValue(input, name.endsWith("_text")) };
+    const array = quotedText(first) === undefined ? first : cast(first, castTo("jsonb", []), "jsonb");
+    return { input, array, item: itemValue(input, name.endsWith("_text")) };
   }
   try {
     const refusal = refuseDecoration(node, true);

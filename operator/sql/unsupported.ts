@@ -80,7 +80,7 @@ export function refuseFunction(call: FuncCall): QueryError {
     );
   }
   if (OTHER_AGGREGATE.test(name))
-    return new QueryError(`${name}() is not supported; docs/tables.md lists the aggregates that are`);
+    return new QueryError(`${name}() is not supported; docs/sql.md lists the aggregates that are`);
   if (givesRows(name)) {
     return new QueryError(`${name}() stands only in FROM or in the select list of a query without GROUP BY`);
   }

@@ -69,7 +69,7 @@ describe.concurrent("validate", () => {
   });
 
   test("what no reading of the topics allows is a fault under --partial too", async ({ expect }) => {
-    const files = { "joined.yaml": view("joined", `${JOIN} ORDER BY 1`) };
+    const files = { "joined.yaml": view("joined", `${JOIN} WHERE o.total > random()`) };
     expect(await reasonsIn(files, "joined.yaml", "--partial")).toEqual(["InvalidQuery"]);
   });
 

@@ -154,7 +154,7 @@ test.each([
   ["sum(n)", "stands only in the select list or HAVING, and not inside another"],
   ["sum(n) OVER ()", "OVER stands only in the select list"],
   ["string_agg(s, ',' ORDER BY s)", "string_agg() stands only in the select list or HAVING"],
-  ["corr(n, n)", "corr() is not supported; docs/tables.md lists the aggregates that are"],
+  ["corr(n, n)", "corr() is not supported; docs/sql.md lists the aggregates that are"],
   ["jsonb_array_elements(a)", "stands only in FROM or in the select list of a query without GROUP BY"],
   ["s ~ '(a)\\1'", "back-reference cannot run in linear time"],
   ["s ~ 'a(?=b)'", "look-ahead and look-behind"],
