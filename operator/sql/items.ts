@@ -26,12 +26,12 @@ export function itemsOfCall(node: FuncCall, operands: Expression[], input: numbe
   const name = lastName(node.funcname);
   const found = rowFunctionNamed(name);
   const [first] = operands as [Expression];
-  if (found === undefined) {
-    if (operands.length !== 1) throw new QueryError(`${name} takes one array`, node.location);
-    const array = quotedText(first) === undefined ? first : cast(first, castTo("jsonb", []), "jsonb");
-    return { input, array, item: itemValue(input, name.endsWith("_text")) };
-  }
   try {
+    if (found === undefined) {
+      if (operands.length !== 1) throw new QueryError(`${name} takes one array`);
+      const array = quotedText(first) === undefined ? first : cast(first, castTo("jsonb", []), "jsonb");
+      return { input, array, item: itemValue(input, name.endsWith("_text")) };
+    }
     const refusal = refuseDecoration(node, true);
     if (refusal !== undefined) throw refusal;
     const array = call(
