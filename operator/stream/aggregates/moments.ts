@@ -21,9 +21,10 @@ function plus(a: Numeric, b: Numeric, weight: number): Numeric {
   return Number.isSafeInteger(sum) ? sum : narrowed(toDecimal(a).plus(toDecimal(b).times(toDecimal(weight))));
 }
 
-function countScale(moments: Moments, scale: string, weight: number): void {
-  const { [scale]: count = 0, ...others } = moments.scales ?? {};
-  moments.scales = count + weight === 0 ? others : { ...others, [scale]: count + weight };
+function countScale(moments: Moments, scale: number, weight: number): void {
+  const scales = (moments.scales ??= {});
+  scales[scale] = (scales[scale] ?? 0) + weight;
+  if (scales[scale] === 0) Reflect.deleteProperty(scales, scale);
 }
 
 export function changeMoments(moments: Moments, name: Aggregate["name"], value: Value, weight: number): void {
@@ -33,14 +34,14 @@ export function changeMoments(moments: Moments, name: Aggregate["name"], value: 
   moments.sum = plus(moments.sum, number, weight);
   if (/^(var|stddev)_/.test(name))
     moments.squares = plus(moments.squares, toDecimal(number).times(toDecimal(number)), weight);
-  if (number instanceof Decimal && number.scale > 0) countScale(moments, String(number.scale), weight);
+  if (number instanceof Decimal && number.scale > 0) countScale(moments, number.scale, weight);
 }
 
 export function mergeMoments(into: Moments, { count, sum, squares, scales = {} }: Moments): void {
   into.count += count;
   into.sum = plus(into.sum, sum, 1);
   into.squares = plus(into.squares, squares, 1);
-  for (const [scale, weight] of Object.entries(scales)) countScale(into, scale, weight);
+  for (const [scale, weight] of Object.entries(scales)) countScale(into, Number(scale), weight);
 }
 
 export function resultOfMoments(name: Aggregate["name"], moments: Moments): Value {
@@ -48,7 +49,8 @@ export function resultOfMoments(name: Aggregate["name"], moments: Moments): Valu
   if (name === "count") return count;
   if (count === 0) return null;
   if (name.startsWith("bool_")) return name === "bool_or" ? moments.sum !== 0 : moments.sum === count;
-  const scale = Math.max(0, ...Object.keys(scales).map(Number));
+  // Keys that are whole numbers are listed in rising order.
+  const scale = Number(Object.keys(scales).at(-1) ?? 0);
   const sum =
     typeof moments.sum === "number" ? moments.sum : narrowed(withinLimit(moments.sum.rounded(scale)));
   if (name === "sum" || name === "avg") return name === "sum" ? sum : divide(sum, count);

@@ -2,6 +2,7 @@ import { Span } from "../../runtime/bytes.ts";
 import { slice } from "../../runtime/slice.ts";
 import { JournalIndex, NONE } from "./journal-index.ts";
 import { Journal } from "./journal.ts";
+import { inKeyOrder } from "./key-order.ts";
 
 /** Where state lies once it is committed. Keys are as in keys.ts. */
 export interface Disk {
@@ -19,7 +20,6 @@ const DELETION = new Span();
 /** What an entry costs in memory besides its bytes, roughly. */
 const ENTRY_BYTES = 64;
 const WORK_PER_WRITE = 2000;
-const WRITES_PER_LOOK = 16;
 const SLACK_BYTES = 256 * 1024;
 
 /** What is noted of a change. The first two say where its key may have had a value when it was made. */
@@ -41,8 +41,8 @@ export class Store {
   #index = new JournalIndex(this.#journal);
   /** The changes before this one have gone to the changelog. */
   #logged = 0;
-  /** The changes before this one have gone to disk, in a flush that is not finished. */
-  #flushed = 0;
+  /** What a flush that is not finished has yet to write. */
+  #unflushed: Uint32Array | undefined;
   /** The logged changes that a change since has replaced. A flush still needs them. */
   #replaced: number[] = [];
   #journalBytes = 0;
@@ -106,11 +106,13 @@ export class Store {
 
   /** Hands over the changes since the last call, and returns their number. */
   log(write: Write): number {
-    const count = this.#writeAll(this.#logged, this.#journal.length, IN_CHANGELOG, write);
+    const [journal, key, value] = [this.#journal, new Span(), new Span()];
+    const entries = this.#owedTo(IN_CHANGELOG, this.#logged, journal.length);
+    for (const entry of entries) write(journal.key(entry, key), journal.value(entry, value));
     this.#logged = this.#journal.length;
     for (const entry of this.#replaced.splice(0)) this.#journal.note(entry, OBSOLETE);
     if (this.#journalBytes > 2 * this.bytes + SLACK_BYTES) this.#dropWhatIsObsolete();
-    return count;
+    return entries.length;
   }
 
   /**
@@ -118,21 +120,21 @@ export class Store {
    * does. Until then the store must not be used otherwise. If `transact` throws, nothing here has changed.
    */
   flush(transact: (changes: (write: Write) => boolean) => void): boolean {
-    const logged = this.#logged;
-    let next = this.#flushed;
+    const [journal, key, value] = [this.#journal, new Span(), new Span()];
+    const entries = this.#unflushed ?? inKeyOrder(journal, this.#owedTo(ON_DISK, 0, this.#logged));
+    let written = 0;
     transact((write) => {
-      const metered: Write = (key, value) => {
-        write(key, value);
-        slice.spend(WORK_PER_WRITE + value.length);
-      };
-      do this.#writeAll(next, (next = Math.min(logged, next + WRITES_PER_LOOK)), ON_DISK, metered);
-      while (next < logged && !slice.isOver);
-      return next === logged;
+      for (const entry of entries) {
+        write(journal.key(entry, key), journal.value(entry, value));
+        written++;
+        if (slice.spend(WORK_PER_WRITE + value.length)) break;
+      }
+      return written === entries.length;
     });
-    this.#flushed = next;
-    if (next < logged) return false;
+    this.#unflushed = entries.subarray(written);
+    if (written < entries.length) return false;
     // The disk now has just what the changelog has.
-    this.#startAgain(logged, (key, value, notes) =>
+    this.#startAgain(this.#logged, (key, value, notes) =>
       this.#change(key, value, notes & IN_CHANGELOG ? ON_DISK | IN_CHANGELOG : 0),
     );
     return true;
@@ -166,16 +168,13 @@ export class Store {
   }
 
   /** Leaves out the deletion of a key that the destination never had. */
-  #writeAll(first: number, end: number, destination: number, write: Write): number {
-    const [journal, key, value] = [this.#journal, new Span(), new Span()];
-    let count = 0;
+  #owedTo(destination: number, first: number, end: number): number[] {
+    const [journal, entries] = [this.#journal, [] as number[]];
     for (let entry = first; entry < end; entry++) {
       const notes = journal.notes(entry);
-      if (notes & OBSOLETE || (journal.isDeletion(entry) && !(notes & destination))) continue;
-      write(journal.key(entry, key), journal.value(entry, value));
-      count++;
+      if (!(notes & OBSOLETE) && (notes & destination || !journal.isDeletion(entry))) entries.push(entry);
     }
-    return count;
+    return entries;
   }
 
   #dropWhatIsObsolete(): void {
@@ -191,7 +190,8 @@ export class Store {
     this.#journal = new Journal();
     this.#index = new JournalIndex(this.#journal);
     this.#replaced = [];
-    this.#logged = this.#flushed = this.#journalBytes = this.bytes = 0;
+    this.#unflushed = undefined;
+    this.#logged = this.#journalBytes = this.bytes = 0;
     for (let entry = first; entry < old.length; entry++)
       if (!(old.notes(entry) & OBSOLETE))
         keep(old.key(entry, key), old.value(entry, value), old.notes(entry));
