@@ -11,6 +11,8 @@ RUN := env
 PROGRAMS := .tools/programs.done
 KAFKA := .tools/kafka.done
 PROMTOOL := .tools/promtool
+REGISTRY_SERVER := .tools/registry.done
+PYTHON := .tools/python.done
 PACKAGES := node_modules/.done
 
 .PHONY: help demo up down test test-slow check build generate format bench faults e2e-kind
@@ -22,16 +24,16 @@ help: ## List the targets
 demo: up ## Start the local stack, apply examples/, send records, and show the results
 	@$(NODE) test/stack/demo.ts
 
-up: build $(KAFKA) ## Start whichever of Kafka, the API server and Millrace is not running
-	@$(NODE) test/stack/up.ts
+up: build $(KAFKA) $(if $(REGISTRY),$(REGISTRY_SERVER)) ## Start whichever of Kafka, the API server and Millrace is not running; REGISTRY=1 adds a schema registry
+	@REGISTRY=$(REGISTRY) $(NODE) test/stack/up.ts
 
 down: ## Stop the local stack and erase its data
 	@if [ -d node_modules ]; then $(NODE) test/stack/down.ts; fi
 
-test: check build $(KAFKA) $(PROMTOOL) ## Run the checks and the quick tests; T=pattern picks any test files
+test: check build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) ## Run the checks and the quick tests; T=pattern picks any test files
 	SUITE=$(if $(T),,quick) $(VITEST) $(T)
 
-test-slow: build $(KAFKA) $(PROMTOOL) ## Run the other tests, such as of faults and upgrades; T=pattern picks any test files
+test-slow: build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) ## Run the other tests, such as of faults and upgrades; T=pattern picks any test files
 	SUITE=$(if $(T),,slow) $(VITEST) $(T)
 
 check: $(PACKAGES) ## Lint, and check the types, the formatting and the generated files
@@ -48,10 +50,10 @@ generate: $(PACKAGES) ## Write crds/, deploy/, the chart's generated files and t
 format: $(PACKAGES) ## Format the code and the docs
 	$(RUN) prettier --write --log-level warn .
 
-bench: build $(KAFKA) ## Measure beside Kafka Streams and the bare broker; B=name picks one, such as join
+bench: build $(KAFKA) $(REGISTRY_SERVER) ## Measure beside Kafka Streams and the bare broker; B=name picks one, such as join
 	@$(NODE) test/bench/main.ts $(B)
 
-faults: build $(KAFKA) ## Run the fault tests, the fuzzer and the oracles at length; T=pattern picks files, SEEDS the seeds, ROUNDS how often
+faults: build $(KAFKA) $(PYTHON) ## Run the fault tests, the fuzzer and the oracles at length; T=pattern picks files, SEEDS the seeds, ROUNDS how often
 	FAULT_ROUNDS=$(or $(ROUNDS),5) FAULT_SEEDS="$(or $(SEEDS),1 2 3)" ORACLE_RUNS=$(or $(ORACLE_RUNS),1000000) \
 		TABLE_QUERIES=$(or $(TABLE_QUERIES),100000) \
 		$(VITEST) --maxWorkers 1 $(or $(T),test/faults oracle)
@@ -68,6 +70,12 @@ $(PROGRAMS): scripts/fetch-tools.sh
 
 $(KAFKA): test/stack/pom.xml | $(PROGRAMS)
 	@scripts/fetch-tools.sh kafka && touch $@
+
+$(REGISTRY_SERVER): | $(PROGRAMS)
+	@scripts/fetch-tools.sh registry && touch $@
+
+$(PYTHON): test/stack/requirements.txt
+	@scripts/fetch-tools.sh python && touch $@
 
 $(PROMTOOL):
 	@scripts/fetch-tools.sh promtool

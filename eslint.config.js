@@ -3,13 +3,15 @@ import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
 /** What each folder of operator/ may import. Imports point one way, and the roles never meet. */
-const base = ["runtime", "api", "sql"];
+const base = ["runtime", "api", "sql", "formats"];
 const agreed = [...base, "plan", "protocol"];
-const clients = [...agreed, "kafka", "kube"];
+const clients = [...agreed, "kafka", "kube", "registry"];
 const mayImport = {
   runtime: [],
   api: ["runtime"],
   sql: ["runtime"],
+  formats: ["runtime", "api", "sql"],
+  registry: ["runtime", "api", "formats"],
   kafka: ["runtime"],
   kube: ["runtime", "api"],
   plan: base,
@@ -31,6 +33,7 @@ const vendors = {
   undici: "kube",
   "libpg-query": "sql",
   lmdb: "worker",
+  protobufjs: "formats",
 };
 
 function importRule(folder) {
@@ -54,7 +57,10 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
-      "@typescript-eslint/no-confusing-void-expression": ["error", { ignoreArrowShorthand: true }],
+      "@typescript-eslint/no-confusing-void-expression": [
+        "error",
+        { ignoreArrowShorthand: true, ignoreVoidReturningFunctions: true },
+      ],
       "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
       "@typescript-eslint/switch-exhaustiveness-check": [
         "error",

@@ -2,6 +2,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { collectDefaultMetrics, Histogram, Registry } from "prom-client";
+import { registryOf } from "./cli/registry-settings.ts";
 import { installationOf, type Role, type Settings } from "./cli/settings.ts";
 import type { OperatorSettings } from "./controllers/operator.ts";
 import { gatewaySettings } from "./gateway/settings.ts";
@@ -9,6 +10,7 @@ import { Cluster } from "./kafka/cluster.ts";
 import { Kube } from "./kube/client.ts";
 import { CatalogFollower } from "./protocol/catalog-follower.ts";
 import { InternalNames } from "./protocol/internal-names.ts";
+import { RegistryClient } from "./registry/client.ts";
 import { serveHealth } from "./runtime/health.ts";
 import { createLog, type Log } from "./runtime/log.ts";
 import { together } from "./runtime/supervise.ts";
@@ -27,6 +29,7 @@ export async function runRoles(roles: readonly Role[], settings: Settings): Prom
   const kube = new Kube(settings.kubeconfig);
   const connect = connector(settings, registry);
   const installation = installationOf(settings);
+  const schemaRegistry = new RegistryClient(registryOf(settings));
 
   const gateway = gatewaySettings(settings);
   const listens = (gateway.http ?? gateway.metadata) !== undefined;
@@ -38,7 +41,7 @@ export async function runRoles(roles: readonly Role[], settings: Settings): Prom
     // Each role is loaded only now, so that none pays for another's code in time or in memory.
     if (role === "operator") {
       const { Operator } = await import("./controllers/operator.ts");
-      return new Operator(operatorSettings(settings), { ...deps, kube, connect });
+      return new Operator(operatorSettings(settings), { ...deps, kube, connect, schemaRegistry });
     }
     const catalog = new CatalogFollower(kube, installation, deps.log);
     if (role === "gateway") {
@@ -52,6 +55,8 @@ export async function runRoles(roles: readonly Role[], settings: Settings): Prom
       cluster: connect(),
       catalog,
       names,
+      schemaRegistry,
+      sharedSubjects: settings.sharedSubjects,
       sessionTimeoutMs: settings.sessionTimeout,
       stateDir: join(settings.stateDir ?? join(homedir(), ".cache", "millrace"), installation.name),
     });
@@ -81,6 +86,7 @@ function operatorSettings(settings: Settings): OperatorSettings {
     progressDeadlineMs: settings.progressDeadline,
     internalReplicationFactor: settings.internalReplicationFactor,
     principal: username && `User:${username}`,
+    sharedSubjects: settings.sharedSubjects,
     workerPrincipal: settings.workerPrincipal,
     gatewayPrincipal: settings.gatewayPrincipal,
   };

@@ -21,6 +21,14 @@ from_conda_forge() {
   quietly "$conda" create --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
 }
 
+maven() {
+  # conda's JDK ignores the system's certificates.
+  if [ -f /etc/ssl/certs/java/cacerts ]; then
+    export MAVEN_OPTS="${MAVEN_OPTS:-} -Djavax.net.ssl.trustStore=/etc/ssl/certs/java/cacerts"
+  fi
+  quietly env JAVA_HOME="$tools/env/lib/jvm" mvn --batch-mode "$@"
+}
+
 case $1 in
 programs)
   echo "Fetching Node, Java, kubectl, Helm, kcat, curl, etcd, the Kubernetes API server, Lua and buildah"
@@ -32,12 +40,20 @@ programs)
 kafka)
   echo "Fetching Kafka"
   rm -rf "$tools/kafka"
-  # conda's JDK ignores the system's certificates.
-  if [ -f /etc/ssl/certs/java/cacerts ]; then
-    export MAVEN_OPTS="${MAVEN_OPTS:-} -Djavax.net.ssl.trustStore=/etc/ssl/certs/java/cacerts"
-  fi
-  quietly env JAVA_HOME="$tools/env/lib/jvm" mvn --batch-mode --file test/stack/pom.xml \
-    dependency:copy-dependencies -DoutputDirectory="$tools/kafka"
+  maven --file test/stack/pom.xml dependency:copy-dependencies -DoutputDirectory="$tools/kafka"
+  ;;
+registry)
+  echo "Fetching Apicurio's schema registry"
+  rm -rf "$tools/registry"
+  maven --file test/stack/pom.xml dependency:copy -DoutputDirectory="$tools/registry" \
+    -Dartifact=io.apicurio:apicurio-registry-app:2.3.1.Final:tar.gz:all
+  tar -xzf "$tools"/registry/*.tar.gz -C "$tools/registry"
+  rm "$tools"/registry/*.tar.gz
+  ;;
+python)
+  echo "Fetching Python, with Confluent's serializers, fastavro and protobuf"
+  from_conda_forge "$tools/python" python=3.13 pip
+  quietly "$tools/python/bin/python" -m pip install --requirement test/stack/requirements.txt
   ;;
 promtool)
   # conda-forge's Prometheus comes without it. The distribution's release fixes the version.

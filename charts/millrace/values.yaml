@@ -24,6 +24,25 @@ kafka:
     # What Kafka calls a certificate's or a token's holder, such as User:CN=millrace.
     principal: ""
 
+# For topics in Avro, Protobuf or JSON Schema. The operator and the workers use it.
+schemaRegistry:
+  # With Confluent's API. It may have a path.
+  url: ""
+  tls:
+    # An existing Secret with the CA to trust.
+    caSecretName: ""
+    caKey: ca.crt
+    # An existing Secret with a client's tls.crt and tls.key.
+    certificateSecretName: ""
+  login:
+    # An existing Secret: with a username it has a password, and without one a bearer token.
+    secretName: ""
+    username: ""
+    passwordKey: password
+    tokenKey: token
+# The registry's subjects that every topic may use beside its own, by prefix: [com.acme.].
+sharedSubjects: []
+
 image:
   # No image is published. Build one from the Dockerfile, push it, and name it here.
   repository: millrace

@@ -12,6 +12,7 @@ import {
   sql,
   topicName,
 } from "./fields.ts";
+import { encodingFields } from "./formats.ts";
 import { ignoreWarnings } from "./warnings.ts";
 
 const DEFAULT_PATIENCE = "10s";
@@ -60,6 +61,7 @@ const commonFields = {
       name: topicName.optional().describe("Defaults to the resource's name, with _ for each -. Immutable."),
       partitions: partitions.describe("Defaults to the source's count at creation. It can only grow."),
       ...ownedTopicFields,
+      ...encodingFields,
       table: z
         .boolean()
         .optional()

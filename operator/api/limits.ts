@@ -1,4 +1,5 @@
 /** Limits on what one resource may ask for. The API server enforces them, from the CRDs. */
+export const MAX_SCHEMA_LENGTH = 65_536;
 export const MAX_SQL_LENGTH = 65_536;
 export const MAX_TOPICS_PER_NAMESPACE = 1000;
 export const MAX_PARTITIONS = 10_000;

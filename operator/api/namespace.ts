@@ -10,6 +10,7 @@ import {
   TOPIC_CHARACTERS,
   topicName,
 } from "./fields.ts";
+import { encodingFields, envelopeField } from "./formats.ts";
 import { MAX_PRINCIPALS, MAX_TOPICS_PER_NAMESPACE } from "./limits.ts";
 import { ignoreWarnings } from "./warnings.ts";
 
@@ -37,6 +38,8 @@ const topic = z.object({
     .describe(
       "Whether each record replaces the row under its key. A new topic is then compacted by default.",
     ),
+  ...encodingFields,
+  envelope: envelopeField,
   external: topicName
     .optional()
     .describe("The Kafka name of someone else's topic, to use as a source. It is never changed or shared."),

@@ -44,6 +44,12 @@ export const REASONS = {
     means: "Kafka, or a partition that the pipeline needs, does not answer.",
     remedy: "Millrace keeps trying. If it lasts, check the brokers and the connection settings.",
   },
+  RegistryUnavailable: {
+    phase: "waiting",
+    means:
+      "A schema is needed, and the schema registry is not set, does not answer, or refuses Millrace's login. Nothing is lost.",
+    remedy: "Millrace keeps trying. If it lasts, check the registry and the `--schema-registry-*` settings.",
+  },
   Reassigning: {
     phase: "waiting",
     means: "Kafka is copying or dropping replicas after a change of `replicationFactor`.",
@@ -145,6 +151,12 @@ export const REASONS = {
     phase: "stalled",
     means: "A batch of the source fails its checksum, cannot be unpacked, or predates Kafka 0.11.",
     remedy: "Repair the replica, or delete the source's records up to that offset.",
+  },
+  IncompatibleSchema: {
+    phase: "stalled",
+    means:
+      "The schema registry refuses a topic's `schema` or `keySchema`. A pipeline runs on with the one before.",
+    remedy: "Change the schema, or the subject's compatibility level. The message has the registry's reason.",
   },
   RebuildRequired: {
     phase: "stalled",

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { topicFormats } from "./formats.ts";
 
 const count = z.int().meta({ format: "int64" });
 
@@ -82,6 +83,14 @@ const topicFields = {
     .enum(["Table", "Updates"])
     .optional()
     .describe("Table, or Updates for a window's revised rows. Absent for a stream."),
+  format: topicFormats.shape.format.describe("How its values are encoded. Absent for JSON."),
+  keyFormat: topicFormats.shape.keyFormat.describe("How its keys are encoded. Absent for text."),
+  envelope: topicFormats.shape.envelope.describe("What its rows are wrapped in."),
+  schemaId: z
+    .int()
+    .optional()
+    .describe("The registry's id of the schema that was last registered for its values."),
+  keySchemaId: z.int().optional().describe("The same for its keys."),
 };
 
 export const namespaceStatus = z.object({

@@ -1,6 +1,7 @@
 /** From a Namespace to its topics. */
 import { materializedTopicSpec, type MaterializedTopicSpec } from "../api/derived.ts";
 import { parseDuration } from "../api/duration.ts";
+import { formatsIn } from "../api/formats.ts";
 import type { ResourceRef } from "../api/kinds.ts";
 import {
   DEAD_LETTERS,
@@ -12,10 +13,12 @@ import {
 } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { isCompacted } from "../api/topic-config.ts";
+import { faultInEncoding } from "../formats/record-encoder.ts";
 import { topicSettings, type DeclaredTopic } from "./declared-topic.ts";
 import { mayGrant, type Installation } from "./installation.ts";
 
 const DEFAULT_PARTITIONS = 3;
+const BUILT_IN_FORMAT = "is built in, and has a format of its own; remove its formats and schemas";
 const BUILT_IN = "is built in; remove external, or rename it";
 
 /** Fourteen days, and room for the largest ordinary record together with its dead letter's headers. */
@@ -96,10 +99,11 @@ export function detectedEventsSpec(
   });
 }
 
-function faultInDetected({ external }: TopicSpec, { ingest }: NamespaceSpec): Problem | undefined {
+function faultInDetected(topic: TopicSpec, { ingest }: NamespaceSpec): Problem | undefined {
   const invalid = (message: string): Problem =>
     new Problem("InvalidConfig", `spec.topics[${DETECTED_EVENTS}] ${message}.`);
-  if (external !== undefined) return invalid(BUILT_IN);
+  if (topic.external !== undefined) return invalid(BUILT_IN);
+  if (formatsIn(topic) ?? topic.schema ?? topic.keySchema) return invalid(BUILT_IN_FORMAT);
   return ingest.enabled
     ? undefined
     : invalid("is filled only with ingest.enabled; set that, or remove the entry");
@@ -124,6 +128,8 @@ function declareTopic(
       isDeadLetters ? { ...spec, config: { ...DEAD_LETTER_CONFIG, ...spec.config } } : spec,
       field,
     ),
+    formats: formatsIn(spec),
+    ...(spec.envelope && { table: true }),
   };
   const problem = contradictionIn(topic, spec, field);
   const shareWith = isDeadLetters || external !== undefined ? [] : topic.shareWith;
@@ -132,15 +138,22 @@ function declareTopic(
 
 function contradictionIn(topic: DeclaredTopic, spec: Partial<TopicSpec>, field: string): Problem | undefined {
   const invalid = (message: string): Problem => new Problem("InvalidConfig", `${field} ${message}.`);
+  if (
+    (topic.formats ?? spec.schema ?? spec.keySchema) &&
+    (topic.name === DEAD_LETTERS || topic.name === EVENTS)
+  )
+    return invalid(BUILT_IN_FORMAT);
   if (topic.table && (topic.name === DEAD_LETTERS || topic.name === EVENTS))
     return invalid("is built in, and is a stream; remove table");
   if (topic.role === "external") {
     if (topic.name === DEAD_LETTERS || topic.name === EVENTS) return invalid(BUILT_IN);
-    const extra = (["partitions", "replicationFactor", "config", "shareWith", "adopt"] as const).find(
-      (it) => spec[it],
-    );
+    const extra = (
+      ["partitions", "replicationFactor", "config", "shareWith", "adopt", "schema", "keySchema"] as const
+    ).find((it) => spec[it]);
     return extra && invalid(`is external, so Millrace never changes or shares it; remove ${extra}`);
   }
+  const fault = faultInEncoding(topic.encoding, field, false);
+  if (fault !== undefined) return new Problem("InvalidConfig", fault);
   if (topic.name !== DEAD_LETTERS) return undefined;
   if (topic.shareWith.length > 0)
     return invalid("holds records of every source, so it is never shared; remove shareWith");

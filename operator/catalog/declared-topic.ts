@@ -1,4 +1,5 @@
 import type { OwnedTopic } from "../api/fields.ts";
+import type { Encoding } from "../api/formats.ts";
 import type { ResourceRef } from "../api/kinds.ts";
 import { MAX_CONFIG_BYTES } from "../api/limits.ts";
 import { refusesTransactions } from "../api/marker-config.ts";
@@ -9,7 +10,8 @@ import type { TopicEntry } from "../ledger/entries.ts";
 import type { TopicRef } from "../plan/definition.ts";
 
 /** A topic as a resource asks for it. */
-export interface DeclaredTopic extends TopicRef, Pick<TopicEntry, "table" | "planned"> {
+export interface DeclaredTopic extends TopicRef, Pick<TopicEntry, "table" | "planned" | "formats"> {
+  encoding: Encoding;
   kafkaName: string;
   owner: ResourceRef;
   role: TopicEntry["role"];
@@ -35,15 +37,28 @@ export function whyUnwritable(topic: DeclaredTopic, config: TopicConfig): string
 
 type Settings = Pick<
   DeclaredTopic,
-  "partitions" | "replicationFactor" | "config" | "shareWith" | "adopt" | "table"
+  "partitions" | "replicationFactor" | "config" | "shareWith" | "adopt" | "table" | "encoding"
 >;
 
 /** `field` is where the topic stands in its resource's spec. */
-export function topicSettings(spec: Partial<OwnedTopic> & { table?: boolean }, field: string): Settings {
+export function topicSettings(
+  spec: Partial<OwnedTopic> & Encoding & { table?: boolean },
+  field: string,
+): Settings {
   const { partitions, replicationFactor, shareWith = [], adopt = false } = spec;
   const config =
     Buffer.byteLength(JSON.stringify(spec.config ?? {})) > MAX_CONFIG_BYTES
       ? new Problem("InvalidConfig", `${field}.config is larger than the limit of ${MAX_CONFIG_BYTES} bytes.`)
       : toTopicConfig(spec.config, `${field}.config`);
-  return { partitions, replicationFactor, config, shareWith, adopt, table: spec.table || undefined };
+  const { format, keyFormat, schema, keySchema } = spec;
+  const encoding = { format, keyFormat, schema, keySchema };
+  return {
+    partitions,
+    replicationFactor,
+    config,
+    shareWith,
+    adopt,
+    table: spec.table || undefined,
+    encoding,
+  };
 }

@@ -1,7 +1,9 @@
 /** What the ledger's entries mean together: who may read what, and which pipelines can run. */
+import type { TopicFormats } from "../api/formats.ts";
 import { describeRef } from "../api/kinds.ts";
 import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
+import type { StatusFields } from "../api/status.ts";
 import { LOST_RUN, type NamespaceEntry, type PipelineEntry, type TopicEntry } from "../ledger/entries.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { unreadableNamespace, unreadableTopic } from "../ledger/unreadable.ts";
@@ -30,9 +32,20 @@ export function kindOf(ledger: LedgerState, topic: TopicEntry): TopicKind {
   return topic.table ? "table" : writer ? kindGivenBy(writer.definition) : (topic.planned ?? "stream");
 }
 
+/** Nothing for plain JSON with text keys. */
+export function formatsOf(ledger: LedgerState, topic: TopicEntry): TopicFormats | undefined {
+  const writer = topic.role === "derived" ? ledger.pipeline(topic) : undefined;
+  const formats = writer ? writer.definition.formats?.gives : topic.formats;
+  return formats && { ...formats, origins: [topic.kafkaName, ...(formats.origins ?? [])] };
+}
+
 /** As a status says it. */
-export function holdsOf(ledger: LedgerState, topic: TopicEntry): "Table" | "Updates" | undefined {
-  return ({ table: "Table", revisions: "Updates", stream: undefined } as const)[kindOf(ledger, topic)];
+export function statusOf(ledger: LedgerState, topic: LiveTopic): NonNullable<StatusFields["topic"]> {
+  const { kafkaName, id, partitions, registered } = topic;
+  const holds = ({ table: "Table", revisions: "Updates", stream: undefined } as const)[kindOf(ledger, topic)];
+  const { format, keyFormat, envelope } = formatsOf(ledger, topic) ?? {};
+  const ids = { schemaId: registered?.value?.id, keySchemaId: registered?.key?.id };
+  return { kafkaName, id, partitions, holds, format, keyFormat, envelope, ...ids };
 }
 
 export function admitsResource(namespace: NamespaceEntry, kubernetesNamespace: string): boolean {
@@ -131,7 +144,8 @@ export function planOf(ledger: LedgerState, pipeline: PipelineEntry): Plan | Pro
       `The checkpoint topic was deleted, and this run's offsets with it; ${REBUILD}`,
     );
   const stages = run.stages && verticesOf(run.stages);
-  return { definition, requires: pipeline.requires, stages, sources, steps: run.steps, output, deadLetters };
+  const { requires, schemaIds } = pipeline;
+  return { definition, requires, stages, sources, steps: run.steps, output, schemaIds, deadLetters };
 }
 
 function replaced(kafkaName: string): Problem {

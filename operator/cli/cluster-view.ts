@@ -1,5 +1,6 @@
 /** The resources in a cluster, with what the operator has made of them. It needs only the right to list them. */
 import type { DerivedSpec } from "../api/derived.ts";
+import { formatsIn, type TopicFormats } from "../api/formats.ts";
 import { DERIVED_KINDS, KINDS, NAMESPACE, type Resource } from "../api/kinds.ts";
 import type { Status } from "../api/status.ts";
 import { FORBIDDEN, Kube, KubeError, NOT_FOUND } from "../kube/client.ts";
@@ -25,6 +26,7 @@ export interface Health {
 export interface ListedTopic extends TopicRef {
   kafkaName: string | undefined;
   kind: TopicKind;
+  formats: TopicFormats | undefined;
   resource: Resource;
 }
 
@@ -109,9 +111,9 @@ export function derivedSpecOf({ kind, spec }: Resource): DerivedSpec | undefined
   return DERIVED_KINDS.find((it) => it.kind === kind)?.spec.safeParse(spec).data;
 }
 
-function factsIn(topic: Status["topic"]): Pick<ListedTopic, "kafkaName" | "kind"> {
+function factsIn(topic: Status["topic"]): Pick<ListedTopic, "kafkaName" | "kind" | "formats"> {
   const kind = topic?.holds === undefined ? "stream" : topic.holds === "Table" ? "table" : "revisions";
-  return { kafkaName: topic?.kafkaName, kind };
+  return { kafkaName: topic?.kafkaName, kind, formats: formatsIn(topic ?? {}) };
 }
 
 export function topicsOf(resource: Resource): ListedTopic[] {

@@ -62,6 +62,20 @@ export const topicPrefix = expecting(
   (text) => (TOPIC_CHARACTERS.test(text) && !isInternalTopic(text) ? text : undefined),
 );
 
+/** The message of a refusal would show a password, so that is left to `registryOf`. */
+export const url = (text: string): string => text.trim();
+
+/** With commas between them, or as a JSON array. */
+export const prefixes = expecting("prefixes with commas between them", (text): string[] | undefined => {
+  const given: unknown[] = text.startsWith("[")
+    ? (JSON.parse(text) as unknown[])
+    : text
+        .split(",")
+        .map((it) => it.trim())
+        .filter(Boolean);
+  return given.every((it) => typeof it === "string") ? given : undefined;
+});
+
 export const readableFile = expecting("a file that can be read", (path) => {
   accessSync(path, constants.R_OK);
   return path;

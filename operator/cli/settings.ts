@@ -3,6 +3,7 @@ import type { QuotaSettings } from "../api/quotas.ts";
 import type { ForeignTopicRule, Installation } from "../catalog/installation.ts";
 import { SASL_MECHANISMS, type Address, type KafkaSettings } from "../kafka/settings.ts";
 import { LOG_LEVELS } from "../runtime/log.ts";
+import type { RegistryFlags } from "./registry-settings.ts";
 import * as value from "./flag-values.ts";
 
 export type Role = "operator" | "worker" | "gateway";
@@ -29,6 +30,14 @@ export const SETTINGS: Setting[] = [
   { flag: "--kafka-username <name>", description: "The user for PLAIN and SCRAM." },
   { flag: "--kafka-password-file <file>", parse: value.readableFile, description: "The password for PLAIN and SCRAM." },
   { flag: "--kafka-token-file <file>", parse: value.readableFile, description: "The token for OAUTHBEARER." },
+  { flag: "--schema-registry-url <url>", parse: value.url, description: "A schema registry with Confluent's API. It may have a path." },
+  { flag: "--schema-registry-ca-file <file>", parse: value.readableFile, description: "The CA certificates to trust for it, as PEM, in place of Node's own." },
+  { flag: "--schema-registry-cert-file <file>", parse: value.readableFile, description: "A client certificate for it, as PEM." },
+  { flag: "--schema-registry-key-file <file>", parse: value.readableFile, description: "That certificate's key, as PEM." },
+  { flag: "--schema-registry-username <name>", description: "The user for basic authentication." },
+  { flag: "--schema-registry-password-file <file>", parse: value.readableFile, description: "That user's password." },
+  { flag: "--schema-registry-token-file <file>", parse: value.readableFile, description: "A bearer token, in place of a user." },
+  { flag: "--shared-subjects <prefix,...>", parse: value.prefixes, default: "[]", description: "The registry's subjects that every topic may use beside its own, by prefix." },
   { flag: "--kubeconfig <file>", parse: value.readableFile, description: "Defaults to KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount." },
   { flag: "--namespace <name>", parse: value.dnsLabel, default: "millrace", description: "The operator's Kubernetes namespace, which holds the catalog and the Lease." },
   { flag: "--installation <name>", parse: value.dnsLabel, default: "default", description: "Tells installations on one Kafka apart. Part of every internal name." },
@@ -79,7 +88,8 @@ function defaultOf({ parse, default: text }: Setting): unknown {
 }
 
 /** The flags after parsing, under the names that commander gives them. */
-interface Flags {
+interface Flags extends RegistryFlags {
+  sharedSubjects: string[];
   kafkaBootstrap?: Address[];
   kafkaTls?: boolean;
   kafkaCaFile?: string;

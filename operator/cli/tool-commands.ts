@@ -5,6 +5,7 @@ import type { ExplainOptions } from "./commands/explain.ts";
 import type { GraphOptions } from "./commands/graph.ts";
 import type { PreviewOptions } from "./commands/preview.ts";
 import type { QueryOptions } from "./commands/query.ts";
+import type { SchemaOptions } from "./commands/schema.ts";
 import type { StatusOptions } from "./commands/status.ts";
 import type { TailOptions } from "./commands/tail.ts";
 import type { RunDry, ValidateOptions } from "./commands/validate.ts";
@@ -56,20 +57,34 @@ export function addTools(program: Command, dryRun: RunDry): void {
     /^--(topic-prefix|default-namespace|foreign-topics|quotas|allow-wildcard-principal) /,
   );
 
-  tool("preview", "run a MaterializedTopic or Subscription on sample records, offline", ["json"])
-    .argument("<path...>", "files or folders of manifests; - for standard input")
-    .option(...RECURSIVE)
-    .option("--resource <name>", "which of several to show; those that fill its sources are run first")
-    .option(
-      "--input <topic=file>",
-      "a source's records, as JSON Lines or a JSON array; - for standard input; once for each source",
-      collect,
-    )
-    .option(...RECORDS)
+  const onSamples = (command: Command): Command =>
+    command
+      .argument("<path...>", "files or folders of manifests; - for standard input")
+      .option(...RECURSIVE)
+      .option("--resource <name>", "which of several to show; those that fill its sources are run first")
+      .option(
+        "--input <topic=file>",
+        "a source's records, as JSON Lines or a JSON array; - for standard input; once for each source",
+        collect,
+      )
+      .option(...RECORDS);
+
+  const preview = onSamples(
+    tool("preview", "run a MaterializedTopic or Subscription on sample records, offline", ["json"]),
+  )
     .option(...TABLE)
     .option("--expect <file>", "compare the rows with this file's, in any order; a difference gives status 1")
     .action(async (paths: string[], options: PreviewOptions) =>
       (await import("./commands/preview.ts")).preview(paths, options),
+    );
+
+  const formats = ["avro", "protobuf", "json-schema", "connect"];
+  const schema = onSamples(
+    tool("schema", "propose a schema for a derived topic, from sample records", formats),
+  )
+    .option("--key", "for its keys, and not its values")
+    .action(async (paths: string[], options: SchemaOptions) =>
+      (await import("./commands/schema.ts")).schema(paths, options),
     );
 
   const query = tool("query", "run a SELECT on live topics, and create nothing", ["json"])
@@ -131,6 +146,8 @@ export function addTools(program: Command, dryRun: RunDry): void {
 
   for (const command of [query, status, explain, graph, tail, deadLetters]) addKubectlFlags(command);
   for (const command of [query, tail, deadLetters]) addSettings(command.optionsGroup("Kafka:"), /^--kafka-/);
+  for (const command of [preview, schema, query, tail, deadLetters])
+    addSettings(command.optionsGroup("Schema registry:"), /^--schema-registry-/);
 }
 
 function addKubectlFlags(command: Command): void {

@@ -2,7 +2,7 @@ import type { DerivedSpec } from "../api/derived.ts";
 import { sameRef, type Kind, type ResourceRef } from "../api/kinds.ts";
 import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
-import { admitsResource, holdsOf, planOf, resolvePipeline } from "../catalog/resolver.ts";
+import { admitsResource, planOf, resolvePipeline, statusOf } from "../catalog/resolver.ts";
 import { putPipeline } from "../ledger/changes.ts";
 import type { PipelineEntry, TopicEntry } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
@@ -135,10 +135,10 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
       problem ??
       (stored ? await this.#progress(session, stored, dependOn) : new Problem("Pending", "Starting."));
     if (topic?.id === undefined) return { outcome, fields: {} };
-    const { kafkaName, id, partitions } = topic;
-    const figures = stored && (await this.#figures(session, stored, declared));
+    const { kafkaName, id } = topic;
+    const figures = stored && (await this.#figures(session, stored, declared, dependOn));
     const fields = {
-      topic: { kafkaName, id, partitions, holds: holdsOf(session.state, topic) },
+      topic: statusOf(session.state, { ...topic, id }),
       ...figures?.fields,
     };
     return { outcome, fields, gist: figures?.gist, protection: access.protectionOf(kafkaName) };
@@ -148,12 +148,14 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
     { state }: LedgerSession,
     stored: PipelineEntry,
     declared: Declaration,
+    dependOn: Request<Declaration>["dependOn"],
   ): Promise<Pick<Report, "fields" | "gist">> {
     const [{ spec }, pipeline] = [declared, declared.pipelineIn(state)];
     const { figures, observed, atRest } = await this.#services.lagReporter.of(stored);
     const asked = {
       declared: pipeline instanceof Problem ? undefined : pipeline,
       ignored: spec.ignoreWarnings,
+      shapeOf: (topic: TopicEntry) => this.#services.schemas.shapeOf(state, topic, dependOn),
     };
     const warnings = pipelineWarnings(state, stored, observed, asked);
     return { fields: { ...figures, run: stored.run.id, warnings }, gist: gistWhile(atRest, spec) };

@@ -3,7 +3,7 @@ import { DETECTED_EVENTS, type NamespaceSpec } from "../api/namespace.ts";
 import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
 import type { StatusFields } from "../api/status.ts";
 import { declareNamespace, type DeclaredNamespace } from "../catalog/declare-namespace.ts";
-import { admitsResource, holdsOf, isLive } from "../catalog/resolver.ts";
+import { admitsResource, isLive, statusOf } from "../catalog/resolver.ts";
 import { putNamespace, putPipeline, remove } from "../ledger/changes.ts";
 import type { NamespaceEntry, TopicEntry } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
@@ -33,7 +33,7 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
   }
 
   async reconcile({ ref, declared, forced, dependOn }: Request<DeclaredNamespace>): Promise<Report> {
-    const { installation, ledger, topics, access, quotas } = this.#services;
+    const { installation, ledger, topics, schemas, access, quotas } = this.#services;
     dependOn(
       subject.ledger,
       subject.namespace(ref.name),
@@ -84,7 +84,14 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     await recordRefusals(session, ref, attempts);
     await access.settle(session, ref.name, forced);
 
+    const usable = wanted.filter((_, index) => (problems[index]?.reason ?? "Reassigning") === "Reassigning");
+    const unregistered = await all(
+      usable.map((topic) =>
+        schemas.ensure(session, topic, topic.encoding, `spec.topics[${topic.name}]`, dependOn),
+      ),
+    );
     const found = new Set([
+      ...unregistered,
       declared.problem,
       declared.forbiddenAccess,
       access.quotaProblemOf(ref.name),
@@ -183,10 +190,7 @@ function fieldsOf(ledger: LedgerState, { prefix }: DeclaredNamespace, wanted: To
   const own = topics.filter(({ owner }) => owner.kind === "Namespace");
   return {
     prefix,
-    topics: own.map((topic) => {
-      const { name, kafkaName, id, partitions } = topic;
-      return { name, kafkaName, id, partitions, holds: holdsOf(ledger, topic) };
-    }),
+    topics: own.map((topic) => ({ name: topic.name, ...statusOf(ledger, topic) })),
   };
 }
 

@@ -15,6 +15,7 @@ import { Ledger } from "../ledger/ledger.ts";
 import { InternalNames } from "../protocol/internal-names.ts";
 import { ReconcileLoop } from "../reconcile/loop.ts";
 import { LoopMetrics } from "../reconcile/metrics.ts";
+import type { RegistryClient } from "../registry/client.ts";
 import type { Log } from "../runtime/log.ts";
 import { supervise, together } from "../runtime/supervise.ts";
 import { sleep, type Clock } from "../runtime/time.ts";
@@ -29,6 +30,7 @@ import { StateTopics } from "./pipelines/state-topics.ts";
 import { LagReporter } from "./progress/lag-reporter.ts";
 import { WorkerGroup } from "./progress/worker-group.ts";
 import { Quotas } from "./quotas.ts";
+import { Schemas } from "./schemas/schemas.ts";
 import type { Services } from "./services.ts";
 import { subject, subjectsOf } from "./subjects.ts";
 import { Topics } from "./topics/topics.ts";
@@ -42,6 +44,7 @@ export interface OperatorSettings {
   internalReplicationFactor: number | undefined;
   /** The operator's own, where its login tells. */
   principal: string | undefined;
+  sharedSubjects: readonly string[];
   workerPrincipal: string | undefined;
   gatewayPrincipal: string | undefined;
 }
@@ -53,6 +56,7 @@ export interface OperatorDeps {
   log: Log;
   clock: Clock;
   registry: Registry;
+  schemaRegistry: RegistryClient;
 }
 
 /** The operator's role: it stands for election, and reconciles while it leads. */
@@ -143,11 +147,29 @@ export class Operator {
       log,
       replicationFactor: internalReplicationFactor,
     });
+    const { sharedSubjects } = this.#settings;
+    const schemas = new Schemas({
+      client: this.#deps.schemaRegistry,
+      sharedSubjects,
+      maxAgeMs: resyncIntervalMs / 2,
+      wake,
+      mayWrite,
+    });
     const lostRuns = new LostRuns(cluster, names, signal);
     const ownPrincipals = [principal, workerPrincipal].filter((it) => it !== undefined);
     return {
-      ...{ installation, ledger, workers, topics, stateTopics, quotas, findResource },
-      pipelines: new Pipelines({ admin, names, workers, topics, stateTopics, lostRuns, findResource, clock }),
+      ...{ installation, ledger, workers, topics, schemas, stateTopics, quotas, findResource },
+      pipelines: new Pipelines({
+        admin,
+        names,
+        workers,
+        topics,
+        schemas,
+        stateTopics,
+        lostRuns,
+        findResource,
+        clock,
+      }),
       lagReporter: new LagReporter({ cluster, ledger, workers, log, wake }),
       access: new Access({
         cluster,

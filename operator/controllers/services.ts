@@ -8,6 +8,7 @@ import type { FindResource } from "./pipelines/upstream.ts";
 import type { LagReporter } from "./progress/lag-reporter.ts";
 import type { WorkerGroup } from "./progress/worker-group.ts";
 import type { Quotas } from "./quotas.ts";
+import type { Schemas } from "./schemas/schemas.ts";
 import type { Topics } from "./topics/topics.ts";
 
 /** What the controllers share for one term of leadership. */
@@ -15,6 +16,7 @@ export interface Services {
   installation: Installation;
   ledger: Ledger;
   topics: Topics;
+  schemas: Schemas;
   stateTopics: StateTopics;
   pipelines: Pipelines;
   access: Access;

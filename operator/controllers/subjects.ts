@@ -21,6 +21,8 @@ export const subject = {
   acls: (namespace: string): string => `acls ${namespace}`,
   /** Room that was made under a Kubernetes namespace's quotas. */
   quota: (kubernetesNamespace: string): string => `quota ${kubernetesNamespace}`,
+  /** What the schema registry has said of one of its subjects. */
+  schema: (name: string): string => `schema ${name}`,
   /** Whether there are workers at all. */
   workers: "workers",
 };

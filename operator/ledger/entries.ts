@@ -2,9 +2,10 @@
 import * as z from "zod";
 import { definition, topicRef } from "../plan/definition.ts";
 import { fingerprint } from "../plan/fingerprint.ts";
-import { refusedTopic } from "../protocol/catalog.ts";
+import { refusedTopic, schemaIds } from "../protocol/catalog.ts";
 import { vertex } from "../protocol/stages.ts";
 import { retention, stepTopics, topicLimits } from "../protocol/topics.ts";
+import { topicFormats } from "../api/formats.ts";
 import { resourceRef } from "../api/kinds.ts";
 import { access } from "../api/namespace.ts";
 import { Format } from "../runtime/format.ts";
@@ -20,6 +21,9 @@ const namespaceEntry = z.object({
   /** A retained Namespace has no resource, and still holds its name and its topics. */
   state: z.enum(["active", "retained", "deleting"]),
 });
+
+/** A schema that Millrace has registered. `isOurs`: its subject was not there before, so Millrace may delete it. */
+const registration = z.object({ id: z.int(), digest: z.string(), isOurs: z.literal(true).optional() });
 
 const topicEntry = topicRef.extend({
   kafkaName: z.string(),
@@ -45,6 +49,11 @@ const topicEntry = topicRef.extend({
   table: z.literal(true).optional(),
   /** What the query that its resource now has would make of it, unless that is a stream. A run has its own say. */
   planned: z.enum(["table", "revisions"]).optional(),
+  /** As its resource says, or as the query that it now has would give them. A run has its own say. */
+  formats: topicFormats.optional(),
+  /** The schema that its resource gives for its values. */
+  schema: z.string().optional(),
+  registered: z.object({ value: registration.optional(), key: registration.optional() }).optional(),
   /** Why workers must not write to it with the configs that it has in Kafka. */
   unwritable: z.string().optional(),
   /** How often a rebuild has emptied the topic. */
@@ -73,6 +82,7 @@ const pipelineEntry = topicRef.extend({
   state: z.enum(["running", "suspended", "retained", "rebuilding", "deleting"]),
   definition,
   run,
+  schemaIds: schemaIds.optional(),
   /** The features that a worker needs for it, beyond those of the first release. */
   requires: z.array(z.string()).optional(),
   /** During a rebuild, the `cleanup.policy` to put back afterwards; null if the topic had the broker's. */
@@ -99,6 +109,7 @@ const refusalEntry = z.object({
   topics: z.array(refusedTopic.extend({ sources: z.array(topicRef) })),
 });
 
+export type Registration = z.infer<typeof registration>;
 export type Run = z.infer<typeof run>;
 export type NamespaceEntry = z.infer<typeof namespaceEntry>;
 export type TopicEntry = z.infer<typeof topicEntry>;

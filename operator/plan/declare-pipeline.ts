@@ -1,25 +1,22 @@
 /** From a MaterializedTopic or a Subscription to the one pipeline model. */
 import type { DerivedSpec } from "../api/derived.ts";
+import { formatsIn } from "../api/formats.ts";
 import { MAX_DEFINITION_BYTES } from "../api/limits.ts";
 import { DEAD_LETTERS, DETECTED_EVENTS, EVENTS } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { COMPACTED, isCompacted, toTopicConfig, type TopicConfig } from "../api/topic-config.ts";
+import { faultInEncoding } from "../formats/record-encoder.ts";
 import { parseInstant } from "../runtime/time.ts";
 import { readsValue } from "../sql/expression.ts";
 import type { Query, TopicName } from "../sql/query.ts";
 import { parseRelational } from "../sql/relational/parse.ts";
 import { surveyQuery } from "../sql/survey.ts";
 import { areLinear, durationsOf, mismatchIn, timingOf, type Durations } from "./declare-timing.ts";
-import {
-  kindGivenBy,
-  parseDefinition,
-  type Definition,
-  type Relational,
-  type TopicRef,
-} from "./definition.ts";
+import { kindGivenBy, type Definition, type Relational, type TopicRef } from "./definition.ts";
+import { formatsGivenBy, spellingOf, traitsIn, withDecoding } from "./formats.ts";
 import type { Graph } from "./graph.ts";
-import { needsValue, planQuery } from "./planner.ts";
-import { ONLY_STREAMS, readingsOf } from "./readings.ts";
+import { needsValue, parseDefinition, planQuery } from "./planner.ts";
+import { ONLY_STREAMS, readingsOf, type Upstream } from "./readings.ts";
 import { planRelation } from "./relational.ts";
 
 /** A Subscription has no field that concerns time. */
@@ -62,22 +59,45 @@ export function compilePipeline(spec: DerivedSpec, upstream = ONLY_STREAMS): Dec
   if ("error" in survey) return new Problem("InvalidQuery", survey.error);
   const readings = readingsOf(spec, survey, upstream);
   if (readings instanceof Problem) return readings;
+  const formats = formatsFor(spec, survey.references, upstream);
+  if (formats instanceof Problem) return formats;
 
   let refusal: Problem | undefined;
   for (const { tables, streams } of readings) {
     const { graceMs, idleAfterMs, ...settings } = durations;
     const pipeline =
       survey.isLinear && tables.length === 0 && areLinear(durations)
-        ? compileLinear(spec, { ...common, timing: timingOf(durations), streams })
+        ? compileLinear(spec, { ...common, timing: timingOf(durations), streams, formats })
         : compileRelational(
             spec,
-            { ...common, timing: { graceMs, idleAfterMs }, streams },
+            { ...common, timing: { graceMs, idleAfterMs }, streams, formats },
             { tables, ...settings },
           );
     if (!(pipeline instanceof Problem)) return pipeline;
     refusal ??= pipeline;
   }
   return refusal as Problem;
+}
+
+/** Nothing where all is plain JSON, which leaves a definition as the first release had it. */
+function formatsFor(
+  spec: DerivedSpec,
+  topics: TopicName[],
+  upstream: Upstream,
+): Definition["formats"] | Problem {
+  const { format, keyFormat, schema, keySchema } = spec.topic;
+  const encoding =
+    (format ?? keyFormat ?? schema ?? keySchema) === undefined
+      ? undefined
+      : { format, keyFormat, schema, keySchema };
+  const fault = encoding && faultInEncoding(encoding, "spec.topic", true);
+  if (fault !== undefined) return new Problem("InvalidConfig", fault);
+  const sources = topics.flatMap((topic) => {
+    const found = upstream.formatsOf?.({ namespace: topic.namespace ?? spec.namespace, name: topic.name });
+    return found ? [[spellingOf(topic), found] as const] : [];
+  });
+  if (sources.length === 0 && !(encoding && formatsIn(encoding))) return undefined;
+  return { sources: Object.fromEntries(sources), encoding, decodesAll: upstream.decodesAll };
 }
 
 function compileLinear(spec: DerivedSpec, definition: Definition): DeclaredPipeline | Problem {
@@ -93,7 +113,10 @@ function compileLinear(spec: DerivedSpec, definition: Definition): DeclaredPipel
         "set tombstones: Drop, and use deleteWhen.",
     );
   }
-  const tombstonesRemedy = spec.tombstones === undefined ? tombstonesRemedyFor(query) : undefined;
+  // A stream of change events has no tombstones.
+  const isOpen =
+    spec.tombstones === undefined && !query.sources.some((it) => traitsIn(definition)(it).hasEnvelope);
+  const tombstonesRemedy = isOpen ? tombstonesRemedyFor(query) : undefined;
   return declared(spec, { definition, graph: planQuery(query, definition), tombstonesRemedy }, query.sources);
 }
 
@@ -102,7 +125,7 @@ function compileRelational(
   common: Definition,
   settings: Relational,
 ): DeclaredPipeline | Problem {
-  const query = parseRelational(common.sql, settings);
+  const query = parseRelational(common.sql, { ...settings, traitsOf: traitsIn(common) });
   if ("error" in query) return new Problem(query.isMismatch ? "InvalidConfig" : "InvalidQuery", query.error);
   const readsTable = settings.tables.length > 0;
   // The first release took Drop beside a window, where it made no difference.
@@ -131,7 +154,18 @@ function declared(
   );
   if (config instanceof Problem) return config;
   const sources = topics.map(({ namespace = spec.namespace, name }) => ({ namespace, name }));
-  const pipeline = { ...planned, config, sources };
+  const { formats } = planned.definition;
+  const gives =
+    formats &&
+    formatsGivenBy(planned.graph, formats.sources[spellingOf(topics[0] as TopicName)], formats.encoding);
+  const definition = { ...planned.definition, formats: formats && { ...formats, gives } };
+  const pipeline = {
+    ...planned,
+    definition,
+    graph: withDecoding(planned.graph, topics, definition),
+    config,
+    sources,
+  };
   return tombstonesUndecided(pipeline, isCompacted(config)) ?? pipeline;
 }
 

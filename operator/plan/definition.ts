@@ -1,7 +1,7 @@
 /** What a pipeline computes, as the ledger and the catalog store it. Released fields must keep their meaning. */
 import * as z from "zod";
 import { calendar, emit, lookup, match, onError, tombstones } from "../api/derived.ts";
-import { parseQuery, type Parsed } from "../sql/parse.ts";
+import { encoding, topicFormats } from "../api/formats.ts";
 
 export const topicRef = z.object({ namespace: z.string(), name: z.string() });
 
@@ -39,6 +39,17 @@ const relational = z.object({
   givesTable: z.boolean().optional(),
 });
 
+const formats = z.object({
+  /** By `spellingOf`, the sources that are not plain JSON. */
+  sources: z.record(z.string(), topicFormats),
+  /** What the spec says of the derived topic. */
+  encoding: encoding.optional(),
+  /** It follows from the rest. The topic's readers need it without planning the query. */
+  gives: topicFormats.optional(),
+  /** For a run whose rows a person reads. No bytes pass unread. */
+  decodesAll: z.literal(true).optional(),
+});
+
 export const definition = z.object({
   sql: z.union([
     z.object({
@@ -62,6 +73,7 @@ export const definition = z.object({
   relational: relational.optional(),
   /** By `topicKey`, the sources that `spec.read` calls streams. */
   streams: z.array(z.string()).optional(),
+  formats: formats.optional(),
 });
 
 export type TopicRef = z.infer<typeof topicRef>;
@@ -83,9 +95,4 @@ export type TopicKind = "stream" | "table" | "revisions";
 /** What a pipeline's topic is. */
 export function kindGivenBy({ relational, timing }: Definition): TopicKind {
   return relational?.givesTable ? "table" : timing?.window?.emit === "Updates" ? "revisions" : "stream";
-}
-
-/** Of a linear query. The SQL parser must be loaded. */
-export function parseDefinition({ sql, timing }: Definition): Parsed {
-  return parseQuery(sql, timing?.window !== undefined);
 }

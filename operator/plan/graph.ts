@@ -1,10 +1,12 @@
 /** A pipeline as a graph of stages. A stage reads one topic: a source, or a shuffle that its inputs write. */
+import type { Encoding } from "../api/formats.ts";
 import type { Expression } from "../sql/expression.ts";
 import type { Column, EventTime, Unnest } from "../sql/query.ts";
 import type { Relation } from "../sql/relational/relation.ts";
 import type { Definition } from "./definition.ts";
 import type { FieldRead } from "./fields.ts";
 import type { Fingerprint } from "./fingerprint.ts";
+import type { SourceDecoding } from "./formats.ts";
 import type { PlannedStep } from "./steps.ts";
 
 /** A stage's place in its graph. Its number is its index: the sources come first, and no stage before its inputs. */
@@ -32,6 +34,8 @@ export interface Projection {
   key?: Expression;
   /** Without them, the value's bytes pass unchanged. */
   columns?: Column[];
+  /** The parts that have been decoded, and go on as they were read all the same. */
+  passes?: { key: boolean; value: boolean };
 }
 
 export interface PlannedSource {
@@ -42,6 +46,8 @@ export interface PlannedSource {
   /** Absent if a record's time is its timestamp. */
   eventTime?: EventTime;
   fields: FieldRead[];
+  /** Absent if its records are taken as they come. */
+  decoding?: SourceDecoding;
 }
 
 /** Stateless work needs no stage of its own. It is fused into the one before it. */
@@ -59,6 +65,8 @@ export interface Graph {
   /** Absent if no stage keeps time. */
   graceMs: number | undefined;
   onError: Definition["onError"];
+  /** Of the derived topic. */
+  encoding?: Encoding;
 }
 
 /** The stage that gets this one's rows, and on which side. Nothing for the last. */

@@ -1,10 +1,12 @@
 /** From a checked query to its graph. */
 import { readsValue } from "../sql/expression.ts";
+import { parseQuery, type Parsed } from "../sql/parse.ts";
 import type { Query } from "../sql/query.ts";
 import { parseRelational } from "../sql/relational/parse.ts";
-import { parseDefinition, type Definition } from "./definition.ts";
+import type { Definition } from "./definition.ts";
 import { fieldsRead } from "./fields.ts";
 import { fingerprintOf } from "./fingerprint.ts";
+import { traitsIn, withDecoding } from "./formats.ts";
 import type { Filter, Graph, Stage } from "./graph.ts";
 import { planRelation } from "./relational.ts";
 import { LINEAR_STEPS, STEP_PLANNERS } from "./steps.ts";
@@ -12,11 +14,23 @@ import { LINEAR_STEPS, STEP_PLANNERS } from "./steps.ts";
 /** The SQL parser must be loaded. */
 export function planDefinition(definition: Definition): Graph | { error: string } {
   if (definition.relational !== undefined) {
-    const query = parseRelational(definition.sql, definition.relational);
-    return "error" in query ? query : planRelation(query, definition);
+    const query = parseRelational(definition.sql, {
+      ...definition.relational,
+      traitsOf: traitsIn(definition),
+    });
+    if ("error" in query) return query;
+    const [graph, topics] = [planRelation(query, definition), query.sources.map(({ topic }) => topic)];
+    return "error" in graph ? graph : withDecoding(graph, topics, definition);
   }
   const parsed = parseDefinition(definition);
-  return "error" in parsed ? parsed : planQuery(parsed.query, definition);
+  return "error" in parsed
+    ? parsed
+    : withDecoding(planQuery(parsed.query, definition), parsed.query.sources, definition);
+}
+
+/** Of a linear query. The SQL parser must be loaded. */
+export function parseDefinition(definition: Definition): Parsed {
+  return parseQuery(definition.sql, definition.timing?.window !== undefined, traitsIn(definition));
 }
 
 /** A linear query's steps follow one another, in a fixed order. */

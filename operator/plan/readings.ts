@@ -1,5 +1,6 @@
 /** Which of a query's topics are read as tables. */
 import type { DerivedSpec } from "../api/derived.ts";
+import type { TopicFormats } from "../api/formats.ts";
 import { Problem } from "../api/reasons.ts";
 import { ByAlias, FieldError } from "../sql/fragments.ts";
 import { referenceKey, type Survey } from "../sql/survey.ts";
@@ -9,6 +10,10 @@ import { topicKey, type TopicKind, type TopicRef } from "./definition.ts";
 export interface Upstream {
   /** Nothing for a topic that the reader cannot see. */
   kindOf(topic: TopicRef): TopicKind | undefined;
+  /** Nothing for plain JSON too. */
+  formatsOf?(topic: TopicRef): TopicFormats | undefined;
+  /** Whether a person is to read the rows, so that no bytes may pass unread. */
+  decodesAll?: true;
   /** Whether a run is under way that reads revisions as a stream, and is not to be rebuilt. */
   keepsRevisions?: boolean;
 }

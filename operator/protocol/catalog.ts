@@ -7,6 +7,9 @@ import { kafkaTopic, stepTopics, topicLimits, type KafkaTopic } from "./topics.t
 
 const sink = kafkaTopic.extend({ limits: topicLimits });
 
+/** Of the schemas that a pipeline writes with. */
+export const schemaIds = z.object({ value: z.int().optional(), key: z.int().optional() });
+
 export const plan = z.object({
   definition,
   /** The features that a worker needs for it. */
@@ -17,6 +20,7 @@ export const plan = z.object({
   sources: z.array(kafkaTopic.extend({ startOffsets: z.array(z.int()) })),
   steps: z.array(stepTopics).optional(),
   output: sink,
+  schemaIds: schemaIds.optional(),
   deadLetters: sink,
 });
 

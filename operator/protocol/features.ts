@@ -10,10 +10,20 @@ export const SPLIT_RECORDS = "split-records";
 /** It plans queries that are not linear, or that read tables. */
 const RELATIONAL = "relational-queries";
 
-export const FEATURES: readonly string[] = [SPLIT_RECORDS, RELATIONAL, ...featuresFor(STEP_KINDS)];
+/** It decodes and encodes other formats than plain JSON. */
+const FORMATS = "formats";
 
-export function requirementsOf({ relational }: Definition, stages: readonly Vertex[] = []): string[] {
-  return [...(relational ? [RELATIONAL] : []), ...featuresFor(stages.map(({ kind }) => kind))];
+export const FEATURES: readonly string[] = [SPLIT_RECORDS, RELATIONAL, FORMATS, ...featuresFor(STEP_KINDS)];
+
+export function requirementsOf(
+  { relational, formats }: Definition,
+  stages: readonly Vertex[] = [],
+): string[] {
+  return [
+    ...(relational ? [RELATIONAL] : []),
+    ...(formats ? [FORMATS] : []),
+    ...featuresFor(stages.map(({ kind }) => kind)),
+  ];
 }
 
 /** Each kind of step that is newer than the first release is a feature. */

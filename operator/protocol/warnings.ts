@@ -1,6 +1,7 @@
 /** What is probably a mistake in a pipeline. The operator, `validate` and `preview` all ask here. */
 import { formatDuration } from "../api/duration.ts";
 import type { Warning, WarningReason } from "../api/warnings.ts";
+import type { Shape } from "../formats/schema.ts";
 import {
   describeTopic,
   topicKey,
@@ -12,6 +13,7 @@ import {
 import { looksLikeSeconds, mendedEventTime } from "../plan/event-time.ts";
 import { isTable, readerOf, type Graph } from "../plan/graph.ts";
 import type { Checkpoint } from "./checkpoint.ts";
+import { fieldsNeverSeen } from "./field-warnings.ts";
 import type { Retention } from "./topics.ts";
 
 const MAX_WARNINGS = 16;
@@ -34,7 +36,7 @@ export interface Evidence {
   definition: Definition;
   graph: Graph;
   /** A retention that is not known, or that deletes nothing by age, is absent. */
-  sources: (TopicRef & { retention?: Retention; kind?: TopicKind; isCompacted?: boolean })[];
+  sources: (TopicRef & { retention?: Retention; kind?: TopicKind; isCompacted?: boolean; shape?: Shape })[];
   output: { name: string; retention?: Retention };
   /** By stage, what its tasks have seen. */
   tasks: Observed[][];
@@ -55,24 +57,6 @@ export function warningsOf(evidence: Evidence, ignored: readonly WarningReason[]
     .filter(({ reason }) => !ignored.includes(reason))
     .take(MAX_WARNINGS)
     .toArray();
-}
-
-function fieldsNeverSeen({ sources, tasks }: Evidence): Warning[] {
-  return sources.flatMap((source, stage) => {
-    const topic = describeTopic(source);
-    const witnesses = (tasks[stage] ?? []).flatMap(({ fields }) => fields ?? []);
-    const reports = Map.groupBy(
-      witnesses.flatMap(({ missing = [] }) => missing),
-      ({ name }) => name,
-    );
-    return [...reports]
-      .filter(([, each]) => each.length === witnesses.length && each.some(({ records }) => records > 0))
-      .map(([name, each]): Warning => {
-        const hint = each.find((it) => it.hint !== undefined)?.hint ?? "check its name and letter case";
-        const fact = `None of the first records of ${topic} has the field ${name}, so it is NULL`;
-        return { reason: "FieldNeverSeen", message: `${fact}; ${hint}${hint.endsWith("?") ? "" : "."}` };
-      });
-  });
 }
 
 function timesInSeconds({ graph, sources, tasks }: Evidence): Warning[] {

@@ -32,6 +32,10 @@ export class Span {
     return this;
   }
 
+  point({ bytes, start, end }: Span): this {
+    return this.set(bytes, start, end);
+  }
+
   wrap(bytes: Buffer | null): this {
     return bytes === null ? this.set(EMPTY, -1, -1) : this.set(bytes, 0, bytes.length);
   }

@@ -14,6 +14,15 @@ export class RecordContent {
 export class SourceRecord extends RecordContent {
   partition = 0;
   offset = -1;
+  /** Whether it has been decoded, and `original` has it as it was read. */
+  hasOriginal = false;
+  /** Of a change event, all but its row, as JSON. */
+  readonly envelope = new Span();
+  #original: RecordContent | undefined;
+
+  get original(): RecordContent {
+    return (this.#original ??= new RecordContent());
+  }
 }
 
 /** Records at consecutive offsets, still packed as their producer packed them, which another topic could take as they are. */
@@ -44,6 +53,10 @@ export interface RecordCursor {
   offerBatch?(taker: BatchTaker): boolean;
   /** Makes `next` give the last record again. Needed only where the records are read in slices. */
   unread?(): void;
+  /** Where the records end, if more may follow them. */
+  readonly nextOffset?: number;
+  /** The parts of the last record that are samples in JSON, whatever its topic's format. */
+  readonly isDecoded?: { key: boolean; value: boolean };
 }
 
 export type Header = readonly [name: Buffer, value: Buffer | null];

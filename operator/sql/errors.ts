@@ -22,7 +22,8 @@ export function tooDeep(location?: number): QueryError {
  * types and never quotes the record.
  */
 export class EvaluationError extends Error {
-  readonly reason: "InvalidJson" | "EvaluationFailed" | "TooCostly";
+  readonly reason:
+    "InvalidJson" | "EvaluationFailed" | "TooCostly" | "InvalidFormat" | "UnknownSchema" | "SchemaMismatch";
 
   constructor(message: string, reason: EvaluationError["reason"] = "EvaluationFailed") {
     super(message);

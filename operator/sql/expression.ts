@@ -13,7 +13,7 @@ export type Expression = Form & {
   isArray?: true;
 };
 
-export type Part = "key" | "value";
+export type Part = "key" | "value" | "envelope";
 
 export type Form =
   | {

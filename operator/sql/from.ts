@@ -9,7 +9,7 @@ import { ARRAY_ELEMENTS } from "./functions/rows.ts";
 import type { Items } from "./items.ts";
 import { comparison, logical } from "./operators.ts";
 import type { Join, Shape, Source, Unnest } from "./query.ts";
-import { RowScope } from "./scope.ts";
+import { RowScope, type TraitsOf } from "./scope.ts";
 import { signatureOf } from "./signature.ts";
 import type { SqlSource } from "./source.ts";
 import { lastName } from "./syntax.ts";
@@ -23,10 +23,12 @@ export class From {
   join: Join | undefined;
   readonly shape: Shape = {};
   readonly #text: SqlSource;
+  readonly #traitsOf: TraitsOf;
   readonly #analyzer: Analyzer;
 
-  constructor(clause: Node[], text: SqlSource) {
+  constructor(clause: Node[], text: SqlSource, traitsOf: TraitsOf) {
     this.#text = text;
+    this.#traitsOf = traitsOf;
     this.#analyzer = new Analyzer(text, this.scope);
     const [first, ...rest] = clause.flatMap(entriesOf);
     if (first === undefined) throw new QueryError("name the topic to read with FROM");
@@ -59,7 +61,8 @@ export class From {
   #addTopic(node: Node): number {
     const named = requireTopic(node, this.#text);
     const topic = topicNamed(named, this.#text);
-    bind(this.scope, bindingOf(topic, named.alias?.aliasname, this.sources.push(topic) - 1), named.location);
+    const binding = bindingOf(topic, named.alias?.aliasname, this.sources.push(topic) - 1);
+    bind(this.scope, { ...binding, ...this.#traitsOf(topic) }, named.location);
     return named.location ?? 0;
   }
 
@@ -81,7 +84,11 @@ export class From {
     const equalities = Array.from({ length: count }, (_, index) => {
       const name = this.#text.nameAt(at, 2 + index * 2);
       const side = (input: number): Expression =>
-        new RowScope([{ input, qualifiers: [] }]).resolve([name], name, false);
+        new RowScope([{ ...this.scope.topics[input], input, alias: undefined, qualifiers: [] }]).resolve(
+          [name],
+          name,
+          false,
+        );
       this.scope.shared.set(name, side(0));
       return comparison("=", side(0), side(1));
     });

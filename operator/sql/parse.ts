@@ -4,7 +4,7 @@ import { EventTimes, FieldError, fragment, inField, selectFragment } from "./fra
 import { From } from "./from.ts";
 import { GroupScope } from "./grouping.ts";
 import type { Query, TopicName } from "./query.ts";
-import { RowScope } from "./scope.ts";
+import { RowScope, type TraitsOf } from "./scope.ts";
 import {
   analyzeSelectList,
   explaining,
@@ -38,11 +38,12 @@ interface Draft {
  * Parses and checks a query over streams that `surveyQuery` finds linear. `windowed` says whether its spec has a window.
  * `loadParser` must have finished.
  */
-export function parseQuery(text: QueryText, windowed = false): Parsed {
+export function parseQuery(text: QueryText, windowed = false, traitsOf: TraitsOf = () => ({})): Parsed {
   // Constants are computed here, and that may cost as much as one record.
   budget.renew();
   try {
-    const draft = "query" in text ? parseStatement(text.query, windowed) : parseParts(text);
+    const draft =
+      "query" in text ? parseStatement(text.query, windowed, traitsOf) : parseParts(text, traitsOf);
     const { query, rows, groups, named } = draft;
     if (text.key !== undefined)
       query.key = fragment("key", text.key, groups ?? rows, "expression", named).expression;
@@ -58,12 +59,12 @@ export function parseQuery(text: QueryText, windowed = false): Parsed {
   }
 }
 
-function parseStatement(text: string, windowed: boolean): Draft {
+function parseStatement(text: string, windowed: boolean, traitsOf: TraitsOf): Draft {
   const source = new SqlSource(text, "statement");
   return inField("query", source, (select) => {
     refuseClauses(select, source);
     const { fromClause = [], groupClause, havingClause, whereClause } = select;
-    const from = new From(fromClause, source);
+    const from = new From(fromClause, source, traitsOf);
     const { sources, join, unnests, shape, scope: rows } = from;
     const targets = targetsOf(select.targetList);
     const groups = windowed ? new GroupScope(groupClause ?? [], targets, source, rows, true) : undefined;
@@ -86,9 +87,9 @@ function parseStatement(text: string, windowed: boolean): Draft {
   });
 }
 
-function parseParts(text: Extract<QueryText, { source: TopicName }>): Draft {
+function parseParts(text: Extract<QueryText, { source: TopicName }>, traitsOf: TraitsOf): Draft {
   const query: Query = { sources: [{ ...text.source }], unnests: [], shape: {} };
-  const rows = new RowScope();
+  const rows = new RowScope([{ input: 0, qualifiers: [], ...traitsOf(text.source) }]);
   if (text.filter !== undefined) query.where = fragment("filter", text.filter, rows, "condition").expression;
   if (text.select !== undefined) query.columns = selectFragment(text.select, rows);
   return { query, rows };

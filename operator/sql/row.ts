@@ -57,11 +57,19 @@ export class Row {
   readonly record = new SourceRecord();
   readonly key = new Document("key", this.record.key);
   readonly value = new Document("value", this.record.value);
+  /** Whether the record as it was read travels with it, for a dead letter or a copy. */
+  keepsOriginal = true;
+  #envelope: Document | undefined;
+
+  get envelope(): Document {
+    return (this.#envelope ??= new Document("envelope", this.record.envelope));
+  }
 
   /** Call after each move of `record`. */
   reset(): void {
     this.key.reset();
     this.value.reset();
+    this.#envelope?.reset();
   }
 }
 

@@ -4,7 +4,7 @@ import { QueryError } from "./errors.ts";
 import type { Expression } from "./expression.ts";
 import { member } from "./members.ts";
 import { cast, expression, literal, wholeText } from "./operators.ts";
-import type { Column } from "./query.ts";
+import type { Column, TopicName } from "./query.ts";
 
 /** What names mean in one part of a query. */
 export interface Scope {
@@ -21,8 +21,17 @@ export interface Scope {
   intercept?(node: Node): Expression | undefined;
 }
 
+/** What a topic's formats mean for a query. */
+export interface Traits {
+  /** Whether `_key` is a value of any type, and not text. */
+  hasJsonKey?: boolean;
+  hasEnvelope?: boolean;
+}
+
+export type TraitsOf = (topic: TopicName) => Traits;
+
 /** How a query may refer to one of its topics. */
-export interface TopicBinding {
+export interface TopicBinding extends Traits {
   input: number;
   /** The name given in FROM. It beats a field of the same name. */
   alias?: string;
@@ -90,7 +99,7 @@ export class RowScope implements Scope {
 
   #lacks(name: string): boolean {
     const isKnown = this.topics.every(({ isClosed, alias }) => isClosed && alias !== name.toLowerCase());
-    return isKnown && !this.declares(name) && !recordColumn(0, name);
+    return isKnown && !this.declares(name) && !recordColumn({ input: 0 }, name);
   }
 
   #item(names: string[], folded: string): [Expression, string[]] | undefined {
@@ -133,7 +142,7 @@ export class RowScope implements Scope {
     const shared = match === undefined ? this.shared.get(name ?? "") : undefined;
     if (shared !== undefined) return [shared, path.slice(1)];
     const topic = match?.topic ?? this.#ownerOf(path);
-    const own = columnOf(topic, name) ?? recordColumn(topic.input, name);
+    const own = columnOf(topic, name) ?? recordColumn(topic, name);
     if (own !== undefined) return [own, path.slice(1)];
     if (name === undefined || !topic.isClosed) return [wholeValue(topic.input), path];
     const known = [...(topic.columns?.keys() ?? [])].join(", ");
@@ -144,7 +153,7 @@ export class RowScope implements Scope {
   #ownerOf(path: string[]): TopicBinding {
     const first = this.topics[0] ?? { input: 0, qualifiers: [] };
     const naming = this.topics.filter((it) => columnOf(it, path[0]));
-    if (naming.length === 0 && recordColumn(0, path[0])) return first;
+    if (naming.length === 0 && recordColumn(first, path[0])) return first;
     const owners = naming.length > 0 ? naming : this.topics.filter(({ isClosed }) => !isClosed);
     if (owners.length > 1) throw ambiguous(owners, path);
     return owners[0] ?? first;
@@ -202,12 +211,24 @@ function coordinate(input: number, name: "_time" | "_partition" | "_offset"): Ex
   return expression({ kind: "coordinate", input, name }, name === "_time" ? "timestamp" : "integer", name);
 }
 
-function recordColumn(input: number, name: string | undefined): Expression | undefined {
+export const jsonKey = (input: number): Expression =>
+  expression({ kind: "field", input, part: "key", path: [] }, "any", "_key");
+
+function recordColumn(
+  { input, hasJsonKey, hasEnvelope }: Traits & { input: number },
+  name: string | undefined,
+): Expression | undefined {
   switch (name) {
     case "_value":
       return wholeValue(input);
     case "_key":
-      return wholeText(input, "key");
+      return hasJsonKey ? jsonKey(input) : wholeText(input, "key");
+    case "_op":
+    case "_before":
+    case "_source":
+      return hasEnvelope
+        ? expression({ kind: "field", input, part: "envelope", path: [name.slice(1)] }, "any", name)
+        : undefined;
     case "_time":
     case "_partition":
     case "_offset":

@@ -3,13 +3,12 @@ import { sizeAlone } from "../kafka/records/batch-writer.ts";
 import type { TopicLimits } from "../protocol/topics.ts";
 import type { RecordContent, WholeBatch } from "../runtime/record.ts";
 import { MAX_INSTANT_MS } from "../runtime/time.ts";
+import type { EvaluationError } from "../sql/errors.ts";
 
 /** Why a record goes to the dead letters, or halts its pipeline. The message never quotes the record. */
 export interface Fault {
   reason:
-    | "InvalidJson"
-    | "EvaluationFailed"
-    | "TooCostly"
+    | EvaluationError["reason"]
     | "RecordTooLarge"
     | "NullKey"
     | "InvalidTimestamp"

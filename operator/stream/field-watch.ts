@@ -1,4 +1,5 @@
 /** Finds the fields that a query reads and that no record has. In JSON a misspelt field is NULL, and no error. */
+import { hintFor, spell } from "../plan/field-hints.ts";
 import type { FieldRead } from "../plan/fields.ts";
 import type { FieldsSeen } from "../protocol/checkpoint.ts";
 import type { Span } from "../runtime/bytes.ts";
@@ -6,7 +7,6 @@ import { digest } from "../runtime/json.ts";
 import { slice } from "../runtime/slice.ts";
 import { JsonScanner, MISSING } from "../sql/json/scanner.ts";
 import { skipByteOrderMark } from "../sql/json/tokens.ts";
-import { hintFor, spell } from "./field-hints.ts";
 
 /** After this many, it looks at one record in each slice, so that a field which turns up later still counts. */
 const FIRST_RECORDS = 100;
@@ -52,7 +52,8 @@ export class FieldWatch {
     return this.#missing.some(({ records }) => records < FIRST_RECORDS);
   }
 
-  look(value: Span, now: number): void {
+  /** `whole` gives the value with the fields that the query has no use for. */
+  look(value: Span, now: number, whole = (): Span => value): void {
     if (value.isNull || (now === this.#lookedAt && !this.wantsEveryRecord)) return;
     this.#lookedAt = now;
     const scanner = (this.#scanner ??= new JsonScanner());
@@ -68,7 +69,7 @@ export class FieldWatch {
     for (const field of this.#missing) {
       if (field.records < FIRST_RECORDS) field.records++;
       if (field.hint !== undefined || field.records > HINTS.records) continue;
-      record ??= value.length > HINTS.maxRecordBytes ? {} : parse(value);
+      record ??= value.length > HINTS.maxRecordBytes ? {} : parse(whole());
       field.hint = hintFor(field, record);
     }
     this.isDone = this.#missing.length === 0;

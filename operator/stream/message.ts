@@ -6,6 +6,9 @@ import { MAX_INSTANT_MS } from "../runtime/time.ts";
 import type { Row } from "../sql/row.ts";
 
 const VERSION = 1;
+/** What follows a decoded record. Its partition is then written as a negative number, with these in the low bits. */
+const [ORIGINAL, ENVELOPE] = [1, 2];
+const PARTS = ["key", "value", "headers"] as const;
 const NO_ID = new Span();
 export const NO_HEADERS = Buffer.of(0);
 
@@ -48,14 +51,18 @@ export class MessageWriter {
 }
 
 export function writeRows(out: ByteWriter, rows: readonly Row[]): void {
-  for (const { record } of rows) {
+  for (const { record, keepsOriginal } of rows) {
+    const extras =
+      (record.hasOriginal && keepsOriginal ? ORIGINAL : 0) | (record.envelope.isNull ? 0 : ENVELOPE);
     out.varint(record.offset);
-    out.varint(record.partition);
+    out.varint(extras === 0 ? record.partition : ~(4 * record.partition + extras));
     // A varint is exact only so far, and any timestamp past the year 9999 is refused alike.
     out.varint(Math.max(-2, Math.min(record.timestamp, MAX_INSTANT_MS + 1)));
     out.sized(record.key);
     out.sized(record.value);
     out.sized(record.headers);
+    if (extras & ORIGINAL) for (const part of PARTS) out.sized(record.original[part]);
+    if (extras & ENVELOPE) out.sized(record.envelope);
   }
 }
 
@@ -91,11 +98,17 @@ export function loadRow(row: Row, body: Span, start = body.start): number {
   reader.bytes = body.bytes;
   reader.position = start;
   record.offset = reader.varint();
-  record.partition = reader.varint();
+  const place = reader.varint();
+  const extras = place < 0 ? ~place & 3 : 0;
+  record.partition = place < 0 ? ~place >> 2 : place;
   record.timestamp = reader.varint();
   reader.sized(record.key);
   reader.sized(record.value);
   reader.sized(record.headers);
+  record.hasOriginal = (extras & ORIGINAL) !== 0;
+  if (record.hasOriginal) for (const part of PARTS) reader.sized(record.original[part]);
+  if (extras & ENVELOPE) reader.sized(record.envelope);
+  else if (!record.envelope.isNull) record.envelope.wrap(null);
   row.reset();
   return reader.position;
 }
@@ -113,5 +126,7 @@ export function clearRow(row: Row): void {
   record.key.wrap(null);
   record.value.wrap(null);
   record.headers.wrap(NO_HEADERS);
+  record.envelope.wrap(null);
+  record.hasOriginal = false;
   row.reset();
 }

@@ -1,7 +1,8 @@
 /** The two ways out of a stage. */
+import type { RecordEncoder } from "../formats/record-encoder.ts";
 import { MAX_SHUFFLED_BYTES, type TopicLimits } from "../protocol/topics.ts";
 import type { ByteWriter, Span } from "../runtime/bytes.ts";
-import type { RecordContent } from "../runtime/record.ts";
+import { RecordContent } from "../runtime/record.ts";
 import type { Row } from "../sql/row.ts";
 import type { Fault } from "./admission.ts";
 import type { Destination } from "./collector.ts";
@@ -19,13 +20,19 @@ export interface Output extends Outlet {
   limits: TopicLimits;
   /** Whether a record stays in the partition that it came from, whatever its key. */
   keepsPartition: boolean;
+  /** Absent for JSON. A record must go through it before it is checked against the limits. */
+  encode?: RecordEncoder;
 }
 
 export function toOutput(build: Destination["build"], { record: origin }: Row, output: Output): Destination {
-  const { partitions, limits, keepsPartition } = output;
+  const { partitions, limits, keepsPartition, encode } = output;
+  const encoded: Destination["build"] = (task) => {
+    const built = build(task);
+    return encode && built instanceof RecordContent ? encode(built) : built;
+  };
   return {
     limits,
-    build,
+    build: encode ? encoded : build,
     write(task, record) {
       // Records without a key stay together by input partition, which keeps their order.
       const byKey = !keepsPartition && !record.key.isNull;

@@ -1,3 +1,5 @@
+import { formatsIn } from "../api/formats.ts";
+import { compileRecordEncoder, type RecordEncoder, type SchemaIds } from "../formats/record-encoder.ts";
 import {
   readerOf,
   type Filter,
@@ -8,21 +10,23 @@ import {
 } from "../plan/graph.ts";
 import type { PlannedStep } from "../plan/steps.ts";
 import type { TopicLimits } from "../protocol/topics.ts";
-import type { RecordContent, WholeBatch } from "../runtime/record.ts";
+import type { RecordContent, SourceRecord, WholeBatch } from "../runtime/record.ts";
 import { compileGuard } from "../sql/guard.ts";
 import { Frame, Row } from "../sql/row.ts";
-import { admitsWhole } from "./admission.ts";
+import { admitsWhole, type Fault } from "./admission.ts";
 import { Collector } from "./collector.ts";
 import type { Rejection } from "./dead-letter.ts";
+import { DecodedRow } from "./decoded-row.ts";
 import { WatchedFields } from "./field-watch.ts";
 import type { Emitter } from "./flow/emitter.ts";
 import { streamFlow, tableFlow, type Onward } from "./flow/flow.ts";
+import { hintFor } from "./format-hints.ts";
 import { toOutput, toShuffle, type Outlet, type Output } from "./outputs.ts";
 import { SourceTask, type SourceStage } from "./source-task.ts";
 import type { Store } from "./state/store.ts";
 import { StepTask, type StepStage } from "./step-task.ts";
 import { typeOf, typesIn } from "./steps/registry.ts";
-import type { PipelineContext, Progress } from "./task.ts";
+import { placeholder, type PipelineContext, type Progress } from "./task.ts";
 import { compileEventTime } from "./time/event-time.ts";
 import { compileFilter, compileTransform } from "./transform.ts";
 import { compileExpansion } from "./unnest.ts";
@@ -34,6 +38,8 @@ export interface PipelineSpec {
   /** By stage, the topic that it reads. `derived`: another pipeline fills it. */
   topics: { kafkaName: string; partitions: number; derived: boolean }[];
   output: { partitions: number; limits: TopicLimits };
+  /** Without them, each record is checked against its schemas, and then written as JSON for a person to read. */
+  schemaIds?: SchemaIds;
 }
 
 /** Where a pipeline's results go. A record is valid only during the call. */
@@ -52,6 +58,7 @@ export class Pipeline implements PipelineContext {
   readonly onError: Graph["onError"];
   readonly #spec: PipelineSpec;
   readonly #sink: Sink;
+  readonly #encode: RecordEncoder | undefined;
   readonly #sources: number;
   readonly #stages: (SourceStage | StepStage)[];
 
@@ -61,6 +68,7 @@ export class Pipeline implements PipelineContext {
     this.#spec = spec;
     this.#sink = sink;
     this.onError = onError;
+    this.#encode = encoderOf(spec);
     this.#sources = stages.filter(({ kind }) => kind === "source").length;
     this.#stages = stages.map((stage, number) =>
       stage.kind === "source"
@@ -81,8 +89,16 @@ export class Pipeline implements PipelineContext {
     return this.#spec.topics[source]?.kafkaName ?? "";
   }
 
-  reject(rejection: Omit<Rejection, "resource">): void {
-    this.#sink.reject({ ...rejection, resource: this.#spec.resource });
+  hintFor(fault: Fault, source: number, record: SourceRecord): string {
+    return hintFor(fault, record, (this.#spec.graph.stages[source] as PlannedSource | undefined)?.decoding);
+  }
+
+  reject({ record, ...rejection }: Omit<Rejection, "resource">): void {
+    const { partition, offset, timestamp } = record;
+    const asRead = record.hasOriginal
+      ? Object.assign(placeholder(partition, offset), record.original, { timestamp })
+      : record;
+    this.#sink.reject({ ...rejection, record: asRead, resource: this.#spec.resource });
   }
 
   #compileSource(stage: Stage & PlannedSource, source: number, row: Row): SourceStage {
@@ -97,12 +113,13 @@ export class Pipeline implements PipelineContext {
     return {
       source,
       record: row.record,
+      decoded: row instanceof DecodedRow ? row : undefined,
       fields: new WatchedFields(fields),
       collector: this.#compileCollector(source, frame, isTable ? undefined : row),
       eventTime: graceMs === undefined ? undefined : compileEventTime(eventTime, frame, input),
       isTable,
       guard: plain && compileGuard(plain.where, frame),
-      copy: plain && this.#compileCopy(plain),
+      copy: plain && !stage.decoding && !this.#encode ? this.#compileCopy(plain) : undefined,
       hasOwnTime: eventTime !== undefined,
       graceMs: graceMs === undefined || topics[source]?.derived ? Infinity : graceMs,
     };
@@ -174,8 +191,20 @@ export class Pipeline implements PipelineContext {
   #output(): Output {
     const { graph, topics, output } = this.#spec;
     const sink = this.#sink;
-    const keepsKey = graph.output === undefined && graph.projection.key === undefined;
+    const keepsKey =
+      graph.output === undefined && graph.projection.key === undefined && !graph.encoding?.keyFormat;
     const keepsPartition = keepsKey && topics[0]?.partitions === output.partitions;
-    return { ...output, keepsPartition, write: (partition, record) => sink.write(partition, record) };
+    return {
+      ...output,
+      keepsPartition,
+      encode: this.#encode,
+      write: (partition, record) => sink.write(partition, record),
+    };
   }
+}
+
+function encoderOf({ graph: { encoding }, schemaIds }: PipelineSpec): RecordEncoder | undefined {
+  if (encoding === undefined || formatsIn(encoding) === undefined) return undefined;
+  const encode = compileRecordEncoder(encoding, schemaIds ?? {});
+  return schemaIds ? encode : (record) => (encode(record), record);
 }

@@ -1,8 +1,10 @@
+import { SchemaPending } from "../formats/part-decoder.ts";
 import type { BatchTaker, RecordCursor } from "../runtime/record.ts";
 import { slice } from "../runtime/slice.ts";
 import type { Clock } from "../runtime/time.ts";
 import { budget } from "../sql/budget.ts";
 import type { Row } from "../sql/row.ts";
+import { DecodedRow } from "./decoded-row.ts";
 import { indexFilters } from "./filter-index.ts";
 import { SourceTask } from "./source-task.ts";
 import type { Task } from "./task.ts";
@@ -24,7 +26,8 @@ export class PipelineError extends Error {
 
 /**
  * Runs the next slice of one partition's records through the tasks that read it, whose pipelines were all
- * compiled against `row`. Stops early once `isFull`. Returns false when the records are used up.
+ * compiled against `row`. Stops early once `isFull`. Returns false when the records are used up. Throws
+ * `SchemaPending` before a record whose schema is not at hand.
  */
 export function runSlice(
   records: RecordCursor,
@@ -38,6 +41,7 @@ export function runSlice(
   const deadline = performance.now() + MAX_MS;
   const { indexes, others } = indexFilters(tasks);
   const copy = copying(records, tasks, now);
+  const decode = row instanceof DecodedRow ? decoding(records, row, tasks) : undefined;
   // Many costly tasks may read one record, so a slice can end between two of them.
   const turn = { hasRun: false, isUnfinished: false };
   const run = (task: Task): boolean => {
@@ -69,6 +73,7 @@ export function runSlice(
         continue;
       }
       if (!records.next(record)) return false;
+      if (decode?.() === false) continue;
       row.reset();
       turn.hasRun = false;
       for (const task of others) run(task);
@@ -81,6 +86,26 @@ export function runSlice(
   } finally {
     for (const index of indexes) index.settle();
   }
+}
+
+/** Returns whether any task needs the record. */
+function decoding(records: RecordCursor, row: DecodedRow, tasks: readonly Task[]): () => boolean {
+  const first = tasks.reduce(
+    (least, { context, position }) => (context.halt ? least : Math.min(least, position)),
+    Infinity,
+  );
+  return () => {
+    if (row.record.offset < first) return false;
+    row.record.partition = tasks[0]?.partition ?? 0;
+    try {
+      row.decode(records);
+      return true;
+    } catch (error) {
+      if (!(error instanceof SchemaPending)) throw new PipelineError(tasks[0] as Task, error);
+      records.unread?.();
+      throw error;
+    }
+  };
 }
 
 /**

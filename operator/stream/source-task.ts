@@ -2,15 +2,22 @@ import type { SourceRecord, WholeBatch } from "../runtime/record.ts";
 import type { Guard } from "../sql/guard.ts";
 import type { Fault } from "./admission.ts";
 import type { Collector } from "./collector.ts";
+import type { DecodedRow } from "./decoded-row.ts";
 import { FieldWatch, type WatchedFields } from "./field-watch.ts";
 import { placeholder, Task, type PipelineContext, type Progress } from "./task.ts";
 import { Newest } from "./time/newest.ts";
+
+const TRUNCATION =
+  "the table was truncated in its database, and Kafka still has its old rows. " +
+  "Delete the topic's records, have the connector take a snapshot, and raise spec.rebuild.";
 
 /** The compiled stage that reads one of a query's topics. */
 export interface SourceStage {
   /** The topic's place in the query. */
   source: number;
   record: SourceRecord;
+  /** The record's row, if it is decoded. */
+  decoded?: DecodedRow;
   collector: Collector;
   fields: WatchedFields;
   /** The records that it rules out may be left to `drop`. */
@@ -90,9 +97,11 @@ export class SourceTask extends Task {
   }
 
   protected handle(): void {
-    const { source, record, collector, eventTime } = this.#stage;
+    const { source, record, decoded, collector, eventTime } = this.#stage;
     this.#timestamps.observe(record.timestamp, this.now);
-    if (!this.#fields.isDone) this.#fields.look(record.value, this.now);
+    if (decoded?.obstacle !== undefined) return this.#passOver(decoded.obstacle);
+    if (!this.#fields.isDone)
+      this.#fields.look(record.value, this.now, decoded && (() => decoded.wholeValue()));
     if (eventTime !== undefined) {
       this.time = eventTime();
       if (typeof this.time === "number") this.#eventTimes?.observe(this.time, this.now);
@@ -100,6 +109,18 @@ export class SourceTask extends Task {
     const fault = collector.collect(this);
     if (fault !== undefined) this.reject(fault, source, record);
     this.counters.in++;
+  }
+
+  #passOver(obstacle: NonNullable<DecodedRow["obstacle"]>): void {
+    const { source, record, collector, isTable } = this.#stage;
+    if (obstacle === "truncation") this.stop(source, record, "SourceTruncated", TRUNCATION);
+    if (obstacle === "no change") this.counters.dropped++;
+    else this.reject(obstacle, source, record);
+    this.counters.in++;
+    if (obstacle === "no change" || !isTable || !obstacle.hasKey) return;
+    // A row that cannot be read counts as absent. Others may share the record, and find it as it is left here.
+    record.value.wrap(null);
+    collector.collect(this);
   }
 
   override save(): Progress {

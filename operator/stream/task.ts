@@ -14,6 +14,8 @@ export interface PipelineContext {
   splitsRecords: boolean;
   /** `source` is the place of the record's topic in the query. */
   topicOf(source: number): string;
+  /** What to add to a fault's message. */
+  hintFor(fault: Fault, source: number, record: SourceRecord): string;
   reject(rejection: Omit<Rejection, "resource">): void;
 }
 
@@ -85,8 +87,9 @@ export abstract class Task {
   }
 
   /** Writes a dead letter, or halts the pipeline and does not return. */
-  reject({ reason, message }: Fault, source: number, record: SourceRecord): void {
-    const topic = this.context.topicOf(source);
+  reject(fault: Fault, source: number, record: SourceRecord): void {
+    const [{ reason }, topic] = [fault, this.context.topicOf(source)];
+    const message = fault.message + this.context.hintFor(fault, source, record);
     if (this.context.onError === "DeadLetter") {
       this.context.reject({ reason, message, topic, record });
       this.counters.dead++;
@@ -95,13 +98,19 @@ export abstract class Task {
     }
     const truncated = reason === "SourceTruncated";
     const remedy = truncated ? "To accept the loss and go on, set" : "Change the spec to handle it, or set";
-    this.context.halt ??= {
-      task: this,
-      topic,
-      offset: record.offset,
-      reason: truncated ? reason : "Halted",
-      message: `Stopped before offset ${record.offset} of ${topic}, partition ${record.partition}: ${message}. ${remedy} onError: DeadLetter.`,
-    };
+    this.stop(source, record, truncated ? reason : "Halted", `${message}. ${remedy} onError: DeadLetter.`);
+  }
+
+  /** Halts the pipeline before the record. */
+  protected stop(
+    source: number,
+    { offset, partition }: SourceRecord,
+    reason: TaskError["reason"],
+    why: string,
+  ): never {
+    const topic = this.context.topicOf(source);
+    const message = `Stopped before offset ${offset} of ${topic}, partition ${partition}: ${why}`;
+    this.context.halt ??= { task: this, topic, offset, reason, message };
     throw new Halt();
   }
 

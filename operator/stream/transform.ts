@@ -24,8 +24,10 @@ export function compileTransform(
   const { record } = frame.row(0);
   const passes = compileFilter(filter, frame);
   const deleteWhen = projection.deleteWhen && compileCondition(projection.deleteWhen, frame);
-  const key = compileKey(projection.key, frame);
-  const project = compileProjection(projection.columns, frame);
+  const key = projection.passes?.key ? () => record.original.key : compileKey(projection.key, frame);
+  const project = projection.passes?.value
+    ? () => record.original.value
+    : compileProjection(projection.columns, frame);
 
   const output = new RecordContent();
   output.headers = record.headers;

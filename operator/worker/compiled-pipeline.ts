@@ -1,6 +1,6 @@
 import { describeRef } from "../api/kinds.ts";
 import { Outbox, type TopicWriter } from "../kafka/records/outbox.ts";
-import { verticesOf, type Graph } from "../plan/graph.ts";
+import { verticesOf, type Graph, type Stage } from "../plan/graph.ts";
 import { planDefinition } from "../plan/planner.ts";
 import { sameJson } from "../runtime/json.ts";
 import type { Clock } from "../runtime/time.ts";
@@ -38,10 +38,13 @@ export class CompiledPipeline {
       ...topic,
       derived: producer !== undefined,
     }));
-    const spec = { resource: describeRef(resource), graph: graphOf(assigned), topics, output: plan.output };
+    const [graph, { output, schemaIds = {} }] = [graphOf(assigned), plan];
+    const spec = { resource: describeRef(resource), graph, topics, output, schemaIds };
     this.#assigned = { plan, stages, run };
     this.key = compilationKey(assigned);
-    this.rows = stages.map(({ source }) => (source ? tenant.rowOf(source.id) : new Row()));
+    this.rows = stages.map(({ source }, at) =>
+      source ? tenant.rowOf(source.id, graph.stages[at] as Stage) : new Row(),
+    );
     this.#writers = this.#writersOf(new Outbox());
     this.pipeline = new Pipeline(spec, (stage) => this.rows[stage] as Row, this.#sink(clock));
   }

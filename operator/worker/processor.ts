@@ -1,3 +1,4 @@
+import { SchemaPending } from "../formats/part-decoder.ts";
 import { UnreadableBatchError } from "../kafka/records/batch-reader.ts";
 import { slice } from "../runtime/slice.ts";
 import type { Clock } from "../runtime/time.ts";
@@ -121,9 +122,10 @@ export class Processor {
         more = this.#charged(tasks, () => runSlice(records, row, cores, clock, this.#isFull));
       if (!more) consumer.finish({ ...delivery, tasks });
     } catch (error) {
-      if (!(error instanceof UnreadableBatchError)) throw error;
+      if (!(error instanceof UnreadableBatchError || error instanceof SchemaPending)) throw error;
       for (const task of tasks) task.fetchOffset = task.core.position;
-      consumer.fail(tasks, error);
+      if (error instanceof SchemaPending) consumer.waitFor(tasks, error.arrival);
+      else consumer.fail(tasks, error);
     }
     consumer.deliveries.pass(delivery, !more);
     for (const task of tasks) if (task.state !== undefined) this.due.add(task);

@@ -1,5 +1,6 @@
 import { KafkaError } from "../kafka/errors.ts";
 import type { TaskError } from "../protocol/checkpoint.ts";
+import { RegistryError } from "../registry/client.ts";
 import { Backoff } from "../runtime/backoff.ts";
 import { describeError } from "../runtime/log.ts";
 import { DiskError } from "./state/local-store.ts";
@@ -27,6 +28,8 @@ export function taskErrorOf(what: string, error: unknown): TaskError {
       reason: "StateUnavailable",
       message: `${message}. Nothing is lost; give that folder room, and the pipeline goes on.`,
     };
+  if (error instanceof RegistryError)
+    return { reason: "KafkaUnavailable", shownAs: "RegistryUnavailable", message: `${message}.` };
   if (!(error instanceof KafkaError)) return { reason: "InternalError", message };
   return { reason: error.isDenial ? "KafkaDenied" : "KafkaUnavailable", message };
 }

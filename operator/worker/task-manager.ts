@@ -4,6 +4,8 @@ import type { Catalog } from "../protocol/catalog.ts";
 import { crashesRecord } from "../protocol/crashes.ts";
 import { canRun, SPLIT_RECORDS } from "../protocol/features.ts";
 import type { InternalNames } from "../protocol/internal-names.ts";
+import type { RegistryClient } from "../registry/client.ts";
+import { SchemaCache } from "../registry/schema-cache.ts";
 import { Notifier } from "../runtime/notifier.ts";
 import { supervise } from "../runtime/supervise.ts";
 import { sleep } from "../runtime/time.ts";
@@ -23,6 +25,8 @@ const TIDY_PAUSE_MS = 1000;
 
 export interface TaskManagerDeps extends Omit<PipelineDeps, "crashFiled" | "splitsRecords"> {
   names: InternalNames;
+  schemaRegistry: RegistryClient;
+  sharedSubjects: readonly string[];
   rejoin: () => void;
 }
 
@@ -164,7 +168,9 @@ export class TaskManager {
 
   #tenantOf({ id }: { id: string }): Tenant {
     const name = this.#view?.namespaces.get(id) ?? id;
-    const tenant = this.#tenants.get(name) ?? new Tenant(name);
+    const tenant =
+      this.#tenants.get(name) ??
+      new Tenant(name, new SchemaCache(this.#deps.schemaRegistry, this.#deps.sharedSubjects));
     this.#tenants.set(name, tenant);
     return tenant;
   }

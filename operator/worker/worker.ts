@@ -3,6 +3,7 @@ import type { Cluster } from "../kafka/cluster.ts";
 import type { CatalogFollower } from "../protocol/catalog-follower.ts";
 import type { Catalog } from "../protocol/catalog.ts";
 import type { InternalNames } from "../protocol/internal-names.ts";
+import type { RegistryClient } from "../registry/client.ts";
 import type { Log } from "../runtime/log.ts";
 import { Notifier } from "../runtime/notifier.ts";
 import { together } from "../runtime/supervise.ts";
@@ -32,6 +33,8 @@ export interface WorkerDeps {
   registry: Registry;
   sessionTimeoutMs: number;
   stateDir: string;
+  schemaRegistry: RegistryClient;
+  sharedSubjects: readonly string[];
 }
 
 /** One member of the workers' group: it follows the catalog and its assignment, and runs what the two name. */

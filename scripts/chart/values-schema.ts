@@ -43,6 +43,14 @@ const values = object({
     tls: object({ enabled: flag, caSecretName: text, caKey: filled }),
     login,
   }),
+  schemaRegistry: object({
+    url: text.regex(/^(https?:\/\/[^@\s]+)?$/),
+    tls: object({ caSecretName: text, caKey: filled, certificateSecretName: text }).partial(),
+    login: object({ secretName: text, username: text, passwordKey: filled, tokenKey: filled }).partial(),
+  })
+    .partial()
+    .optional(),
+  sharedSubjects: z.array(text).optional(),
   image: object({
     repository: filled,
     tag: text,

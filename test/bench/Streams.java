@@ -81,6 +81,7 @@ public final class Streams {
     return switch (name) {
       case "copy" -> input;
       case "filter" -> rows(input, Streams::select);
+      case "avro-filter" -> rows(input, new Encoded.Filter());
       case "join" -> join(input, payments.get());
       case "window" -> sum(input);
       case "deduplicate" -> input.processValues(new Deduplicate());

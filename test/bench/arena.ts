@@ -1,12 +1,16 @@
 import { globSync } from "node:fs";
 import { join } from "node:path";
 import { LOG_CONFIG } from "../stack/kafka.ts";
+import type { Flags } from "../stack/millrace.ts";
+import { REGISTRY_HOME } from "../stack/registry.ts";
 import { BIN, KAFKA_JARS, run, tool } from "../stack/tools.ts";
 import { namespace } from "../support/resources.ts";
 import type { World } from "../support/world.ts";
 import type { DataSet } from "./workloads.ts";
 
 export const PARTITIONS = 4;
+/** The registry brings Apache Avro and Protobuf with it. */
+const JARS = [KAFKA_JARS, ...globSync(join(REGISTRY_HOME, "**/*.{avro,protobuf-java}-[0-9]*.jar"))].join(":");
 
 /** A Namespace, and the records in it. */
 export class Arena {
@@ -15,6 +19,8 @@ export class Arena {
   readonly data: DataSet;
   /** By query, the number of rows that it should give, or their digest. */
   rows: Record<string, number> = {};
+  /** For its workers. */
+  flags: Flags = {};
 
   private constructor(world: World, data: DataSet) {
     this.world = world;
@@ -43,7 +49,11 @@ export class Arena {
   }
 
   get #manifest() {
-    const topics = this.data.topics.map((name) => ({ name, partitions: PARTITIONS }));
+    const topics = this.data.topics.map((name) => ({
+      name,
+      partitions: PARTITIONS,
+      format: this.data.format,
+    }));
     return namespace(this.name, { ingest: { enabled: false }, topics, deletionPolicy: "Delete" });
   }
 
@@ -53,14 +63,7 @@ export class Arena {
 
   /** The arguments of `java` for one of the programs here. */
   javaArgs(program: string, ...args: string[]): string[] {
-    return [
-      LOG_CONFIG,
-      "-cp",
-      `${KAFKA_JARS}:${this.world.folder}`,
-      program,
-      this.world.kafka.bootstrap,
-      ...args,
-    ];
+    return [LOG_CONFIG, "-cp", `${JARS}:${this.world.folder}`, program, this.world.kafka.bootstrap, ...args];
   }
 
   async client(program: string, ...args: string[]): Promise<string> {
@@ -74,13 +77,6 @@ export class Arena {
 
 async function prepare(world: World): Promise<void> {
   const sources = globSync(join(import.meta.dirname, "*.java"));
-  await run(join(BIN, "../lib/jvm/bin/javac"), [
-    "-proc:none",
-    "-cp",
-    KAFKA_JARS,
-    "-d",
-    world.folder,
-    ...sources,
-  ]);
+  await run(join(BIN, "../lib/jvm/bin/javac"), ["-proc:none", "-cp", JARS, "-d", world.folder, ...sources]);
   await world.launch("operator", "operator", { "status-interval": "10s", "default-namespace": "false" });
 }

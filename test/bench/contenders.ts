@@ -43,7 +43,13 @@ export async function millrace(arena: Arena, specs: object[], program?: string):
     outputs,
     fromWarmUp,
     async start() {
-      const worker = await world.launch("worker", run, {}, process.env.BENCH_NODE_ARGS?.split(" "), program);
+      const worker = await world.launch(
+        "worker",
+        run,
+        arena.flags,
+        process.env.BENCH_NODE_ARGS?.split(" "),
+        program,
+      );
       while (!fromWarmUp && !worker.log.includes("Joined the ")) await sleep(10);
       return worker;
     },

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { erase } from "../stack/daemon.ts";
 import { World } from "../support/world.ts";
 import { benchControl } from "./control.ts";
+import { benchFormats } from "./formats.ts";
 import { benchIngest } from "./ingest.ts";
 import { benchFirst, benchState } from "./joins.ts";
 import { benchLatency } from "./latency.ts";
@@ -17,6 +18,7 @@ import { WORKLOADS } from "./workloads.ts";
 const OTHERS = {
   ...Object.fromEntries(Object.keys(TABLE_WORKLOADS).map((name) => [name, benchTable])),
   updates: benchUpdates,
+  formats: benchFormats,
   latency: benchLatency,
   first: benchFirst,
   state: benchState,

@@ -7,6 +7,7 @@ export interface DataSet {
   topics: string[];
   /** The program that writes it, if not Records.java. */
   writer?: string;
+  format?: string;
 }
 
 export interface Workload {

@@ -2,8 +2,8 @@
 import { describe, test } from "vitest";
 import { jsonLines, millrace } from "../support/command-line.ts";
 import { eventually } from "../support/kube-api.ts";
-import { condition, edited, materializedTopic, namespace, subscription } from "../support/resources.ts";
-import { tableOf } from "../support/tables.ts";
+import { condition, edited, subscription } from "../support/resources.ts";
+import { shopIn, warnedOf } from "../support/shop.ts";
 import { useWorld } from "../support/use-world.ts";
 
 const world = useWorld(["all"]);
@@ -12,57 +12,8 @@ const run = (...args) =>
     env: { KUBECONFIG: world.kubernetes.kubeconfig(), KAFKA_BOOTSTRAP: world.kafka.bootstrap },
   });
 
-/** A Namespace with these topics, and ways to use it. */
-async function tenant(name: string, ...topics: object[]) {
-  const declare = (...topics) =>
-    world.kube.applyReady(
-      namespace(name, { ingest: { enabled: false }, topics: topics.map((it) => ({ partitions: 1, ...it })) }),
-    );
-  const topic = (it) => world.topic(name, it);
-  await declare(...topics);
-  return {
-    declare,
-    topic,
-    view: (output, query, more = {}) =>
-      materializedTopic(`${name}-${output}`, {
-        namespace: name,
-        query,
-        ...more,
-        topic: { name: output, ...more["topic"] },
-      }),
-    send: (to, ...records) =>
-      world.kafka.produce(
-        topic(to),
-        ...records.map(([key, value, more]) => ({
-          partition: 0,
-          key,
-          value: value && JSON.stringify(value),
-          ...more,
-        })),
-      ),
-    /** Once all that has been sent is through. */
-    async table(output) {
-      await world.drain(topic(output));
-      const rows = tableOf(await world.kafka.consume(topic(output)));
-      return Object.fromEntries(Array.from(rows, ([key, value]) => [key, JSON.parse(value)]));
-    },
-    policy: async (it) => (await world.kafka.overrides(topic(it)))["cleanup.policy"],
-  };
-}
-
-/** Waits until the resource has just these warnings, and gives their text. */
-function warned(manifest, ...reasons: string[]): Promise<string> {
-  return eventually(async () => {
-    const { metadata, status } = await world.kube.get(manifest);
-    const { warnings = [], observedGeneration } = status;
-    if (
-      observedGeneration !== metadata.generation ||
-      String(warnings.map(({ reason }) => reason)) !== String(reasons)
-    )
-      throw new Error(JSON.stringify(status));
-    return warnings.map(({ message }) => message).join();
-  });
-}
+const tenant = (name: string, ...topics: object[]) => shopIn(world, name, ...topics);
+const warned = (manifest, ...reasons: string[]) => warnedOf(world, manifest, ...reasons);
 
 describe.concurrent("side by side on one worker", () => {
   test("a join, its groups and a Subscription to those follow every change", async ({ expect }) => {

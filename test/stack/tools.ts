@@ -7,6 +7,8 @@ export const ROOT = resolve(import.meta.dirname, "../..");
 export const BIN = join(ROOT, ".tools/env/bin");
 export const KAFKA_JARS = join(ROOT, ".tools/kafka/*");
 
+export const PYTHON = join(ROOT, ".tools/python/bin/python");
+
 export const tool = (name: string): string => join(BIN, name);
 
 export interface Finished {

@@ -5,25 +5,32 @@ import { LocalKafka } from "./kafka.ts";
 import { LocalKubernetes } from "./kubernetes.ts";
 import { LOCAL } from "./local.ts";
 import { MillraceProcess, PROGRAM, saslLogin } from "./millrace.ts";
+import { LocalRegistry } from "./registry.ts";
 import { BIN, tool } from "./tools.ts";
 
 const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 
 console.log("Starting Kafka and the Kubernetes API server");
 mkdirSync(join(LOCAL, "bin"), { recursive: true });
-const [kafka, kubernetes] = await Promise.all([
+const ownRegistry = new LocalRegistry(LOCAL);
+const isRegistryNew = ownRegistry.pid === undefined;
+const [kafka, kubernetes, registry] = await Promise.all([
   new LocalKafka(LOCAL).start(),
   new LocalKubernetes(LOCAL).start(),
+  ownRegistry.pid !== undefined || process.env.REGISTRY ? ownRegistry.launch() : undefined,
 ]);
 kubernetes.startControllers();
 
 console.log("Starting Millrace");
 const millrace = new MillraceProcess(LOCAL, "millrace");
+// One that runs already has not been told of it.
+if (registry && isRegistryNew) await millrace.stop();
 await millrace.launch("all", {
   ...saslLogin(LOCAL, kafka.bootstrap("SASL"), "millrace"),
   kubeconfig: kubernetes.kubeconfig("all"),
   "state-dir": join(LOCAL, "state"),
   ...(await millrace.gatewayFlags()),
+  "schema-registry-url": registry?.url,
   "metadata-upstream": kafka.bootstrap(),
 });
 await millrace.untilReady();
@@ -43,7 +50,7 @@ export MILLRACE_URL=http://${millrace.httpAddress}
 export MILLRACE_TOKEN=${kubernetes.token()}
 export MILLRACE_METADATA=${millrace.metadataAddress}
 export METRICS_URL=${millrace.url}/metrics
-`,
+${registry ? `export SCHEMA_REGISTRY_URL=${registry.url}\n` : ""}`,
   { mode: 0o600 },
 );
 console.log(`The stack is up. To use it: . ${relative(".", join(LOCAL, "env"))}`);

@@ -6,7 +6,12 @@ import { PROGRAM } from "../stack/millrace.ts";
 import { attempt, type RunOptions } from "../stack/tools.ts";
 
 /** No test may reach the cluster or the Kafka of whoever runs it. */
-const ALONE = { KUBECONFIG: "/nonexistent", KUBERNETES_SERVICE_HOST: "", KAFKA_BOOTSTRAP: "" };
+const ALONE = {
+  KUBECONFIG: "/nonexistent",
+  KUBERNETES_SERVICE_HOST: "",
+  KAFKA_BOOTSTRAP: "",
+  SCHEMA_REGISTRY_URL: "",
+};
 
 /** What could drive a terminal. */
 // eslint-disable-next-line no-control-regex

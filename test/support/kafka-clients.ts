@@ -1,3 +1,5 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
 import kafkajs from "kafkajs";
 import { kafkaClient, LOG_CONFIG, withAdmin } from "../stack/kafka.ts";
 import { attempt, javaTool, run, tool } from "../stack/tools.ts";
@@ -90,6 +92,24 @@ export class KafkaClients {
       return { partition, offset, time: ts, key, value: payload, headers: pairs };
     });
     return records.sort((a, b) => a.partition - b.partition || a.offset - b.offset);
+  }
+
+  /** The bytes of each committed key or value of partition 0, for those that are no text. */
+  async bytes(topic: string, part: "key" | "value" = "value"): Promise<(Buffer | null)[]> {
+    const [size, content] = part === "key" ? "Kk" : "Ss";
+    const args = ["-b", this.bootstrap, "-C", "-e", "-q", "-p0", "-t", topic, "-f", `%${size}:%${content}`];
+    const { stdout } = await promisify(execFile)(tool("kcat"), args, {
+      encoding: "buffer",
+      maxBuffer: 2 ** 28,
+    });
+    const all = [];
+    for (let at = 0; at < stdout.length;) {
+      const start = stdout.indexOf(":", at) + 1;
+      const length = Number(stdout.toString("latin1", at, start - 1));
+      all.push(length < 0 ? null : stdout.subarray(start, start + length));
+      at = start + Math.max(0, length);
+    }
+    return all;
   }
 
   /** Waits for `count` records, and returns all that there are by then. A repeat may be yet to come. */

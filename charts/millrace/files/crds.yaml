@@ -110,6 +110,42 @@ spec:
                       table:
                         description: Whether each record replaces the row under its key. A new topic is then compacted by default.
                         type: boolean
+                      format:
+                        description: How values are encoded. Defaults to Json.
+                        type: string
+                        enum:
+                          - Json
+                          - Connect
+                          - Avro
+                          - Protobuf
+                          - JsonSchema
+                      keyFormat:
+                        description: How keys are encoded. Without it, a key is text.
+                        type: string
+                        enum:
+                          - Json
+                          - Connect
+                          - Avro
+                          - Protobuf
+                          - JsonSchema
+                          - Int32
+                          - Int64
+                          - Bytes
+                      schema:
+                        description: The text of the values' schema, which the operator registers.
+                        type: string
+                        minLength: 1
+                        maxLength: 65536
+                      keySchema:
+                        description: The same for the keys.
+                        type: string
+                        minLength: 1
+                        maxLength: 65536
+                      envelope:
+                        description: Each record is a change event of a database's table, so the topic is a table.
+                        type: string
+                        enum:
+                          - Debezium
                       external:
                         description: The Kafka name of someone else's topic, to use as a source. It is never changed or shared.
                         type: string
@@ -285,6 +321,38 @@ spec:
                         enum:
                           - Table
                           - Updates
+                      format:
+                        description: How its values are encoded. Absent for JSON.
+                        type: string
+                        enum:
+                          - Json
+                          - Connect
+                          - Avro
+                          - Protobuf
+                          - JsonSchema
+                      keyFormat:
+                        description: How its keys are encoded. Absent for text.
+                        type: string
+                        enum:
+                          - Json
+                          - Connect
+                          - Avro
+                          - Protobuf
+                          - JsonSchema
+                          - Int32
+                          - Int64
+                          - Bytes
+                      envelope:
+                        description: What its rows are wrapped in.
+                        type: string
+                        enum:
+                          - Debezium
+                      schemaId:
+                        description: The registry's id of the schema that was last registered for its values.
+                        type: integer
+                      keySchemaId:
+                        description: The same for its keys.
+                        type: integer
                     required:
                       - name
                       - kafkaName
@@ -573,6 +641,37 @@ spec:
                       default: false
                       description: Take over the Kafka topic if it already exists.
                       type: boolean
+                    format:
+                      description: How values are encoded. Defaults to Json.
+                      type: string
+                      enum:
+                        - Json
+                        - Connect
+                        - Avro
+                        - Protobuf
+                        - JsonSchema
+                    keyFormat:
+                      description: How keys are encoded. Without it, a key is text.
+                      type: string
+                      enum:
+                        - Json
+                        - Connect
+                        - Avro
+                        - Protobuf
+                        - JsonSchema
+                        - Int32
+                        - Int64
+                        - Bytes
+                    schema:
+                      description: The text of the values' schema, which the operator registers.
+                      type: string
+                      minLength: 1
+                      maxLength: 65536
+                    keySchema:
+                      description: The same for the keys.
+                      type: string
+                      minLength: 1
+                      maxLength: 65536
                     table:
                       description: Whether its readers take it for a table, though the query gives a stream.
                       type: boolean
@@ -713,6 +812,38 @@ spec:
                       enum:
                         - Table
                         - Updates
+                    format:
+                      description: How its values are encoded. Absent for JSON.
+                      type: string
+                      enum:
+                        - Json
+                        - Connect
+                        - Avro
+                        - Protobuf
+                        - JsonSchema
+                    keyFormat:
+                      description: How its keys are encoded. Absent for text.
+                      type: string
+                      enum:
+                        - Json
+                        - Connect
+                        - Avro
+                        - Protobuf
+                        - JsonSchema
+                        - Int32
+                        - Int64
+                        - Bytes
+                    envelope:
+                      description: What its rows are wrapped in.
+                      type: string
+                      enum:
+                        - Debezium
+                    schemaId:
+                      description: The registry's id of the schema that was last registered for its values.
+                      type: integer
+                    keySchemaId:
+                      description: The same for its keys.
+                      type: integer
                   required:
                     - kafkaName
                     - id
@@ -1024,6 +1155,37 @@ spec:
                       default: false
                       description: Take over the Kafka topic if it already exists.
                       type: boolean
+                    format:
+                      description: How values are encoded. Defaults to Json.
+                      type: string
+                      enum:
+                        - Json
+                        - Connect
+                        - Avro
+                        - Protobuf
+                        - JsonSchema
+                    keyFormat:
+                      description: How keys are encoded. Without it, a key is text.
+                      type: string
+                      enum:
+                        - Json
+                        - Connect
+                        - Avro
+                        - Protobuf
+                        - JsonSchema
+                        - Int32
+                        - Int64
+                        - Bytes
+                    schema:
+                      description: The text of the values' schema, which the operator registers.
+                      type: string
+                      minLength: 1
+                      maxLength: 65536
+                    keySchema:
+                      description: The same for the keys.
+                      type: string
+                      minLength: 1
+                      maxLength: 65536
                     table:
                       description: Whether its readers take it for a table, though the query gives a stream.
                       type: boolean
@@ -1164,6 +1326,38 @@ spec:
                       enum:
                         - Table
                         - Updates
+                    format:
+                      description: How its values are encoded. Absent for JSON.
+                      type: string
+                      enum:
+                        - Json
+                        - Connect
+                        - Avro
+                        - Protobuf
+                        - JsonSchema
+                    keyFormat:
+                      description: How its keys are encoded. Absent for text.
+                      type: string
+                      enum:
+                        - Json
+                        - Connect
+                        - Avro
+                        - Protobuf
+                        - JsonSchema
+                        - Int32
+                        - Int64
+                        - Bytes
+                    envelope:
+                      description: What its rows are wrapped in.
+                      type: string
+                      enum:
+                        - Debezium
+                    schemaId:
+                      description: The registry's id of the schema that was last registered for its values.
+                      type: integer
+                    keySchemaId:
+                      description: The same for its keys.
+                      type: integer
                   required:
                     - kafkaName
                     - id

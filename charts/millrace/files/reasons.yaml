@@ -12,6 +12,7 @@ stalled:
   - TopicRecreated
   - SourceTruncated
   - SourceUnreadable
+  - IncompatibleSchema
   - RebuildRequired
   - Halted
   - Quarantined
@@ -24,6 +25,7 @@ waiting:
   - SourceNotFound
   - NoWorker
   - KafkaUnavailable
+  - RegistryUnavailable
   - Reassigning
   - InUse
   - StateUnavailable

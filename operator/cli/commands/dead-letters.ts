@@ -2,14 +2,17 @@ import { decodeHeaders, type SourceRecord } from "../../runtime/record.ts";
 import type { KubeOptions } from "../cluster-view.ts";
 import { Progress } from "../offline/progress.ts";
 import { withKafka } from "../records/kafka-access.ts";
-import { recordJson, showBytes, showTime } from "../records/shown-record.ts";
+import { liveSchemasAt } from "../records/registry-access.ts";
+import { recordJson, showBytes, shownKey, showTime } from "../records/shown-record.ts";
 import { deadLettersOf } from "../records/topic-names.ts";
 import type { TopicReader } from "../records/topic-reader.ts";
+import { Viewer, type Decoded } from "../records/viewer.ts";
+import type { RegistryFlags } from "../registry-settings.ts";
 import { counted, oneLine, print } from "../terminal.ts";
 
 const MAX_SHOWN_LENGTH = 200;
 
-export interface DeadLettersOptions extends KubeOptions {
+export interface DeadLettersOptions extends KubeOptions, RegistryFlags {
   samples: number;
   since?: number;
   output: "text" | "json";
@@ -17,6 +20,7 @@ export interface DeadLettersOptions extends KubeOptions {
 
 interface Letter {
   record: SourceRecord;
+  decoded: Decoded;
   /** Its `millrace-*` headers. */
   facts: Partial<Record<"resource" | "reason" | "error" | "topic" | "partition" | "offset" | "run", string>>;
 }
@@ -38,6 +42,9 @@ export function deadLetters(namespace: string, options: DeadLettersOptions): Pro
     const reader = topic === undefined ? undefined : await open(topic);
     if (reader instanceof Error) throw reader;
     const groups = reader ? await gather(reader, runs, options) : [];
+    const samples = groups.flatMap((group) => group.samples);
+    const decoded = await new Viewer(liveSchemasAt(options)).decode(samples.map(({ record }) => record));
+    samples.forEach((sample, at) => (sample.decoded = decoded[at] ?? {}));
     const count = groups.reduce((sum, group) => sum + group.count, 0);
     if (options.output === "json")
       return print([withList({ namespace, topic: topic ?? null, count }, "groups", groups.map(groupJson))]);
@@ -97,7 +104,7 @@ function letterOf(record: SourceRecord): Letter {
     const [, fact] = /^millrace-(.*)$/.exec(name.toString()) ?? [];
     return fact === undefined ? [] : [[fact, value?.toString()] as const];
   });
-  return { record, facts: Object.fromEntries(facts) };
+  return { record, decoded: {}, facts: Object.fromEntries(facts) };
 }
 
 function groupLines({
@@ -114,9 +121,9 @@ function groupLines({
   const period =
     count === 1 ? `at ${showTime(lastTime)}` : `from ${showTime(firstTime)} to ${showTime(lastTime)}`;
   const lines = samples.flatMap(
-    ({ record, facts: { topic = "?", partition = "?", offset = "?", error = "" } }) => [
+    ({ record, decoded, facts: { topic = "?", partition = "?", offset = "?", error = "" } }) => [
       `  ${topic} ${partition}:${offset}  ${error}`,
-      `    key ${cut(showBytes(record.key.view()))}  value ${cut(showBytes(record.value.view()))}`,
+      `    key ${cut(showBytes(shownKey(record, decoded)))}  value ${cut(showBytes(decoded.value ?? record.value.view()))}`,
     ],
   );
   const earlier = ofEarlierRuns === 0 ? "" : `, ${ofEarlierRuns} of an earlier run`;
@@ -127,8 +134,12 @@ function groupLines({
 
 function groupJson({ samples, ...group }: Group): string {
   const records = samples.map(
-    ({ record, facts: { error = null, topic = null, partition, offset, run = null } }) =>
-      recordJson(record, { error, topic, partition: Number(partition), offset: Number(offset), run }),
+    ({ record, decoded, facts: { error = null, topic = null, partition, offset, run = null } }) =>
+      recordJson(
+        record,
+        { error, topic, partition: Number(partition), offset: Number(offset), run },
+        decoded,
+      ),
   );
   return withList(group, "samples", records);
 }

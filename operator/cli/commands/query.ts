@@ -14,11 +14,13 @@ import { checkFields } from "../manifests/field-checks.ts";
 import { LiveRun } from "../offline/live-run.ts";
 import { Results, type ResultOptions } from "../offline/results.ts";
 import { withKafka } from "../records/kafka-access.ts";
+import { liveSchemasAt } from "../records/registry-access.ts";
 import type { FoundTopic } from "../records/topic-names.ts";
 import type { TopicReader } from "../records/topic-reader.ts";
+import type { RegistryFlags } from "../registry-settings.ts";
 import { complain, print } from "../terminal.ts";
 
-export interface QueryOptions extends KubeOptions, ResultOptions {
+export interface QueryOptions extends KubeOptions, ResultOptions, RegistryFlags {
   spec?: string;
   topic?: string[];
   since?: number;
@@ -45,7 +47,11 @@ export async function query(namespace: string, sql: string, options: QueryOption
   await loadParser();
   // A mistake in the query is told before anything is looked up.
   const found = await lookUp(planned(spec, UNKNOWN_TOPICS).sources, namespace, options);
-  const declared = planned(spec, { kindOf: (topic) => found.get(topicKey(topic))?.kind });
+  const declared = planned(spec, {
+    kindOf: (topic) => found.get(topicKey(topic))?.kind,
+    formatsOf: (topic) => found.get(topicKey(topic))?.formats,
+    decodesAll: true,
+  });
   const sources = declared.sources.map((source) => ({
     ...source,
     ...(found.get(topicKey(source)) as FoundTopic),
@@ -59,7 +65,7 @@ export async function query(namespace: string, sql: string, options: QueryOption
       readers.push(reader);
     }
     const results = new Results(options, print);
-    const run = new LiveRun(declared, readers, results, maxMemory * 2 ** 20);
+    const run = new LiveRun(declared, readers, liveSchemasAt(options), results, maxMemory * 2 ** 20);
     const told = new Set<string>();
     const warn = (): void => {
       const evidence = { ...declared, sources, output: { name: "" }, tasks: run.offline.observed };

@@ -1,3 +1,4 @@
+import type { SchemaSource } from "../../formats/part-decoder.ts";
 import type { DeclaredPipeline } from "../../plan/declare-pipeline.ts";
 import { isTable, type Graph } from "../../plan/graph.ts";
 import { KafkaError } from "../../kafka/errors.ts";
@@ -22,7 +23,13 @@ export class LiveRun {
   /** By source. */
   #unread: Range[][] = [];
 
-  constructor(declared: DeclaredPipeline, readers: TopicReader[], results: Results, maxStateBytes: number) {
+  constructor(
+    declared: DeclaredPipeline,
+    readers: TopicReader[],
+    schemas: SchemaSource,
+    results: Results,
+    maxStateBytes: number,
+  ) {
     const sink: Omit<Sink, "shuffle"> = {
       write: (_partition, record) => results.write(record),
       reject: ({ reason, message: error, topic, record }) =>
@@ -30,7 +37,7 @@ export class LiveRun {
     };
     // As with a derived topic, no record moves time. So the order in which a backlog is fetched makes nothing late.
     const topics = readers.map(({ topic, partitions }) => ({ kafkaName: topic, partitions, derived: true }));
-    this.offline = new OfflineRun("query", declared, sink, Date.now, topics);
+    this.offline = new OfflineRun("query", declared, sink, Date.now, topics, schemas);
     this.#graph = declared.graph;
     this.#readers = readers;
     this.#results = results;
@@ -101,12 +108,13 @@ export class LiveRun {
 
   *#withinLimit(work: Work): Work {
     for (let done = false; !done;) {
-      done = work.next().done ?? false;
+      const step = work.next();
+      done = step.done ?? false;
       if (this.offline.stateBytes + this.#results.heldBytes > this.#maxStateBytes)
         throw new Error(
           `The query holds more than ${this.#maxStateBytes / 2 ** 20} MiB in memory; read less with --since, or raise --max-memory.`,
         );
-      if (!done) yield;
+      if (!step.done) yield step.value;
     }
   }
 }

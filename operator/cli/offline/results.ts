@@ -52,7 +52,9 @@ export class Results {
   async during(work: Work, describeProgress: () => string): Promise<void> {
     for (let done = false; !done;) {
       try {
-        done = work.next().done ?? false;
+        const step = work.next();
+        done = step.done ?? false;
+        await step.value;
       } finally {
         await this.#drain();
       }

@@ -1,3 +1,4 @@
+import { SchemaPending, type SchemaSource } from "../../formats/part-decoder.ts";
 import type { DeclaredPipeline } from "../../plan/declare-pipeline.ts";
 import { describeTopic } from "../../plan/definition.ts";
 import { isStep } from "../../plan/graph.ts";
@@ -7,7 +8,8 @@ import { observedIn, type Observed } from "../../protocol/warnings.ts";
 import { Span } from "../../runtime/bytes.ts";
 import type { RecordCursor } from "../../runtime/record.ts";
 import type { Clock } from "../../runtime/time.ts";
-import { Row } from "../../sql/row.ts";
+import type { Row } from "../../sql/row.ts";
+import { rowFor } from "../../stream/decoded-row.ts";
 import { Pipeline, type PipelineSpec, type Sink } from "../../stream/pipeline.ts";
 import { runSlice } from "../../stream/runner.ts";
 import type { SourceTask } from "../../stream/source-task.ts";
@@ -20,8 +22,8 @@ const DELIVERIES_PER_SLICE = 1000;
 const copyOf = (span: Span): Span => Span.of(span.isNull ? null : Buffer.from(span.view() as Buffer));
 const start = (): Progress => ({ position: 0, counters: noCounts() });
 
-/** Yields between slices of the work. */
-export type Work = Generator<undefined>;
+/** Yields between slices of the work, and what it must wait for. */
+export type Work = Generator<Promise<void> | undefined>;
 
 /** A pipeline in one process, with its state in memory, one task for each step, and no topics between them. */
 export class OfflineRun {
@@ -43,6 +45,7 @@ export class OfflineRun {
     sink: Omit<Sink, "shuffle">,
     clock: Clock,
     given: Partial<PipelineSpec["topics"][number]>[] = [],
+    schemas: SchemaSource = { find: () => "is not at hand" },
   ) {
     this.topics = graph.stages.map(({ kind }, stage) => {
       const source = sources[stage];
@@ -55,7 +58,7 @@ export class OfflineRun {
       else this.#queued.push([stage, copyOf(key), copyOf(value)]);
     };
     this.#clock = clock;
-    this.#rows = graph.stages.map(() => new Row());
+    this.#rows = graph.stages.map((stage) => rowFor(stage, () => schemas));
     const spec = {
       resource,
       graph,
@@ -97,14 +100,16 @@ export class OfflineRun {
 
   *feed(source: number, partition: number, records: RecordCursor): Work {
     const tasks = this.#sources[source]?.slice(partition, partition + 1) ?? [];
-    while (
-      !this.#halted() &&
-      runSlice(records, this.#rows[source] as Row, tasks, this.#clock, this.#halted)
-    ) {
+    for (let more = true; more && !this.#halted();) {
+      try {
+        more = runSlice(records, this.#rows[source] as Row, tasks, this.#clock, this.#halted);
+      } catch (error) {
+        if (!(error instanceof SchemaPending)) throw error;
+        yield error.arrival;
+      }
       yield* this.#drain();
-      yield;
+      if (more) yield;
     }
-    yield* this.#drain();
   }
 
   /** Writes what a worker would by its next commit. */

@@ -16,6 +16,10 @@ export function copyOf({ key, value, headers, timestamp }: RecordContent, offset
 export function cursorOver(records: SourceRecord[]): RecordCursor {
   let index = 0;
   return {
+    nextOffset: (records.at(-1)?.offset ?? -1) + 1,
+    unread() {
+      index--;
+    },
     next(record) {
       const next = records[index++];
       if (next === undefined) return false;

@@ -1,5 +1,7 @@
 /** Records as lines of JSON, for `millrace preview`. */
+import { isUtf8 } from "node:buffer";
 import * as z from "zod";
+import { hasPrefix } from "../../formats/framing.ts";
 import {
   decodeHeaders,
   encodeHeaders,
@@ -21,11 +23,12 @@ const bytes = z.union(
 );
 
 const recordLine = z.strictObject({
-  key: bytes.nullish(),
+  key: z.unknown().optional(),
   value: z.unknown().optional(),
   time: z.int("write milliseconds since 1970").optional(),
   headers: z.array(z.tuple([bytes, bytes.nullable()]), "write a list of [name, value] pairs").optional(),
   // As `tail -o json` writes them.
+  keyBase64: z.base64().optional(),
   valueText: z.string().optional(),
   valueBase64: z.base64().optional(),
   partition: z.int().optional(),
@@ -39,11 +42,17 @@ export class FileRecords implements RecordCursor {
   /** The line of each record so far, by offset. */
   readonly lines: number[] = [];
   bytesRead = 0;
+  readonly isDecoded = { key: false, value: false };
+  readonly #takesSamples: { key: boolean; value: boolean };
+  #last: Entry | undefined;
+  #isUnread = false;
   readonly #start: number;
   readonly #entries: Iterator<Entry>;
   readonly #enveloped: boolean;
 
-  constructor(path: string, file: Buffer, enveloped: boolean) {
+  /** `takesSamples`: a part that is not given as bytes is what its topic's format decodes to. */
+  constructor(path: string, file: Buffer, enveloped: boolean, takesSamples = { key: false, value: false }) {
+    this.#takesSamples = takesSamples;
     this.path = path;
     this.size = file.length;
     this.#start = file.byteOffset;
@@ -52,32 +61,45 @@ export class FileRecords implements RecordCursor {
   }
 
   next(record: SourceRecord): boolean {
-    const entry = this.#entries.next();
-    if (entry.done) {
+    if (!this.#isUnread) this.#last = this.#entries.next().value as Entry | undefined;
+    this.#isUnread = false;
+    if (this.#last === undefined) {
       this.bytesRead = this.size;
       return false;
     }
-    const { line, text } = entry.value;
+    const { line, text } = this.#last;
     this.bytesRead = text.byteOffset - this.#start;
     record.offset = this.lines.push(line) - 1;
     record.timestamp = 0;
+    Object.assign(this.isDecoded, this.#takesSamples);
     if (this.#enveloped) this.#unwrap(text, record);
     else record.value.wrap(text);
     return true;
+  }
+
+  unread(): void {
+    this.#isUnread = true;
+    this.lines.pop();
   }
 
   #unwrap(text: Buffer, record: SourceRecord): void {
     const json = validJson(text) ?? this.#refuse("it is not JSON");
     const parsed = recordLine.safeParse(JSON.parse(json.toString()));
     if (!parsed.success) this.#refuse(explain(parsed.error.issues[0] as z.core.$ZodIssue));
-    const { key = null, value, valueText, valueBase64, time = 0, headers = [] } = parsed.data;
-    if ([value, valueText, valueBase64].filter((it) => it !== undefined).length !== 1)
+    const { key = null, keyBase64, value, valueText, valueBase64, time = 0, headers = [] } = parsed.data;
+    // Beside its bytes, `tail` writes what they decode to.
+    if ([valueBase64 ?? value, valueText].filter((it) => it !== undefined).length !== 1)
       this.#refuse("give one value, or null for a tombstone");
+    const member = (name: string): Buffer | null => budget.waived(() => membersOf(json)).get(name) ?? null;
     if (valueText !== undefined) record.value.wrap(Buffer.from(valueText));
     else if (valueBase64 !== undefined) record.value.wrap(Buffer.from(valueBase64, "base64"));
-    else
-      record.value.wrap(value === null ? null : (budget.waived(() => membersOf(json)).get("value") ?? null));
-    record.key.wrap(key);
+    else record.value.wrap(value === null ? null : member("value"));
+    const asBytes = keyBase64 === undefined ? bytes.safeParse(key).data : Buffer.from(keyBase64, "base64");
+    record.key.wrap(
+      asBytes ?? (key === null ? null : Buffer.from(compactJson(member("key") as Buffer) ?? "")),
+    );
+    if ((valueBase64 ?? valueText) !== undefined) this.isDecoded.value = false;
+    if (keyBase64 !== undefined || (asBytes && typeof key !== "string")) this.isDecoded.key = false;
     record.headers.wrap(encodeHeaders(headers).view());
     record.timestamp = time;
   }
@@ -102,12 +124,17 @@ export function formatValue({ value }: RecordContent): string {
   return (bytes && compactJson(bytes)) ?? JSON.stringify(bytes?.toString() ?? null);
 }
 
-/** A record on one line, after the members of `extra`. */
+/** A record on one line, after the members of `extra`. Bytes that are no text come in base64 too. */
 export function formatRecord(record: RecordContent, extra: object = {}): string {
   const headers = decodeHeaders(record.headers).map(([name, value]) => [
     name.toString(),
     value?.toString() ?? null,
   ]);
-  const head = JSON.stringify({ ...extra, key: record.key.view()?.toString() ?? null }).slice(0, -1);
+  const [keyBase64, valueBase64] = [record.key, record.value].map((part) => {
+    const given = part.view();
+    return given && (hasPrefix(part) || !isUtf8(given)) ? given.toString("base64") : undefined;
+  });
+  const key = record.key.view()?.toString() ?? null;
+  const head = JSON.stringify({ ...extra, key, keyBase64, valueBase64 }).slice(0, -1);
   return `${head},"value":${formatValue(record)},"time":${record.timestamp},"headers":${JSON.stringify(headers)}}`;
 }

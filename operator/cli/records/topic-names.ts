@@ -1,4 +1,5 @@
 /** From the name that a person types to a topic in Kafka, by way of the statuses that the operator wrote. */
+import type { TopicFormats } from "../../api/formats.ts";
 import { describeRef, refOf, type Resource } from "../../api/kinds.ts";
 import { DEAD_LETTERS } from "../../api/namespace.ts";
 import { unquotedDot } from "../../catalog/resolver.ts";
@@ -12,14 +13,14 @@ function namesOf(topic: ListedTopic): string[] {
   return [describeTopic(topic), topic.name, ...(kind === "Namespace" ? [] : [metadata.name])];
 }
 
-/** The Kafka name of `shop.orders`, of `orders`, or of the topic that the resource of this name fills. */
-export async function kafkaNameOf(name: string, options: KubeOptions): Promise<string> {
+/** `shop.orders`, `orders`, or the topic that the resource of this name fills. */
+export async function topicCalled(name: string, options: KubeOptions): Promise<FoundTopic> {
   const { found, among } = await new ClusterView(options).search((resources) =>
     resources.flatMap(topicsOf).filter((topic) => namesOf(topic).includes(name)),
   );
   const meanings = [...new Set(found.map(describeTopic))];
   if (meanings.length > 1) throw new Error(`${name} could be ${either(meanings)}; write one of those.`);
-  if (found.length > 0) return madeAmong(found).kafkaName;
+  if (found.length > 0) return madeAmong(found);
   const known = among.flatMap(topicsOf).flatMap((it) => [...namesOf(it), it.kafkaName ?? ""]);
   throw notFound(`No resource declares a topic ${name}`, nearest(name, known));
 }
@@ -27,6 +28,7 @@ export async function kafkaNameOf(name: string, options: KubeOptions): Promise<s
 export interface FoundTopic {
   kafkaName: string;
   kind: TopicKind;
+  formats?: TopicFormats;
 }
 
 /** A topic that a query in the Namespace `reader` names. */
@@ -58,7 +60,7 @@ export async function findSource(
 function madeAmong(claims: ListedTopic[]): FoundTopic {
   const topic = claims.reduce((chosen, it) => (chosen.kafkaName === undefined ? it : chosen));
   if (topic.kafkaName === undefined) throw notMade(describeTopic(topic), topic.resource);
-  return { kafkaName: topic.kafkaName, kind: topic.kind };
+  return { kafkaName: topic.kafkaName, kind: topic.kind, formats: topic.formats };
 }
 
 /** No topic for a Namespace that has never had a derived one. `runs` has the present run of each resource in sight. */

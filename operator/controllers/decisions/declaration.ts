@@ -1,22 +1,26 @@
 import type { DerivedSpec } from "../../api/derived.ts";
+import type { TopicFormats } from "../../api/formats.ts";
 import { Problem } from "../../api/reasons.ts";
-import { kindOf, resolveSource } from "../../catalog/resolver.ts";
+import { formatsOf, kindOf, resolveSource } from "../../catalog/resolver.ts";
 import type { PipelineEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import { declarePipeline, outputOf, type DeclaredPipeline } from "../../plan/declare-pipeline.ts";
 import type { TopicKind, TopicRef } from "../../plan/definition.ts";
+import type { Upstream } from "../../plan/readings.ts";
+import { sameJson } from "../../runtime/json.ts";
 
-/** A derived resource. What its query means depends on which of its topics are tables, which the ledger tells. */
+interface Facts {
+  kind?: TopicKind;
+  formats?: TopicFormats;
+}
+
+/** A derived resource. What its query means depends on its topics' kinds and formats, which the ledger tells. */
 export class Declaration {
   readonly spec: DerivedSpec;
   readonly output: TopicRef;
   readonly #name: string;
   #last:
-    | {
-        pipeline: DeclaredPipeline | Problem;
-        kinds: Map<TopicRef, TopicKind | undefined>;
-        keepsRevisions: boolean;
-      }
+    | { pipeline: DeclaredPipeline | Problem; facts: Map<TopicRef, Facts>; keepsRevisions: boolean }
     | undefined;
 
   constructor(name: string, spec: DerivedSpec) {
@@ -27,7 +31,7 @@ export class Declaration {
 
   /** Those that the query names, as of the last `pipelineIn`. They are known even if it is refused. */
   get topics(): TopicRef[] {
-    return [...(this.#last?.kinds.keys() ?? [])];
+    return [...(this.#last?.facts.keys() ?? [])];
   }
 
   /** It plans anew only when the ledger says something else. The SQL parser must be loaded. */
@@ -38,18 +42,24 @@ export class Declaration {
     const { spec, output } = this;
     const stored = ledger.pipeline(output);
     const keepsRevisions = stored !== undefined && !stored.definition.relational && goesOn(stored, spec);
-    const kindNow = (ref: TopicRef): TopicKind | undefined => {
+    const factsNow = (ref: TopicRef): Facts => {
       const topic = resolveSource(ledger, ref, spec.namespace);
-      return topic instanceof Problem || !isKnown(ref) ? undefined : kindOf(ledger, topic);
+      if (topic instanceof Problem || !isKnown(ref)) return {};
+      return { kind: kindOf(ledger, topic), formats: formatsOf(ledger, topic) };
     };
     const last = this.#last;
-    const isSame = ([ref, kind]: [TopicRef, TopicKind | undefined]): boolean =>
-      kind === kindNow(ref) && (kind !== "revisions" || keepsRevisions === last?.keepsRevisions);
-    if (last?.kinds.entries().every(isSame)) return last.pipeline;
+    const isSame = ([ref, facts]: [TopicRef, Facts]): boolean =>
+      sameJson(facts, factsNow(ref)) &&
+      (facts.kind !== "revisions" || keepsRevisions === last?.keepsRevisions);
+    if (last?.facts.entries().every(isSame)) return last.pipeline;
 
-    const kinds = new Map<TopicRef, TopicKind | undefined>();
-    const upstream = { kindOf: (ref: TopicRef) => kinds.set(ref, kindNow(ref)).get(ref), keepsRevisions };
-    return (this.#last = { pipeline: declarePipeline(this.#name, spec, upstream), kinds, keepsRevisions })
+    const facts = new Map<TopicRef, Facts>();
+    const upstream: Upstream = {
+      kindOf: (ref) => facts.set(ref, factsNow(ref)).get(ref)?.kind,
+      formatsOf: (ref) => factsNow(ref).formats,
+      keepsRevisions,
+    };
+    return (this.#last = { pipeline: declarePipeline(this.#name, spec, upstream), facts, keepsRevisions })
       .pipeline;
   }
 }

@@ -33,6 +33,8 @@ export interface Admission {
   demand: Demand | undefined;
   /** Whether the quota of state must have room, which only the workers' checkpoints can tell. */
   addsState: boolean;
+  /** Whether the edit needs a rebuild that is not asked for, so that the old query goes on. */
+  staysOld: boolean;
 }
 
 export type DerivationDecision =
@@ -72,13 +74,14 @@ export function decideDerivation(
     owner,
     role: "derived",
     planned: planned === "stream" ? undefined : planned,
+    formats: pipeline.definition.formats?.gives,
     initialPartitions: sources[0]?.partitions ?? 1,
     leastRetentionMs: inheritedRetentionMs(owner, pipeline, sources),
     ...topicSettings({ ...spec.topic, config: { ...defaults, ...spec.topic.config } }, "spec.topic"),
   };
   // A rebuild that has begun must be able to finish.
   const addsState = pipeline.graph.stages.some(isStep) && !stored?.run.steps && !stored?.next?.steps;
-  return { action: "derive", topic, sources, demand, addsState };
+  return { action: "derive", topic, sources, demand, addsState, staysOld: staysOld === true };
 }
 
 /** The one pipeline that a Namespace has of its own. */

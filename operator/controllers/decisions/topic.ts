@@ -130,11 +130,12 @@ function entryFor(
   recorded: TopicEntry | undefined,
   existing?: ExistingTopic,
 ): TopicEntry {
-  const { namespace, name, kafkaName, owner, role, shareWith, table, planned } = topic;
+  const { namespace, name, kafkaName, owner, role, shareWith, table, planned, formats } = topic;
   const same = existing !== undefined && (recorded?.id ?? existing.id) === existing.id ? recorded : undefined;
   return {
     ...same,
-    ...{ namespace, name, kafkaName, owner, role, shareWith, table, planned },
+    ...{ namespace, name, kafkaName, owner, role, shareWith, table, planned, formats },
+    schema: topic.encoding.schema,
     state: existing ? "active" : "claimed",
     id: existing?.id,
     // A broker may not have heard yet of partitions that were just added.

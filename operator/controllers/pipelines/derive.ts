@@ -24,22 +24,27 @@ export async function derive(
     const refused = quotas.refusalOfState(ledger, await workers.checkpoints(), kubernetesNamespace);
     if (refused !== undefined) return refused;
   }
-  const step = (): Promise<Problem | undefined> => fill(services, session, derivation, decision);
+  const step = (): Promise<Problem | undefined> => fill(services, session, derivation, decision, dependOn);
   // The room is held from before the topic is made, so that a pipeline which is refused leaves nothing behind.
   return decision.demand ? quotas.reserve(ledger, decision.demand, step) : step();
 }
 
 async function fill(
-  { topics, pipelines }: Services,
+  { topics, pipelines, schemas }: Services,
   session: LedgerSession,
   { owner, generation, spec, pipeline }: Derivation,
-  { topic, sources }: Admission,
+  { topic, sources, staysOld }: Admission,
+  dependOn: (...subjects: string[]) => void,
 ): Promise<Problem | undefined> {
   const { state } = session;
   const problem = await topics.ensure(session, topic);
-  const output = state.topic(topic);
   // The topic is usable while its replicas change, which may take hours.
-  if ((problem !== undefined && problem.reason !== "Reassigning") || !isLive(state, output)) return problem;
+  if (problem !== undefined && problem.reason !== "Reassigning") return problem;
+  const unregistered = staysOld
+    ? undefined
+    : await schemas.ensure(session, topic, topic.encoding, "spec.topic", dependOn);
+  const output = state.topic(topic);
+  if (unregistered !== undefined || !isLive(state, output)) return unregistered ?? problem;
 
   const { definition, graph } = pipeline;
   const wanted = { owner, generation, definition, graph, spec, sources, output };

@@ -17,6 +17,7 @@ import type { RecordContent } from "../../runtime/record.ts";
 import type { Clock } from "../../runtime/time.ts";
 import type { WorkerGroup } from "../progress/worker-group.ts";
 import { cycleThrough } from "../refusals.ts";
+import type { Schemas } from "../schemas/schemas.ts";
 import type { Topics } from "../topics/topics.ts";
 import { policyToRestore, truncate } from "../topics/truncate.ts";
 import { conflictWithState } from "./edits.ts";
@@ -33,6 +34,7 @@ export interface PipelinesDeps {
   names: InternalNames;
   workers: WorkerGroup;
   topics: Topics;
+  schemas: Schemas;
   stateTopics: StateTopics;
   lostRuns: LostRuns;
   findResource: FindResource;
@@ -103,7 +105,7 @@ export class Pipelines {
       ];
       await session.commit([remove("pipeline", topicKey(stored))], erasures);
     }
-    return topics.destroy(session, topic);
+    return this.#deps.schemas.release(session.state, topic) ?? topics.destroy(session, topic);
   }
 
   async #firstRun(session: LedgerSession, wanted: Wanted): Promise<Problem | undefined> {
@@ -287,6 +289,10 @@ function entryFor(
   run: PipelineEntry["run"],
 ): PipelineEntry {
   const { namespace, name, kafkaName } = output;
+  const schemaIds = definition.formats?.encoding && {
+    value: output.registered?.value?.id,
+    key: output.registered?.key?.id,
+  };
   const requires = requirementsOf(definition, run.stages);
   return {
     namespace,
@@ -297,6 +303,7 @@ function entryFor(
     state: spec.suspend ? "suspended" : "running",
     definition,
     run,
+    schemaIds,
     requires: requires.length > 0 ? requires : undefined,
   };
 }

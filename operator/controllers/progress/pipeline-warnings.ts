@@ -1,12 +1,29 @@
 import type { Warning, WarningReason } from "../../api/warnings.ts";
 import { kindOf } from "../../catalog/resolver.ts";
-import type { PipelineEntry } from "../../ledger/entries.ts";
+import { declaredShape } from "../../formats/compile.ts";
+import type { Shape } from "../../formats/schema.ts";
+import type { PipelineEntry, TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import type { DeclaredPipeline } from "../../plan/declare-pipeline.ts";
 import { describeTopic, type Definition } from "../../plan/definition.ts";
 import { planDefinition } from "../../plan/planner.ts";
 import { warningsOf, type Evidence, type Observed } from "../../protocol/warnings.ts";
 import { sameJson } from "../../runtime/json.ts";
+
+interface Asked {
+  declared?: DeclaredPipeline;
+  ignored: WarningReason[] | undefined;
+  /** For a source that declares no schema. */
+  shapeOf?: (topic: TopicEntry) => Shape | undefined;
+}
+
+const declaredShapes = new WeakMap<TopicEntry, Shape | undefined>();
+
+function declaredShapeOf(topic: TopicEntry): Shape | undefined {
+  if (!declaredShapes.has(topic))
+    declaredShapes.set(topic, declaredShape({ ...topic.formats, schema: topic.schema }));
+  return declaredShapes.get(topic);
+}
 
 const planned = new WeakMap<Definition, ReturnType<typeof planDefinition>>();
 
@@ -15,7 +32,7 @@ export function pipelineWarnings(
   ledger: LedgerState,
   stored: PipelineEntry,
   tasks: Observed[][],
-  { declared, ignored }: { declared?: DeclaredPipeline; ignored: WarningReason[] | undefined },
+  { declared, ignored, shapeOf }: Asked,
 ): Warning[] | undefined {
   const { definition, run } = stored;
   const graph =
@@ -33,6 +50,7 @@ export function pipelineWarnings(
       retention: topic?.retention,
       kind: topic && kindOf(ledger, topic),
       isCompacted,
+      shape: topic && (declaredShapeOf(topic) ?? shapeOf?.(topic)),
     };
   });
   const output = { name: describeTopic(stored), retention: ledger.topic(stored)?.retention };

@@ -4,7 +4,7 @@ import type { Expression } from "../expression.ts";
 import { isAbout } from "../from-items.ts";
 import { ByAlias, EventTimes } from "../fragments.ts";
 import type { TopicName } from "../query.ts";
-import type { RowScope, TopicBinding } from "../scope.ts";
+import type { RowScope, TopicBinding, TraitsOf } from "../scope.ts";
 import { signatureOfColumn } from "../signature.ts";
 import type { SqlSource } from "../source.ts";
 import { referenceKey } from "../survey.ts";
@@ -29,6 +29,7 @@ export interface Settings {
   join?: JoinSettings;
   joins?: Record<string, JoinSettings>;
   deduplicateWithinMs?: number;
+  traitsOf?: TraitsOf;
 }
 
 /** What a SELECT can see around it. */
@@ -73,7 +74,7 @@ export class Context {
   read(topic: TopicName, binding: TopicBinding, location?: number): Relation {
     if (this.sources.length >= MAX_SOURCES)
       throw new QueryError(`a query reads topics ${MAX_SOURCES} times at most; ${SEPARATELY}`, location);
-    const { input, alias } = binding;
+    const { input, alias, hasJsonKey } = Object.assign(binding, this.settings.traitsOf?.(topic));
     const isTable = this.settings.tables.includes(referenceKey({ ...topic, alias }));
     const { eventTime, signature } = this.eventTimes.of(topic, binding) ?? {};
     const operator: SourceOperator = { kind: "source", topic, input, eventTime, isTable };
@@ -81,7 +82,7 @@ export class Context {
     const rows = [{ input, source }];
     const records: Relation = {
       ...{ operator, inputs: [], heads: rows, operations: [], rows },
-      key: { input, isArray: false },
+      key: { input, isArray: false, isJson: hasJsonKey },
       isTable: false,
       isGrouped: false,
       times: [signature ?? timestampOf(input)],

@@ -105,7 +105,11 @@ export function join(left: Joined, right: Joined, clause: JoinClause): Joined {
 /** Whether ON names the right side's key, so that a left row has one partner at most. */
 function isByKey(on: Expression, left: Relation, { key }: Relation): boolean {
   const isKey = (it: Expression): boolean =>
-    it.kind === "text" && it.part === "key" && "input" in key && it.input === key.input;
+    "input" in key &&
+    (key.isJson ? it.kind === "field" && it.path.length === 0 : it.kind === "text") &&
+    "part" in it &&
+    it.part === "key" &&
+    it.input === key.input;
   return conjunctsOf(on).some(
     (term) =>
       term.kind === "compare" &&

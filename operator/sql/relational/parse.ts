@@ -77,7 +77,7 @@ function editableIn(
 
 function parseParts(text: Exclude<QueryText, { query: string }>, settings: Settings): RelationalQuery {
   const context = new Context(new SqlSource("", "statement"), settings, true);
-  const binding = { input: context.addRow(), qualifiers: [] };
+  const binding = { input: context.addRow(), qualifiers: [], ...settings.traitsOf?.(text.source) };
   const rows = new RowScope([binding]);
   const { source, filter, select, key } = text;
   const where = filter === undefined ? undefined : fragment("filter", filter, rows, "condition").expression;

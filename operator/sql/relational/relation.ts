@@ -16,6 +16,8 @@ export interface Origin {
 export interface OwnKey {
   input: number;
   isArray: boolean;
+  /** It has been decoded by its topic's `keyFormat`, so a string has its quotes. */
+  isJson?: boolean;
 }
 
 /** An item of a JSON array. A key that is `spliced` gives its own items. */
@@ -81,6 +83,8 @@ export interface SourceOperator {
 export interface TableOperator extends Origin {
   kind: "table";
   eventTime?: EventTime;
+  /** Of a table whose changes may leave out a column: those that the query needs, unless all. */
+  placeholders?: { in: string[] | undefined };
 }
 
 export interface JoinOperator extends Joining {

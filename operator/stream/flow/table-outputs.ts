@@ -40,16 +40,20 @@ export function toNextStep(side: number, shuffle: Outlet): Send {
 }
 
 /** Sends the key and the value of a record of the derived topic, under that key. One that Kafka would refuse fails here. */
-export function recordRoute({ record }: Row, { limits }: Output): Route {
-  const checked = Object.assign(new RecordContent(), { key: record.key, value: record.value });
+export function recordRoute({ record: { key, value } }: Row, { limits, encode }: Output): Route {
+  const row = Object.assign(new RecordContent(), { key, value });
+  let record: RecordContent = row;
   return {
     rows: [],
     retractsByValue: true,
-    id: () => (record.key.isNull ? null : idOf(record.key.view() as Buffer)),
+    id() {
+      record = encode?.(row) ?? row;
+      return key.isNull ? null : idOf(record.key.view() as Buffer);
+    },
     write(out) {
       out.sized(record.key);
       out.sized(record.value);
-      return record.key.isNull ? NULL_KEY : refusalOf(checked, limits, 0);
+      return key.isNull ? NULL_KEY : refusalOf(record, limits, 0);
     },
   };
 }

@@ -2,15 +2,18 @@
  * Reads a topic as a table.
  *
  * State: by key, the partition of its last record, the newest timestamp that it has had there, the offset of the message
- * that deleted it or -1, and a receipt. A timer for each deletion.
+ * that deleted it or -1, a receipt and, if a change may leave out a column, the row. A timer for each deletion.
  * A record: it replaces its key's row. Added partitions move a key, so between two partitions the later timestamp decides.
  * Time: a deletion is forgotten once every partition has been read to where it ended when the deletion came.
  */
+import { withoutPlaceholders } from "../../formats/debezium.ts";
 import { ByteReader, ByteWriter, Span } from "../../runtime/bytes.ts";
+import type { RecordContent } from "../../runtime/record.ts";
 import { MAX_INSTANT_MS } from "../../runtime/time.ts";
 import type { TableOperator } from "../../sql/relational/relation.ts";
 import { Row } from "../../sql/row.ts";
 import type { Fault } from "../admission.ts";
+import { asFault } from "../collector.ts";
 import { NONE } from "../flow/change.ts";
 import { MAX_ROW_BYTES, type Emitter } from "../flow/emitter.ts";
 import { point } from "../flow/operations.ts";
@@ -41,13 +44,16 @@ export const table: StepType<TableOperator> = {
       isTimeless: true,
       id(task) {
         // A record that is too large must still take its key's row away.
-        const size = record.key.length + record.value.length + record.headers.length;
+        const size = sizeOf(record) + record.envelope.length;
         const isTooLarge =
           size > MAX_RECORD_BYTES && record.key.length <= MAX_RECORD_BYTES && !record.key.isNull;
         if (isTooLarge) task.reject(TOO_LARGE, source, record);
         point(sent.record.key, record.key);
         point(sent.record.value, isTooLarge ? NONE : record.value);
         point(sent.record.headers, isTooLarge ? Span.of(NO_HEADERS) : record.headers);
+        point(sent.record.envelope, isTooLarge ? NONE : record.envelope);
+        sent.record.hasOriginal = record.hasOriginal && size + sizeOf(record.original) <= MAX_RECORD_BYTES;
+        if (sent.record.hasOriginal) Object.assign(sent.record.original, record.original);
         sent.record.partition = record.partition;
         sent.record.offset = record.offset;
         sent.record.timestamp = record.timestamp;
@@ -56,8 +62,11 @@ export const table: StepType<TableOperator> = {
       write: () => (record.key.isNull ? NULL_KEY : undefined),
     };
   },
-  compile({ input, eventTime }, { frame, emitter }) {
+  compile({ input, eventTime, placeholders }, { frame, emitter }) {
+    // Later steps store their rows, and would store each twice.
+    frame.row(input).keepsOriginal = false;
     const compiled = {
+      placeholders,
       row: frame.row(input),
       emitter: emitter(),
       eventTime: eventTime && compileEventTime(eventTime, frame, input),
@@ -66,7 +75,9 @@ export const table: StepType<TableOperator> = {
   },
 };
 
-interface TablePlan {
+const sizeOf = ({ key, value, headers }: RecordContent): number => key.length + value.length + headers.length;
+
+interface TablePlan extends Pick<TableOperator, "placeholders"> {
   row: Row;
   emitter: Emitter;
   eventTime: (() => number | Fault) | undefined;
@@ -77,6 +88,7 @@ interface Entry {
   newest: number;
   deletedAt: number;
   receipt: Span;
+  row: Span;
 }
 
 class Table implements Step {
@@ -94,7 +106,7 @@ class Table implements Step {
   }
 
   accept({ id, body }: Message): void {
-    const [{ row, emitter, eventTime }, task, out] = [this.#plan, this.#task, this.#out];
+    const [{ row, emitter, eventTime, placeholders }, task, out] = [this.#plan, this.#task, this.#out];
     loadRow(row, body);
     const { partition, timestamp, value } = row.record;
     const key = this.#key.group(ROWS, id ?? undefined);
@@ -105,7 +117,8 @@ class Table implements Step {
     }
 
     const stamped = Math.min(Math.max(0, timestamp), MAX_INSTANT_MS);
-    const own = value.isNull || !eventTime ? stamped : eventTime();
+    const lack = placeholders && !value.isNull ? fill(row, last?.row ?? NONE, placeholders.in) : undefined;
+    const own = lack ?? (value.isNull || !eventTime ? stamped : eventTime());
     if (typeof own !== "number") emitter.reject(task, own);
     const [time, isPresent] = typeof own === "number" ? [own, !value.isNull] : [stamped, false];
     const receipt = emitter.update(
@@ -122,6 +135,7 @@ class Table implements Step {
     out.varint(last?.partition === partition ? Math.max(last.newest, timestamp) : timestamp);
     out.varint(value.isNull ? task.position : -1);
     out.sized(receipt);
+    if (placeholders) out.sized(value);
     task.store.put(key, new Span().set(out.bytes, 0, out.length), last !== undefined);
   }
 
@@ -140,6 +154,21 @@ class Table implements Step {
       newest: reader.varint(),
       deletedAt: reader.varint(),
       receipt: reader.sized(new Span()),
+      row: this.#plan.placeholders ? reader.sized(new Span()) : NONE,
     };
+  }
+}
+
+/** Gives the row the columns that its change has left out. */
+function fill(row: Row, earlier: Span, needed: string[] | undefined): Fault | undefined {
+  const { value } = row.record;
+  try {
+    const filled = withoutPlaceholders(value.view() as Buffer, earlier.view(), needed);
+    if (filled.length > MAX_RECORD_BYTES) return TOO_LARGE;
+    value.wrap(filled);
+    row.reset();
+    return undefined;
+  } catch (error) {
+    return asFault(error);
   }
 }

@@ -27,6 +27,7 @@ export class Consumer {
 
   readonly #cluster: Cluster;
   readonly #fetcher: Fetcher;
+  readonly #onReply: () => void;
   readonly #touch: (task: WorkerTask) => void;
   readonly #onFetched: (bytes: number) => void;
   readonly #waiting = new Set<WorkerTask>();
@@ -38,6 +39,7 @@ export class Consumer {
   constructor(cluster: Cluster, lane: string, onReply: () => void, { touch, onFetched }: ConsumerObserver) {
     this.#cluster = cluster;
     this.#fetcher = new Fetcher(cluster, lane, onReply);
+    this.#onReply = onReply;
     this.#touch = touch;
     this.#onFetched = onFetched;
   }
@@ -101,8 +103,27 @@ export class Consumer {
     }
   }
 
+  /** Makes the tasks fetch again once a schema has come. The others go on meanwhile. */
+  waitFor(tasks: WorkerTask[], arrival: Promise<void>): void {
+    for (const task of tasks) {
+      task.retryAt = Infinity;
+      this.#waiting.add(task);
+      this.#behind.delete(task);
+    }
+    const resume = (failure?: Error): void => {
+      const waiting = tasks.filter((task) => this.#waiting.has(task) && task.retryAt === Infinity);
+      if (failure !== undefined) this.fail(waiting, failure);
+      for (const task of failure ? [] : waiting) {
+        this.retryAt = task.retryAt = 0;
+        this.#recover(task);
+      }
+      this.#onReply();
+    };
+    arrival.then(() => resume(), resume);
+  }
+
   /** Makes the tasks fetch again from where they stand, after a pause. */
-  fail(tasks: WorkerTask[], failure: KafkaError | UnreadableBatchError): void {
+  fail(tasks: WorkerTask[], failure: Error): void {
     const now = performance.now();
     for (const task of tasks) {
       task.failingSince ??= now;
@@ -177,12 +198,9 @@ export class Consumer {
   }
 }
 
-function troubleOf(
-  { assigned, stage, partition }: WorkerTask,
-  failure: KafkaError | UnreadableBatchError,
-): TaskError {
+function troubleOf({ assigned, stage, partition }: WorkerTask, failure: Error): TaskError {
   const what = `Cannot read partition ${partition} of ${inputOf(assigned, stage).kafkaName}`;
-  if (failure instanceof KafkaError) return taskErrorOf(what, failure);
+  if (!(failure instanceof UnreadableBatchError)) return taskErrorOf(what, failure);
   return {
     reason: "SourceUnreadable",
     message: `${what}. ${failure.message} Repair the replica, or delete the records up to there.`,

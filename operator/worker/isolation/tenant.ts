@@ -1,4 +1,7 @@
-import { Row } from "../../sql/row.ts";
+import type { Stage } from "../../plan/graph.ts";
+import type { SchemaCache } from "../../registry/schema-cache.ts";
+import type { Row } from "../../sql/row.ts";
+import { rowFor } from "../../stream/decoded-row.ts";
 import { Account } from "./scheduler.ts";
 
 /** It doubles each time that the Namespace has made its neighbours abort. */
@@ -12,12 +15,14 @@ export class Tenant {
   apartUntil = 0;
   /** How many its pipelines read on this worker. */
   partitions = 0;
+  readonly #schemas: SchemaCache;
   readonly #rows = new Map<string, Row>();
   #probationMs = PROBATION_MS.first / 2;
   #lastInLine: Promise<unknown> = Promise.resolve();
 
-  constructor(name: string) {
+  constructor(name: string, schemas: SchemaCache) {
     this.name = name;
+    this.#schemas = schemas;
   }
 
   /** Call when one of its pipelines has failed. Returns whether that puts it out of the shared transaction. */
@@ -28,10 +33,14 @@ export class Tenant {
     return isNews;
   }
 
-  /** All its readers of a topic share one pass over each record. That pass gets slower with each field that they ask for. */
-  rowOf(topicId: string): Row {
-    const row = this.#rows.get(topicId) ?? new Row();
-    this.#rows.set(topicId, row);
+  /**
+   * All its readers of a topic share one pass over each record, if they decode it alike. That pass gets slower with each field
+   * that they ask for.
+   */
+  rowOf(topicId: string, stage: Stage): Row {
+    const key = JSON.stringify([topicId, "decoding" in stage ? stage.decoding : undefined]);
+    const row = this.#rows.get(key) ?? rowFor(stage, ({ origins = [] }) => this.#schemas.sourceFor(origins));
+    this.#rows.set(key, row);
     return row;
   }
 

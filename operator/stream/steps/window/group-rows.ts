@@ -64,14 +64,15 @@ export class GroupRows {
   }
 
   #write(task: Task, cell: Cell, key: () => Span): Fault | undefined {
-    const { partitions, limits } = this.#output;
-    const record = this.#record;
+    const { partitions, limits, encode } = this.#output;
+    let record = this.#record;
     const holds = this.#having() === true;
     if (!holds && !cell.shown) return undefined;
     record.value = holds ? this.#project() : NULL;
     record.key = key();
     // Kafka refuses a timestamp far ahead, and one record's would cost the whole group.
     record.timestamp = Math.min(cell.time, task.now);
+    record = encode?.(record) ?? record;
     const refusal = refusalOf(record, limits, task.now);
     if (refusal !== undefined) return refusal;
     this.#output.write(

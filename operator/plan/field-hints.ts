@@ -1,5 +1,5 @@
 /** What the writer of a query most likely meant by a field that the records lack. A hint quotes names, never values. */
-import type { FieldRead } from "../plan/fields.ts";
+import type { FieldRead } from "./fields.ts";
 import { isObject } from "../runtime/json.ts";
 import { nearest } from "../runtime/suggest.ts";
 

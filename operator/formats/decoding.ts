@@ -1,0 +1,158 @@
+/** One value on its way from a binary format to JSON. */
+import { ByteWriter } from "../runtime/bytes.ts";
+import { budget } from "../sql/budget.ts";
+import { EvaluationError } from "../sql/errors.ts";
+import { FAILED, MINUS, QUOTE, skipMultibyte, ZERO } from "../sql/json/tokens.ts";
+
+/** A value may take no bytes at all, so `values` bounds the time where the record's size does not. */
+export const MAX_DECODED = { bytes: 32 * 1024 * 1024, values: 4_000_000, depth: 200 };
+
+const FLOAT_DIGITS = 9;
+const ESCAPES = Array.from({ length: 128 }, (_, code) => {
+  const json = JSON.stringify(String.fromCharCode(code));
+  return json.length > 3 ? Buffer.from(json.slice(1, -1)) : undefined;
+});
+
+export type Integer = number | bigint;
+
+export const damaged = (fact: string): EvaluationError => new EvaluationError(fact, "InvalidFormat");
+
+const tooLarge = (limit: string): EvaluationError =>
+  new EvaluationError(`it decodes to more than the limit of ${limit}`, "TooCostly");
+
+export class Decoding {
+  readonly out = new ByteWriter();
+  bytes: Buffer = Buffer.alloc(0);
+  at = 0;
+  end = 0;
+  values = 0;
+  #depth = 0;
+
+  open(bytes: Buffer, start: number, end: number): this {
+    this.out.reset();
+    this.bytes = bytes;
+    this.at = start;
+    this.end = end;
+    this.values = this.#depth = 0;
+    return this;
+  }
+
+  /** Call before an object or an array, with the number of its values as far as that is known. */
+  enter(values: number): void {
+    if (++this.#depth > MAX_DECODED.depth) throw tooLarge(`${MAX_DECODED.depth} levels`);
+    this.count(values + 1);
+  }
+
+  leave(): void {
+    this.#depth--;
+  }
+
+  count(values: number): void {
+    if ((this.values += values) > MAX_DECODED.values) throw tooLarge(`${MAX_DECODED.values} values`);
+    if (this.out.length > MAX_DECODED.bytes) throw tooLarge(`${MAX_DECODED.bytes} bytes`);
+  }
+
+  /** Passes so many bytes, and returns where they start. */
+  take(count: Integer): number {
+    const { at } = this;
+    if (typeof count !== "number" || count < 0 || count > this.end - at) throw damaged("it ends too early");
+    this.at = at + count;
+    return at;
+  }
+
+  /** An unsigned varint of up to 64 bits. It is a bigint only if it takes more than 49. */
+  varint(): Integer {
+    const { bytes, end } = this;
+    let { at } = this;
+    for (let value = 0, weight = 1; at < end && weight < 2 ** 49; weight *= 128) {
+      const byte = bytes[at++] ?? 0;
+      value += (byte & 127) * weight;
+      if (byte < 128) {
+        this.at = at;
+        return value;
+      }
+    }
+    return this.#longVarint();
+  }
+
+  #longVarint(): bigint {
+    for (let value = 0n, shift = 0n; shift < 70n; shift += 7n) {
+      const byte = this.bytes[this.take(1)] ?? 0;
+      value |= BigInt(byte & 127) << shift;
+      if (byte < 128 && value < 2n ** 64n) return value;
+    }
+    throw damaged("a number has more than 64 bits");
+  }
+
+  zigzag(): Integer {
+    const value = this.varint();
+    if (typeof value !== "number") return (value >> 1n) ^ -(value & 1n);
+    return value < 2 ** 31 ? (value >>> 1) ^ -(value & 1) : value % 2 === 0 ? value / 2 : -(value + 1) / 2;
+  }
+
+  /** Text of one byte to a character. */
+  ascii(text: string): void {
+    const { out } = this;
+    if (text.length > 32) return out.text(text);
+    out.reserve(text.length);
+    for (let at = 0; at < text.length; at++) out.bytes[out.length++] = text.charCodeAt(at);
+  }
+
+  integer(value: Integer): void {
+    if (typeof value !== "number" || Math.abs(value) >= 2 ** 31) return this.ascii(String(value));
+    const { out } = this;
+    out.reserve(11);
+    if (value < 0) out.bytes[out.length++] = MINUS;
+    let rest = Math.abs(value) | 0;
+    for (let left = rest; left > 9; left = (left / 10) | 0) out.length++;
+    let at = out.length++;
+    do out.bytes[at--] = ZERO + (rest % 10);
+    while ((rest = (rest / 10) | 0) > 0);
+  }
+
+  /** JSON has no number for NaN and the infinities, so those are text. */
+  double(value: number): void {
+    this.ascii(Number.isFinite(value) ? String(value) : `"${value}"`);
+  }
+
+  /** With the fewest digits that give the same float. */
+  float(value: number): void {
+    let digits = Number.isFinite(value) ? 1 : FLOAT_DIGITS;
+    while (digits < FLOAT_DIGITS && Math.fround(Number(value.toPrecision(digits))) !== value) digits++;
+    budget.spendWork(200 * digits);
+    this.double(Number(value.toPrecision(digits)));
+  }
+
+  /** Takes so many bytes of UTF-8, and writes them as a string. */
+  string(length: Integer): void {
+    const [{ bytes, out }, start] = [this, this.take(length)];
+    const end = this.at;
+    out.reserve(end - start + 2);
+    let [target, to] = [out.bytes, out.length];
+    target[to++] = QUOTE;
+    for (let at = start; at < end;) {
+      const byte = bytes[at] ?? 0;
+      const escape = ESCAPES[byte & 127];
+      if (byte > 127) {
+        const next = skipMultibyte(bytes, at);
+        if (next === FAILED || next > end) throw damaged("a string is not UTF-8");
+        while (at < next) target[to++] = bytes[at++] ?? 0;
+      } else if (escape === undefined) {
+        target[to++] = byte;
+        at++;
+      } else {
+        out.length = to;
+        out.copy(escape);
+        out.reserve(end - at++);
+        this.count(0);
+        [target, to] = [out.bytes, out.length];
+      }
+    }
+    target[to++] = QUOTE;
+    out.length = to;
+  }
+
+  base64(length: Integer): void {
+    this.ascii(`"${this.bytes.toString("base64", this.take(length), this.at)}"`);
+  }
+}

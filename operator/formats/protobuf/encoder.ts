@@ -1,0 +1,146 @@
+/** From JSON to Protobuf's binary encoding. */
+import { ByteWriter } from "../../runtime/bytes.ts";
+import { budget } from "../../sql/budget.ts";
+import * as json from "../encoding.ts";
+import { kindOf, Misfit, within, writeVarint } from "../encoding.ts";
+import { lazily, type Encode } from "../schema.ts";
+import {
+  isMap,
+  isMessage,
+  WIRE,
+  wireTypeOf,
+  type Enum,
+  type Field,
+  type Message,
+  type Scalar,
+} from "./types.ts";
+import { FOLDINGS } from "./well-known.ts";
+
+/** The one message that can stand for null. */
+const ANY_VALUE = "google.protobuf.Value";
+
+export function compileMessageEncoder(root: Message): Encode {
+  const enums = lazily(enumeration);
+  const messages = lazily((type: Message): Encode => message(type, valueOf));
+  const valueOf = (type: Field["type"]): Encode => {
+    if (typeof type === "string") return scalar(type);
+    if (!isMessage(type)) return enums(type as Enum);
+    return (value, out) => sized(out, () => messages(type)(value, out));
+  };
+  return messages(root);
+}
+
+/** Puts the length of what is written before it. */
+function sized(out: ByteWriter, write: () => void): void {
+  const start = out.length;
+  write();
+  const body = Buffer.from(out.bytes.subarray(start, out.length));
+  out.length = start;
+  writeBytes(out, body);
+}
+
+function writeBytes(out: ByteWriter, bytes: Buffer): void {
+  budget.spendWork(bytes.length);
+  writeVarint(out, bytes.length);
+  out.copy(bytes);
+}
+
+function message({ name, fields }: Message, valueOf: (type: Field["type"]) => Encode): Encode {
+  const steps = new Map(fields.map((field) => [field.name, { field, encode: member(field, valueOf) }]));
+  const [required, folding] = [fields.filter(({ isRequired }) => isRequired), FOLDINGS.get(name)];
+  const membersIn = (value: Buffer): Map<string, Buffer> => {
+    if (folding === undefined) return json.membersIn(value);
+    const parts = Object.entries(folding.unfold(value));
+    return new Map(parts.map(([part, it]) => [part, Buffer.isBuffer(it) ? it : Buffer.from(String(it))]));
+  };
+  return (value, out) => {
+    const [members, chosen] = [membersIn(value), new Set<string>()];
+    for (const { name } of required)
+      if (!members.has(name)) json.refuseMember(name, "it is required, and absent");
+    for (const [name, given] of members) {
+      within(name, () => {
+        const { field, encode } = steps.get(name) ?? {};
+        if (!field || !encode) throw new Misfit("it has no such field");
+        if (kindOf(given) === "null" && !isNullable(field))
+          throw new Misfit("it is null, which the field cannot hold; make it optional, or use COALESCE");
+        if (kindOf(given) === "null") return;
+        if (field.oneof !== undefined && chosen.size === chosen.add(field.oneof).size)
+          throw new Misfit("another member of its oneof has a value too");
+        encode(given, out);
+      });
+    }
+  };
+}
+
+const isNullable = ({ type, isRepeated, isRequired, hasPresence }: Field): boolean =>
+  !isRepeated && !isRequired && (hasPresence || isMessage(type));
+
+function tagged({ number }: Field, wire: number, encode: Encode): Encode {
+  const tag = new ByteWriter(8);
+  writeVarint(tag, BigInt(number) * 8n + BigInt(wire));
+  return (value, out) => {
+    out.copy(tag.bytes, 0, tag.length);
+    encode(value, out);
+  };
+}
+
+function member(field: Field, valueOf: (type: Field["type"]) => Encode): Encode {
+  const { type, isRepeated } = field;
+  if (isMap(field)) return map(field, valueOf);
+  const [wire, encode] = [wireTypeOf(type), valueOf(type)];
+  if (!isRepeated) return tagged(field, wire, encode);
+  const each =
+    (item: Encode): Encode =>
+    (value, out) =>
+      json.itemsIn(value).forEach((it, at) => within(String(at), () => item(it, out)));
+  if (wire === WIRE.sized) return each(tagged(field, wire, encode));
+  return tagged(field, WIRE.sized, (value, out) => sized(out, () => each(encode)(value, out)));
+}
+
+function map(field: Field, valueOf: (type: Field["type"]) => Encode): Encode {
+  const [key, value] = (field.type as Message).fields;
+  if (!key || !value) throw new Misfit("its map lacks a key or a value");
+  const [writeKey, writeValue] = [member(key, valueOf), member(value, valueOf)];
+  const takesNull = isMessage(value.type) && value.type.name === ANY_VALUE;
+  const keyIn = (name: string): Buffer =>
+    Buffer.from(key.type !== "string" && /^(-?\d+|true|false)$/.test(name) ? name : JSON.stringify(name));
+  return (given, out) => {
+    for (const [name, item] of json.membersIn(given)) {
+      const entry: Encode = () =>
+        sized(out, () => {
+          writeKey(keyIn(name), out);
+          writeValue(item, out);
+        });
+      if (kindOf(item) === "null" && !takesNull)
+        json.refuseMember("*", "it is null, which a map cannot hold");
+      within("*", () => tagged(field, WIRE.sized, entry)(item, out));
+    }
+  };
+}
+
+function enumeration({ values }: Enum): Encode {
+  const numbers = new Map(values);
+  return (value, out) => {
+    const number = kindOf(value) === "a number" ? json.unitsIn(value, 0) : numbers.get(json.textIn(value));
+    if (number === undefined) throw new Misfit("it is none of the enum's names");
+    writeVarint(out, BigInt.asUintN(64, json.withinBits(BigInt(number), 32)));
+  };
+}
+
+function scalar(type: Scalar): Encode {
+  const bits = type === "float" || type.endsWith("32") ? 32 : 64;
+  const whole = (value: Buffer): bigint =>
+    json.withinBits(json.unitsIn(value, 0), bits, !/^(uint|fixed)/.test(type));
+  if (type === "string") return (value, out) => writeBytes(out, json.utf8In(value));
+  if (type === "bytes") return (value, out) => writeBytes(out, json.bytesIn(value));
+  if (type === "bool") return (value, out) => out.byte(Number(json.booleanIn(value)));
+  if (type === "float" || type === "double")
+    return (value, out) => json.writeFloat(out, json.floatIn(value, bits), bits);
+  if (type.startsWith("sint")) return (value, out) => json.writeZigzag(out, whole(value));
+  if (!type.includes("fixed")) return (value, out) => writeVarint(out, BigInt.asUintN(64, whole(value)));
+  return (value, out) => {
+    out.reserve(8);
+    out.bytes.writeBigUInt64LE(BigInt.asUintN(64, whole(value)), out.length);
+    out.length += bits / 8;
+  };
+}
