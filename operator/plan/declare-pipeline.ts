@@ -1,11 +1,9 @@
 /** From a MaterializedTopic or a Subscription to the one pipeline model. */
 import type { DerivedSpec } from "../api/derived.ts";
-import { formatsIn } from "../api/formats.ts";
 import { MAX_DEFINITION_BYTES } from "../api/limits.ts";
 import { DEAD_LETTERS, DETECTED_EVENTS, EVENTS } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { COMPACTED, isCompacted, toTopicConfig, type TopicConfig } from "../api/topic-config.ts";
-import { faultInEncoding } from "../formats/record-encoder.ts";
 import { parseInstant } from "../runtime/time.ts";
 import { readsValue } from "../sql/expression.ts";
 import type { Query, TopicName } from "../sql/query.ts";
@@ -16,7 +14,7 @@ import { kindGivenBy, type Definition, type Relational, type TopicRef } from "./
 import { formatsGivenBy, spellingOf, traitsIn, withDecoding } from "./formats.ts";
 import type { Graph } from "./graph.ts";
 import { needsValue, parseDefinition, planQuery } from "./planner.ts";
-import { ONLY_STREAMS, readingsOf, type Upstream } from "./readings.ts";
+import { formatsFor, ONLY_STREAMS, readingsOf } from "./readings.ts";
 import { planRelation } from "./relational.ts";
 
 /** A Subscription has no field that concerns time. */
@@ -59,11 +57,13 @@ export function compilePipeline(spec: DerivedSpec, upstream = ONLY_STREAMS): Dec
   if ("error" in survey) return new Problem("InvalidQuery", survey.error);
   const readings = readingsOf(spec, survey, upstream);
   if (readings instanceof Problem) return readings;
-  const formats = formatsFor(spec, survey.references, upstream);
-  if (formats instanceof Problem) return formats;
+  const guesses = formatsFor(spec, survey.references, upstream);
+  if (guesses instanceof Problem) return guesses;
 
   let refusal: Problem | undefined;
-  for (const { tables, streams } of readings) {
+  for (const [formats, { tables, streams }] of guesses.flatMap((it) =>
+    readings.map((reading) => [it, reading] as const),
+  )) {
     const { graceMs, idleAfterMs, ...settings } = durations;
     const pipeline =
       survey.isLinear && tables.length === 0 && areLinear(durations)
@@ -77,27 +77,6 @@ export function compilePipeline(spec: DerivedSpec, upstream = ONLY_STREAMS): Dec
     refusal ??= pipeline;
   }
   return refusal as Problem;
-}
-
-/** Nothing where all is plain JSON, which leaves a definition as the first release had it. */
-function formatsFor(
-  spec: DerivedSpec,
-  topics: TopicName[],
-  upstream: Upstream,
-): Definition["formats"] | Problem {
-  const { format, keyFormat, schema, keySchema } = spec.topic;
-  const encoding =
-    (format ?? keyFormat ?? schema ?? keySchema) === undefined
-      ? undefined
-      : { format, keyFormat, schema, keySchema };
-  const fault = encoding && faultInEncoding(encoding, "spec.topic", true);
-  if (fault !== undefined) return new Problem("InvalidConfig", fault);
-  const sources = topics.flatMap((topic) => {
-    const found = upstream.formatsOf?.({ namespace: topic.namespace ?? spec.namespace, name: topic.name });
-    return found ? [[spellingOf(topic), found] as const] : [];
-  });
-  if (sources.length === 0 && !(encoding && formatsIn(encoding))) return undefined;
-  return { sources: Object.fromEntries(sources), encoding, decodesAll: upstream.decodesAll };
 }
 
 function compileLinear(spec: DerivedSpec, definition: Definition): DeclaredPipeline | Problem {

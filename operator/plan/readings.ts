@@ -1,10 +1,13 @@
-/** Which of a query's topics are read as tables. */
+/** How a query reads its topics: which as tables, and in which formats. */
 import type { DerivedSpec } from "../api/derived.ts";
-import type { TopicFormats } from "../api/formats.ts";
+import { formatsIn, type TopicFormats } from "../api/formats.ts";
 import { Problem } from "../api/reasons.ts";
+import { faultInEncoding } from "../formats/record-encoder.ts";
 import { ByAlias, FieldError } from "../sql/fragments.ts";
+import type { TopicName } from "../sql/query.ts";
 import { referenceKey, type Survey } from "../sql/survey.ts";
-import { topicKey, type TopicKind, type TopicRef } from "./definition.ts";
+import { topicKey, type Definition, type TopicKind, type TopicRef } from "./definition.ts";
+import { spellingOf } from "./formats.ts";
 
 /** What is known of the topics that a query may read. */
 export interface Upstream {
@@ -63,4 +66,39 @@ function readsRevisionsAsRows(
   const { join, window, deduplicate } = spec;
   if (references.length > 1) return (join?.before ?? join?.after) !== undefined;
   return window?.emit !== "Updates" || deduplicate !== undefined || keepsRevisions === true;
+}
+
+/**
+ * Nothing stands for plain JSON all through, which leaves a definition as the first release had it. Where a topic is not known,
+ * a second guess gives it a `keyFormat`, under which `_key` may be of any type.
+ */
+export function formatsFor(
+  spec: DerivedSpec,
+  topics: TopicName[],
+  upstream: Upstream,
+): Definition["formats"][] | Problem {
+  const { format, keyFormat, schema, keySchema } = spec.topic;
+  const encoding =
+    (format ?? keyFormat ?? schema ?? keySchema) === undefined
+      ? undefined
+      : { format, keyFormat, schema, keySchema };
+  const fault = encoding && faultInEncoding(encoding, "spec.topic", true);
+  if (fault !== undefined) return new Problem("InvalidConfig", fault);
+  const known = topics.map((topic) => {
+    const ref = { namespace: topic.namespace ?? spec.namespace, name: topic.name };
+    return {
+      spelling: spellingOf(topic),
+      formats: upstream.formatsOf?.(ref),
+      isKnown: upstream.kindOf(ref) !== undefined,
+    };
+  });
+  const guessing = (guess?: TopicFormats): Definition["formats"] => {
+    const sources = known.flatMap(({ spelling, formats, isKnown }) => {
+      const own = isKnown ? formats : guess;
+      return own ? [[spelling, own] as const] : [];
+    });
+    if (sources.length === 0 && !(encoding && formatsIn(encoding))) return undefined;
+    return { sources: Object.fromEntries(sources), encoding, decodesAll: upstream.decodesAll };
+  };
+  return known.every(({ isKnown }) => isKnown) ? [guessing()] : [guessing(), guessing({ keyFormat: "Json" })];
 }

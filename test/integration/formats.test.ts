@@ -6,6 +6,7 @@ import { edited, namespace, subscription } from "../support/resources.ts";
 import { shopIn, warnedOf } from "../support/shop.ts";
 import { useWorld } from "../support/use-world.ts";
 
+// This registry fails when two clients write at once, so the tests take turns.
 const registry = useRegistry();
 const [serde, world] = [useSerde(registry), useWorld([])];
 
@@ -28,7 +29,7 @@ const long = (number) =>
   Buffer.from(BigInt.asUintN(64, BigInt(number)).toString(16).padStart(16, "0"), "hex");
 const ORDER = avroRecord("Order", { id: "long", customer: "long", total: "int" });
 
-describe.concurrent("reading", () => {
+describe("reading", () => {
   test("each record is read by its own version and type, and what that lacks is NULL", async ({ expect }) => {
     const shop = await shopIn(world, "versions", { name: "t", format: "Avro" });
     const topic = shop.topic("t");
@@ -44,7 +45,12 @@ describe.concurrent("reading", () => {
         old: true,
       }),
       await serde.write(
-        { topic, format: "JsonSchema", schema: { title: "C", type: "object" }, strategy: "topic_record" },
+        {
+          topic,
+          format: "JsonSchema",
+          schema: { $schema: "http://json-schema.org/draft-07/schema#", title: "C", type: "object" },
+          strategy: "topic_record",
+        },
         { id: 5 },
       ),
     ];
@@ -216,7 +222,7 @@ describe.concurrent("reading", () => {
   });
 });
 
-describe.concurrent("writing", () => {
+describe("writing", () => {
   const ROWS = [
     { id: 1, total: 12.5, at: "2026-03-15T10:00:00.000Z", tags: ["a"], buyer: { name: "é" } },
     { id: 2, total: 0.25, at: null, tags: [], buyer: null },

@@ -5,7 +5,7 @@ import { formatsOf, kindOf, resolveSource } from "../../catalog/resolver.ts";
 import type { PipelineEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import { declarePipeline, outputOf, type DeclaredPipeline } from "../../plan/declare-pipeline.ts";
-import type { TopicKind, TopicRef } from "../../plan/definition.ts";
+import { topicKey, type TopicKind, type TopicRef } from "../../plan/definition.ts";
 import type { Upstream } from "../../plan/readings.ts";
 import { sameJson } from "../../runtime/json.ts";
 
@@ -31,7 +31,7 @@ export class Declaration {
 
   /** Those that the query names, as of the last `pipelineIn`. They are known even if it is refused. */
   get topics(): TopicRef[] {
-    return [...(this.#last?.facts.keys() ?? [])];
+    return [...new Map(this.#last?.facts.keys().map((ref) => [topicKey(ref), ref])).values()];
   }
 
   /** It plans anew only when the ledger says something else. The SQL parser must be loaded. */

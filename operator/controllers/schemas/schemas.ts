@@ -35,6 +35,7 @@ export class Schemas {
   readonly #deps: SchemasDeps;
   /** A string is the registry's reason for a refusal. */
   readonly #registrations: Background<Registration | string | undefined>;
+  #lastWrite: Promise<unknown> = Promise.resolve();
   readonly #shapes: Background<Shape | undefined>;
 
   constructor(deps: SchemasDeps) {
@@ -98,8 +99,7 @@ export class Schemas {
     const { client } = this.#deps;
     if (recorded?.digest === digest && (await client.subjectsOf(recorded.id)).includes(name)) return recorded;
     const isNew = (await client.versions(name, false)).length === 0;
-    this.#requireLead();
-    const id = await client.register(name, schema);
+    const id = await this.#write(() => client.register(name, schema));
     return typeof id === "string" ? id : { id, digest, isOurs: isNew || undefined };
   }
 
@@ -116,8 +116,7 @@ export class Schemas {
       return undefined;
     for (const name of names) {
       const answer = this.#registrations.answer(name, `deletion of ${topic.id ?? ""}`, async () => {
-        this.#requireLead();
-        await client.delete(name);
+        await this.#write(() => client.delete(name));
         return undefined;
       });
       if (answer === undefined)
@@ -145,8 +144,14 @@ export class Schemas {
     return answer && "value" in answer ? answer.value : undefined;
   }
 
-  #requireLead(): void {
-    if (!this.#deps.mayWrite()) throw new Error("This operator no longer leads");
+  /** One at a time, since some registries fail when two come at once. */
+  #write<Result>(request: () => Promise<Result>): Promise<Result> {
+    const result = this.#lastWrite.then(() => {
+      if (!this.#deps.mayWrite()) throw new Error("This operator no longer leads");
+      return request();
+    });
+    this.#lastWrite = result.catch(() => undefined);
+    return result;
   }
 }
 

@@ -110,9 +110,10 @@ export class Consumer {
       this.#waiting.add(task);
       this.#behind.delete(task);
     }
+    const since = performance.now();
     const resume = (failure?: Error): void => {
       const waiting = tasks.filter((task) => this.#waiting.has(task) && task.retryAt === Infinity);
-      if (failure !== undefined) this.fail(waiting, failure);
+      if (failure !== undefined) this.fail(waiting, failure, since);
       for (const task of failure ? [] : waiting) {
         this.retryAt = task.retryAt = 0;
         this.#recover(task);
@@ -123,10 +124,10 @@ export class Consumer {
   }
 
   /** Makes the tasks fetch again from where they stand, after a pause. */
-  fail(tasks: WorkerTask[], failure: Error): void {
+  fail(tasks: WorkerTask[], failure: Error, since = performance.now()): void {
     const now = performance.now();
     for (const task of tasks) {
-      task.failingSince ??= now;
+      task.failingSince ??= since;
       const lasting = now - task.failingSince >= REPORT_AFTER_MS;
       if (lasting) task.trouble = troubleOf(task, failure);
       task.retryAt = now + RETRY_MS[lasting ? "lasting" : "passing"];
