@@ -12,6 +12,8 @@ export interface Loaded {
   schema: Schema | string;
   /** Of its text. */
   bytes: number;
+  /** For how long compiling it had the thread. */
+  ms: number;
 }
 
 /** Fetches a schema's references, and compiles it. No `$ref` is followed, so a JSON Schema needs none. */
@@ -23,6 +25,8 @@ export async function loadSchema(
   const type = root.schemaType ?? "AVRO";
   const [references, seen] = [[] as string[], new Set<string>()];
   let bytes = root.schema.length;
+  let startedAt: number | undefined;
+  const ms = (): number => (startedAt === undefined ? 0 : performance.now() - startedAt);
   const gather = async (stored: StoredSchema): Promise<void> => {
     for (const { name, subject, version } of stored.references ?? []) {
       if (!mayUse(subject) && type === "PROTOBUF" && WELL_KNOWN.test(name)) continue;
@@ -44,12 +48,11 @@ export async function loadSchema(
     if (!["AVRO", "PROTOBUF", "JSON"].includes(type))
       throw new SchemaError("it is of a type that Millrace does not read");
     if (type !== "JSON") await gather(root);
-    return {
-      schema: compileSchema({ type: type as SchemaText["type"], text: root.schema, references }),
-      bytes,
-    };
+    startedAt = performance.now();
+    const schema = compileSchema({ type: type as SchemaText["type"], text: root.schema, references });
+    return { schema, bytes, ms: ms() };
   } catch (error) {
     if (!(error instanceof SchemaError)) throw error;
-    return { schema: `cannot be used: ${error.message.slice(0, 300).toWellFormed()}`, bytes: 0 };
+    return { schema: `cannot be used: ${error.message.slice(0, 300).toWellFormed()}`, bytes: 0, ms: ms() };
   }
 }

@@ -6,7 +6,8 @@ import type { RegistryClient } from "./client.ts";
 import { loadSchema, type Loaded } from "./load-schema.ts";
 import { subjectFilter, type SubjectFilter } from "./subjects.ts";
 
-const PACE = { burst: 50, gapMs: 50 };
+/** Compiling is in no slice, so a tenant rests for it here. */
+const PACE = { burst: 50, gapMs: 50, restPerMs: 10 };
 /** Each entry counts as at least so much text. */
 const CACHE_BYTES = { all: 8 * 1024 * 1024, least: 1024 };
 /** After so many denials in that time, one list of the ids that there are answers for all the others. */
@@ -73,7 +74,7 @@ export class SchemaCache {
     const stored = mayUse ? await this.#paced(() => client.schema(id)) : undefined;
     if (stored !== undefined) return { ...(await loadSchema(stored, this.#version, scope.mayUse)), askedAt };
     scope.deniedAt = [...scope.deniedAt.slice(1 - FLOOD.denials), askedAt];
-    return { schema: DENIAL, bytes: 0, askedAt };
+    return { schema: DENIAL, bytes: 0, ms: 0, askedAt };
   }
 
   async #list(scope: Scope): Promise<void> {
@@ -116,6 +117,7 @@ export class SchemaCache {
     this.#forget(key);
     this.#entries.set(key, entry);
     this.#bytes += sizeOf(entry);
+    this.#nextRequestAt += PACE.restPerMs * entry.ms;
     for (const oldest of this.#entries.keys())
       if (this.#bytes > CACHE_BYTES.all) this.#forget(oldest);
       else break;

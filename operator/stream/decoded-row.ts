@@ -70,7 +70,7 @@ export class DecodedRow extends Row {
     }
     if (this.obstacle !== undefined) record.value.wrap(UNREADABLE);
     if (this.obstacle !== undefined && !(this.#decoding.isTable && key)) record.key.wrap(UNREADABLE);
-    slice.spend(budget.work + WORK_PER_VALUE * (this.#values?.count ?? 0));
+    slice.spend(budget.work + original.value.length + WORK_PER_VALUE * (this.#values?.count ?? 0));
   }
 
   /** The value with all its fields, if it can be had. */

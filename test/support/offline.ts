@@ -19,12 +19,12 @@ export const NOW = Date.UTC(2026, 0, 1);
 const bytesOf = (text) => (text === null || text === undefined ? null : Buffer.from(text));
 
 /** `kindOf` tells which topics are tables. Without it none is. */
-export function declare(spec, kindOf?) {
+export function declare(spec, kindOf?, formatsOf?) {
   const parsed =
     "query" in spec
       ? materializedTopicSpec.parse({ namespace: "shop", ...spec })
       : subscriptionSpec.parse({ namespace: "shop", source: { topic: "t" }, ...spec });
-  return declarePipeline("out", parsed, kindOf && { kindOf });
+  return declarePipeline("out", parsed, kindOf && { kindOf, formatsOf });
 }
 
 /** A record is a value, or `{key, value, time, headers}`. */
@@ -49,8 +49,8 @@ export function cursorOver(records, offset = 0) {
   };
 }
 
-export function declareOrThrow(spec, kindOf?) {
-  const declared = declare(spec, kindOf);
+export function declareOrThrow(spec, kindOf?, formatsOf?) {
+  const declared = declare(spec, kindOf, formatsOf);
   if (declared instanceof Problem) throw new Error(`${declared.reason}: ${declared.message}`);
   return declared;
 }

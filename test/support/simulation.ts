@@ -11,7 +11,7 @@ import { checkpointRecord, CheckpointTable, noCounts } from "../../operator/prot
 import { limitsOf } from "../../operator/protocol/topics.ts";
 import { Span } from "../../operator/runtime/bytes.ts";
 import { slice } from "../../operator/runtime/slice.ts";
-import { Row } from "../../operator/sql/row.ts";
+import { rowFor } from "../../operator/stream/decoded-row.ts";
 import { Pipeline } from "../../operator/stream/pipeline.ts";
 import { runSlice } from "../../operator/stream/runner.ts";
 import { Store } from "../../operator/stream/state/store.ts";
@@ -19,6 +19,7 @@ import { Tracker } from "../../operator/stream/time/tracker.ts";
 import { replay } from "../../operator/worker/state/changelog.ts";
 import { LocalStore } from "../../operator/worker/state/local-store.ts";
 import { TaskState } from "../../operator/worker/state/task-state.ts";
+import { SCHEMAS } from "./encoded.ts";
 import { MemoryDisk } from "./memory-disk.ts";
 import { declareOrThrow, NOW } from "./offline.ts";
 import { pick, seededRandom } from "./random.ts";
@@ -39,6 +40,8 @@ export class Simulation {
   /** By name, then partition: the committed records. */
   readonly topics = new Map();
   readonly deadLetters = [];
+  /** By name, those of the sources that are not JSON. */
+  readonly formats = new Map();
   /** While it is set, no partition looks idle. */
   expectsMore = false;
   /** After each, the pipeline goes on with `onError: DeadLetter` until its tasks next move. */
@@ -82,7 +85,11 @@ export class Simulation {
 
   /** Returns the kind of its topic. */
   addPipeline(name, spec): string {
-    const declared = declareOrThrow(spec, (topic) => this.#kinds.get(topic.name) ?? "stream");
+    const declared = declareOrThrow(
+      spec,
+      ({ name }) => this.#kinds.get(name) ?? "stream",
+      ({ name }) => this.formats.get(name),
+    );
     this.#kinds.set(name, kindGivenBy(declared.definition));
     const partitioned = (
       kafkaName,
@@ -226,7 +233,7 @@ export class Simulation {
     }));
     for (const pipeline of this.#pipelines) {
       const inputs = pipeline.stages.map(({ topic }) => topic);
-      const rows = inputs.map(() => new Row());
+      const rows = pipeline.graph.stages.map((stage) => rowFor(stage, () => SCHEMAS));
       const compiled = this.#workers.map((worker) => this.#compile(pipeline, rows, worker, onError));
       for (const [stage, { kafkaName, partitions }] of inputs.entries()) {
         for (let partition = 0; partition < partitions; partition++) {

@@ -215,6 +215,21 @@ const CASES = [
     onShop(ALL, { ...dedupe, topic: compacted }),
     onShop(ALL, { ...dedupe, topic: compacted, ...DROP }),
   ],
+  [
+    "needs schema; millrace schema proposes one",
+    onShop(ALL, { topic: { format: "Avro" } }),
+    onShop(ALL, { topic: { format: "Avro", schema: '"long"' } }),
+  ],
+  [
+    "set keyFormat to Avro, Protobuf, JsonSchema or Connect",
+    [shop({ name: "c", keySchema: '"long"' })],
+    [shop({ name: "c", keySchema: '"long"', keyFormat: "Avro" })],
+  ],
+  [
+    "remove its formats and schemas",
+    [shop({ name: "dead_letters", format: "Avro" })],
+    [shop({ name: "dead_letters" })],
+  ],
   ["is missing; add it", [shop(), view("v", undefined)], onShop(ALL)],
   ["on and off; put it in quotes", [yaml("{topics: [{name: no}]}")], [yaml('{topics: [{name: "no"}]}')]],
   [

@@ -7,6 +7,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { pick, seededRandom } from "../support/random.ts";
 import { Simulation } from "../support/simulation.ts";
 import { answerOf, expectNetChanges, normalized, tableOf } from "../support/tables.ts";
+import { FORMATS } from "./tables/formats.ts";
 import { Grammar, STREAM, TABLES } from "./tables/grammar.ts";
 
 const QUERIES = Number(process.env.TABLE_QUERIES ?? 300);
@@ -31,13 +32,18 @@ class Sources {
   readonly rows = new Map([...TABLES, STREAM].map((name) => [name, new Map()]));
   readonly #random;
   readonly #simulation;
+  readonly #formats = new Map();
   #clock = 1000;
 
-  constructor(random, simulation: Simulation) {
+  /** With `isMixed`, each topic has a format of its own. */
+  constructor(random, simulation: Simulation, isMixed: boolean) {
     this.#random = random;
     this.#simulation = simulation;
-    for (const name of this.rows.keys())
+    for (const name of this.rows.keys()) {
       simulation.addTopic(name, Array(1 + random(3)).fill([]), true, name === STREAM ? "stream" : "table");
+      if (isMixed) this.#formats.set(name, pick(random, FORMATS));
+      simulation.formats.set(name, this.#formats.get(name)?.formats);
+    }
   }
 
   change(): void {
@@ -72,7 +78,10 @@ class Sources {
     for (const [key, value] of changes) {
       if (value === null) this.rows.get(name).delete(key);
       else this.rows.get(name).set(key, value);
-      partitions[Number(key.slice(1)) % partitions.length].push({ key, value, time: this.#clock++ });
+      const record = { key, value, time: this.#clock++ };
+      partitions[Number(key.slice(1)) % partitions.length].push(
+        this.#formats.get(name)?.encode(record) ?? record,
+      );
     }
     this.#simulation.append(name, partitions, this.#random(2) === 0);
   }
@@ -128,8 +137,9 @@ test(
         seed,
         seed % 10 === 0 ? mkdtempSync(join(tmpdir(), "millrace-tables-")) : undefined,
       );
-      const [sources, grammar] = [new Sources(random, simulation), new Grammar(random)];
+      const [sources, grammar] = [new Sources(random, simulation, seed % 3 === 0), new Grammar(random)];
       const { specs, batch } = randomCase(random, grammar);
+      if (seed % 3 === 0) grammar.shapes.add("over other formats");
       let hadRows = false;
       // PGlite has no background process to clear deleted rows away.
       if (seed % 25 === 0) await postgres.exec(`TRUNCATE ${[...TABLES, STREAM]}`);
@@ -164,7 +174,7 @@ test(
       .sort()
       .map(([shape, [all, withRows]]) => `${shape}: ${all}, ${withRows} with rows`);
     console.log(`Compared ${QUERIES} queries at ${QUIET_POINTS + 1} points each.\n${lines.join("\n")}`);
-    expect(compared.size).toBe(27);
+    expect(compared.size).toBe(28);
     for (const [shape, [all, withRows]] of compared) expect(withRows, shape).toBeGreaterThan(all / 2);
   },
 );
