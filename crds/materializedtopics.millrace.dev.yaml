@@ -254,6 +254,12 @@ spec:
                       type: integer
                       minimum: 1
                       maximum: 10000
+                    kafkaName:
+                      description: Its whole name in Kafka, in place of the prefix and its name. Immutable.
+                      type: string
+                      minLength: 1
+                      maxLength: 249
+                      pattern: ^[a-zA-Z0-9._-]*$
                     replicationFactor:
                       description: Replicas of each partition. Defaults to the broker's. A change is carried out by reassignment.
                       type: integer
@@ -313,6 +319,8 @@ spec:
                   x-kubernetes-validations:
                     - rule: has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)
                       message: name is immutable
+                    - rule: has(self.kafkaName) == has(oldSelf.kafkaName) && (!has(self.kafkaName) || self.kafkaName == oldSelf.kafkaName)
+                      message: kafkaName is immutable
                 startFrom:
                   default: Earliest
                   description: "Where a new run starts reading: Earliest, Latest, or an RFC 3339 time."
@@ -333,10 +341,11 @@ spec:
                   minimum: 0
                 deletionPolicy:
                   default: Retain
-                  description: Whether deleting this resource deletes the topic and its offsets.
+                  description: What deleting this resource does. Release keeps the topic, and gives up the claim, the offsets and the state.
                   type: string
                   enum:
                     - Retain
+                    - Release
                     - Delete
                 suspend:
                   default: false
@@ -356,6 +365,7 @@ spec:
                       - CompactedSource
                       - RevisionsAsRows
                       - DuplicateKey
+                      - UnknownTopic
               required:
                 - namespace
                 - query

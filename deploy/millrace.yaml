@@ -177,6 +177,12 @@ spec:
                         type: integer
                         minimum: 1
                         maximum: 10000
+                      kafkaName:
+                        description: Its whole name in Kafka, in place of the prefix and its name. Immutable.
+                        type: string
+                        minLength: 1
+                        maxLength: 249
+                        pattern: ^[a-zA-Z0-9._-]*$
                       replicationFactor:
                         description: Replicas of each partition. Defaults to the broker's. A change is carried out by reassignment.
                         type: integer
@@ -238,6 +244,13 @@ spec:
                         type: string
                         enum:
                           - Debezium
+                      deletionPolicy:
+                        description: What becomes of it when this entry or the Namespace goes. Release keeps it, and gives up the claim.
+                        type: string
+                        enum:
+                          - Retain
+                          - Release
+                          - Delete
                       external:
                         description: The Kafka name of someone else's topic, to use as a source. It is never changed or shared.
                         type: string
@@ -246,6 +259,9 @@ spec:
                         pattern: ^[a-zA-Z0-9._-]*$
                     required:
                       - name
+                    x-kubernetes-validations:
+                      - rule: has(self.kafkaName) == has(oldSelf.kafkaName) && (!has(self.kafkaName) || self.kafkaName == oldSelf.kafkaName)
+                        message: kafkaName is immutable
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - name
@@ -284,8 +300,36 @@ spec:
                         type: string
                         enum:
                           - Read
+                          - Write
                           - ReadWrite
-                        description: ReadWrite also allows writes, except to derived topics.
+                        description: Nobody gets to write to a derived topic.
+                      topics:
+                        description: "Only these: each a topic of this Namespace, or namespace.topic of one shared with it. Defaults to all."
+                        maxItems: 1000
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]*$
+                      groups:
+                        description: Only these consumer groups. A last * makes a prefix. Defaults to om_<name>.*.
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                          pattern: ^[^*\r\n]+\*?$
+                      transactionalIds:
+                        description: The same for transactional ids.
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                          pattern: ^[^*\r\n]+\*?$
                     required:
                       - principal
                       - role
@@ -299,10 +343,11 @@ spec:
                     pattern: ^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$
                 deletionPolicy:
                   default: Retain
-                  description: Whether deleting this resource deletes every topic that it owns.
+                  description: What deleting this resource does to each topic that has no policy of its own.
                   type: string
                   enum:
                     - Retain
+                    - Release
                     - Delete
                 ignoreWarnings:
                   description: The reasons of warnings that are no mistake here.
@@ -318,6 +363,7 @@ spec:
                       - CompactedSource
                       - RevisionsAsRows
                       - DuplicateKey
+                      - UnknownTopic
               x-kubernetes-validations:
                 - rule: has(self.prefix) == has(oldSelf.prefix) && (!has(self.prefix) || self.prefix == oldSelf.prefix)
                   message: prefix is immutable
@@ -450,6 +496,21 @@ spec:
                       - kafkaName
                       - id
                       - partitions
+                retainedTopics:
+                  description: The topics that nothing declares any more, and that this Namespace still holds.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: The name that it had here.
+                      kafkaName:
+                        type: string
+                        description: The topic's name in Kafka.
+                    required:
+                      - name
+                      - kafkaName
               description: What the operator last saw.
               default: {}
 ---
@@ -711,6 +772,12 @@ spec:
                       type: integer
                       minimum: 1
                       maximum: 10000
+                    kafkaName:
+                      description: Its whole name in Kafka, in place of the prefix and its name. Immutable.
+                      type: string
+                      minLength: 1
+                      maxLength: 249
+                      pattern: ^[a-zA-Z0-9._-]*$
                     replicationFactor:
                       description: Replicas of each partition. Defaults to the broker's. A change is carried out by reassignment.
                       type: integer
@@ -770,6 +837,8 @@ spec:
                   x-kubernetes-validations:
                     - rule: has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)
                       message: name is immutable
+                    - rule: has(self.kafkaName) == has(oldSelf.kafkaName) && (!has(self.kafkaName) || self.kafkaName == oldSelf.kafkaName)
+                      message: kafkaName is immutable
                 startFrom:
                   default: Earliest
                   description: "Where a new run starts reading: Earliest, Latest, or an RFC 3339 time."
@@ -790,10 +859,11 @@ spec:
                   minimum: 0
                 deletionPolicy:
                   default: Retain
-                  description: Whether deleting this resource deletes the topic and its offsets.
+                  description: What deleting this resource does. Release keeps the topic, and gives up the claim, the offsets and the state.
                   type: string
                   enum:
                     - Retain
+                    - Release
                     - Delete
                 suspend:
                   default: false
@@ -813,6 +883,7 @@ spec:
                       - CompactedSource
                       - RevisionsAsRows
                       - DuplicateKey
+                      - UnknownTopic
               required:
                 - namespace
                 - query
@@ -1225,6 +1296,12 @@ spec:
                       type: integer
                       minimum: 1
                       maximum: 10000
+                    kafkaName:
+                      description: Its whole name in Kafka, in place of the prefix and its name. Immutable.
+                      type: string
+                      minLength: 1
+                      maxLength: 249
+                      pattern: ^[a-zA-Z0-9._-]*$
                     replicationFactor:
                       description: Replicas of each partition. Defaults to the broker's. A change is carried out by reassignment.
                       type: integer
@@ -1284,6 +1361,8 @@ spec:
                   x-kubernetes-validations:
                     - rule: has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)
                       message: name is immutable
+                    - rule: has(self.kafkaName) == has(oldSelf.kafkaName) && (!has(self.kafkaName) || self.kafkaName == oldSelf.kafkaName)
+                      message: kafkaName is immutable
                 startFrom:
                   default: Earliest
                   description: "Where a new run starts reading: Earliest, Latest, or an RFC 3339 time."
@@ -1304,10 +1383,11 @@ spec:
                   minimum: 0
                 deletionPolicy:
                   default: Retain
-                  description: Whether deleting this resource deletes the topic and its offsets.
+                  description: What deleting this resource does. Release keeps the topic, and gives up the claim, the offsets and the state.
                   type: string
                   enum:
                     - Retain
+                    - Release
                     - Delete
                 suspend:
                   default: false
@@ -1327,6 +1407,7 @@ spec:
                       - CompactedSource
                       - RevisionsAsRows
                       - DuplicateKey
+                      - UnknownTopic
               required:
                 - namespace
                 - source

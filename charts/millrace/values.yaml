@@ -59,7 +59,7 @@ installation: default
 topicPrefix: om_
 # Create the Namespace default at start.
 defaultNamespace: true
-# Who else may use prefix, external and adopt: [{prefix: pg., kubernetesNamespaces: [shop]}].
+# Who else may use names that are not their own: [{prefix: pg., kubernetesNamespaces: [shop], allow: [Read, Adopt]}].
 foreignTopics: []
 # What each Kubernetes namespace may hold: {defaults: {topics: 100}, overrides: {shop: {topics: 500}}}.
 quotas: {}

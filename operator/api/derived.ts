@@ -67,7 +67,7 @@ const commonFields = {
         .optional()
         .describe("Whether its readers take it for a table, though the query gives a stream."),
     })
-    .meta(rules(immutable("name")))
+    .meta(rules(immutable("name"), immutable("kafkaName")))
     .prefault({})
     .describe("The topic to fill."),
   startFrom: z
@@ -83,7 +83,7 @@ const commonFields = {
     ),
   rebuild: z.int().min(0).default(0).describe("Raise it to empty the topic and compute it again."),
   deletionPolicy: deletionPolicy.describe(
-    "Whether deleting this resource deletes the topic and its offsets.",
+    "What deleting this resource does. Release keeps the topic, and gives up the claim, the offsets and the state.",
   ),
   suspend: z.boolean().default(false).describe("Stop the pipeline. It resumes where it stopped."),
   ignoreWarnings,

@@ -31,9 +31,14 @@ export const labelsOrAll = z
   )
   .max(MAX_NAMES_IN_LIST);
 
-export const deletionPolicy = z.enum(["Retain", "Delete"]).default("Retain");
+export const policy = z.enum(["Retain", "Release", "Delete"]);
+export const deletionPolicy = policy.default("Retain");
+export type DeletionPolicy = z.infer<typeof policy>;
 
 export const ownedTopicFields = {
+  kafkaName: topicName
+    .optional()
+    .describe("Its whole name in Kafka, in place of the prefix and its name. Immutable."),
   replicationFactor: z
     .int()
     .min(1)

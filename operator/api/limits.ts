@@ -3,6 +3,7 @@ export const MAX_SCHEMA_LENGTH = 65_536;
 export const MAX_SQL_LENGTH = 65_536;
 export const MAX_TOPICS_PER_NAMESPACE = 1000;
 export const MAX_PARTITIONS = 10_000;
+export const MAX_NAMES_IN_GRANT = 100;
 export const MAX_PRINCIPALS = 100;
 export const MAX_NAMES_IN_LIST = 1000;
 

@@ -6,12 +6,13 @@ import {
   labelsOrAll,
   ownedTopicFields,
   partitions,
+  policy,
   rules,
   TOPIC_CHARACTERS,
   topicName,
 } from "./fields.ts";
 import { encodingFields, envelopeField } from "./formats.ts";
-import { MAX_PRINCIPALS, MAX_TOPICS_PER_NAMESPACE } from "./limits.ts";
+import { MAX_NAMES_IN_GRANT, MAX_PRINCIPALS, MAX_TOPICS_PER_NAMESPACE } from "./limits.ts";
 import { ignoreWarnings } from "./warnings.ts";
 
 export const DEFAULT_NAMESPACE = "default";
@@ -40,15 +41,44 @@ const topic = z.object({
     ),
   ...encodingFields,
   envelope: envelopeField,
+  deletionPolicy: policy
+    .optional()
+    .describe(
+      "What becomes of it when this entry or the Namespace goes. Release keeps it, and gives up the claim.",
+    ),
   external: topicName
     .optional()
     .describe("The Kafka name of someone else's topic, to use as a source. It is never changed or shared."),
 });
 
+const resourceNames = z
+  .array(
+    z
+      .string()
+      .min(1)
+      .max(255)
+      .regex(/^[^*\r\n]+\*?$/),
+  )
+  .max(MAX_NAMES_IN_GRANT)
+  .optional();
+
 export const access = z.object({
   principal: z.string().max(512).regex(PRINCIPAL).describe("A Kafka principal, such as User:shop-app."),
-  role: z.enum(["Read", "ReadWrite"]).describe("ReadWrite also allows writes, except to derived topics."),
+  role: z.enum(["Read", "Write", "ReadWrite"]).describe("Nobody gets to write to a derived topic."),
+  topics: z
+    .array(topicName)
+    .max(MAX_TOPICS_PER_NAMESPACE)
+    .optional()
+    .describe(
+      "Only these: each a topic of this Namespace, or namespace.topic of one shared with it. Defaults to all.",
+    ),
+  groups: resourceNames.describe(
+    "Only these consumer groups. A last * makes a prefix. Defaults to om_<name>.*.",
+  ),
+  transactionalIds: resourceNames.describe("The same for transactional ids."),
 });
+
+export type Access = z.infer<typeof access>;
 
 export const namespaceSpec = z
   .object({
@@ -61,7 +91,7 @@ export const namespaceSpec = z
         "What the Kafka names of the topics start with. Defaults to om_<name>_. May be empty. Immutable.",
       ),
     topics: z
-      .array(topic)
+      .array(topic.meta(rules(immutable("kafkaName"))))
       .max(MAX_TOPICS_PER_NAMESPACE)
       .meta({ "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"] })
       .optional()
@@ -94,7 +124,7 @@ export const namespaceSpec = z
       .optional()
       .describe('Other Kubernetes namespaces whose resources may join this Namespace, or "*" for all.'),
     deletionPolicy: deletionPolicy.describe(
-      "Whether deleting this resource deletes every topic that it owns.",
+      "What deleting this resource does to each topic that has no policy of its own.",
     ),
     ignoreWarnings,
   })

@@ -108,7 +108,7 @@ export const REASONS = {
   NotAllowed: {
     phase: "stalled",
     means:
-      "The resource reaches for a Namespace, a topic or a wildcard principal that its Kubernetes namespace may not use.",
+      "The resource reaches for a Namespace, a topic, a group or a wildcard principal that its Kubernetes namespace may not use, or would erase what it may not.",
     remedy:
       "Add the Kubernetes namespace to the Namespace's `allowFrom`, or to the setting `foreignTopics`. In `access`, name each principal.",
   },

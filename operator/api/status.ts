@@ -101,6 +101,12 @@ export const namespaceStatus = z.object({
     .array(z.object({ name: z.string().describe("The topic's name in this Namespace."), ...topicFields }))
     .optional()
     .describe("The topics that this Namespace declares and that exist."),
+  retainedTopics: z
+    .array(
+      z.object({ name: z.string().describe("The name that it had here."), kafkaName: topicFields.kafkaName }),
+    )
+    .optional()
+    .describe("The topics that nothing declares any more, and that this Namespace still holds."),
 });
 
 export const derivedStatus = z.object({

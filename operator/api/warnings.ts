@@ -33,6 +33,11 @@ export const WARNINGS = {
     means: "Two live rows of a table have one key, so the topic shows only the greater by bytes.",
     remedy: "Set `key` to what tells the rows apart, or remove it, and raise `rebuild`.",
   },
+  UnknownTopic: {
+    means:
+      "An entry in `access` names a topic that the Namespace neither has nor may read, so it grants nothing there.",
+    remedy: "Correct the name. The warning goes by itself once the topic is declared, or shared.",
+  },
 } as const satisfies Record<string, { means: string; remedy: string }>;
 
 export type WarningReason = keyof typeof WARNINGS;

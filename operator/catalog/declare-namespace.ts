@@ -28,6 +28,8 @@ const DEAD_LETTER_CONFIG = {
   "max.message.bytes": "2097152",
 };
 
+export type DetectedEvents = MaterializedTopicSpec & { topic: Pick<TopicSpec, "deletionPolicy"> };
+
 export interface DeclaredNamespace {
   spec: NamespaceSpec;
   prefix: string;
@@ -35,7 +37,7 @@ export interface DeclaredNamespace {
   /** Made once the Namespace has a derived topic, unless `topics` names it and so holds it already. */
   deadLetters: DeclaredTopic | undefined;
   /** The pipeline that fills `detected_events`, as a MaterializedTopic would spell it. */
-  detectedEvents: MaterializedTopicSpec | undefined;
+  detectedEvents: DetectedEvents | undefined;
   /** A fault that is no one topic's. */
   problem: Problem | undefined;
   /** An entry of `access` that the platform forbids. It gets no ACL, and holds up nothing else. */
@@ -55,6 +57,7 @@ export function declareNamespace(
   const prefix = spec.prefix ?? standardPrefix(installation, owner.name);
   const declare = (topic: Partial<TopicSpec> & { name: string }): DeclaredTopic => ({
     ...declareTopic(owner, prefix, topic),
+    fate: topic.deletionPolicy ?? spec.deletionPolicy,
     leastRetentionMs:
       topic.name === EVENTS && spec.ingest.enabled ? parseDuration(spec.ingest.deduplicateWithin) : undefined,
   });
@@ -85,18 +88,20 @@ function forbiddenIn({ access = [] }: NamespaceSpec, installation: Installation)
 
 export function detectedEventsSpec(
   { name }: ResourceRef,
-  { ingest, topics }: NamespaceSpec,
-): MaterializedTopicSpec | undefined {
+  { ingest, topics, deletionPolicy }: NamespaceSpec,
+): DetectedEvents | undefined {
   if (!ingest.enabled) return undefined;
   const topic = topics?.find((it) => it.name === DETECTED_EVENTS);
-  return materializedTopicSpec.parse({
+  const spec = materializedTopicSpec.parse({
     namespace: name,
     query: `SELECT * FROM ${EVENTS}`,
     deduplicate: { by: ["source", "id"], within: ingest.deduplicateWithin },
     tombstones: "Drop",
     topic: { ...topic, name: DETECTED_EVENTS },
     rebuild: ingest.rebuild,
+    deletionPolicy: topic?.deletionPolicy ?? deletionPolicy,
   });
+  return { ...spec, topic: { ...spec.topic, deletionPolicy: topic?.deletionPolicy } };
 }
 
 function faultInDetected(topic: TopicSpec, { ingest }: NamespaceSpec): Problem | undefined {
@@ -120,7 +125,8 @@ function declareTopic(
   const topic: DeclaredTopic = {
     namespace: owner.name,
     name,
-    kafkaName: external ?? prefix + name,
+    kafkaName: external ?? spec.kafkaName ?? prefix + name,
+    fate: "Retain",
     owner,
     role: external === undefined ? "declared" : "external",
     initialPartitions: isDeadLetters ? 1 : DEFAULT_PARTITIONS,
@@ -148,7 +154,17 @@ function contradictionIn(topic: DeclaredTopic, spec: Partial<TopicSpec>, field: 
   if (topic.role === "external") {
     if (topic.name === DEAD_LETTERS || topic.name === EVENTS) return invalid(BUILT_IN);
     const extra = (
-      ["partitions", "replicationFactor", "config", "shareWith", "adopt", "schema", "keySchema"] as const
+      [
+        "partitions",
+        "replicationFactor",
+        "config",
+        "shareWith",
+        "adopt",
+        "schema",
+        "keySchema",
+        "kafkaName",
+        "deletionPolicy",
+      ] as const
     ).find((it) => spec[it]);
     return extra && invalid(`is external, so Millrace never changes or shares it; remove ${extra}`);
   }

@@ -1,16 +1,21 @@
-import type { OwnedTopic } from "../api/fields.ts";
+import type { DeletionPolicy, OwnedTopic } from "../api/fields.ts";
 import type { Encoding } from "../api/formats.ts";
 import type { ResourceRef } from "../api/kinds.ts";
 import { MAX_CONFIG_BYTES } from "../api/limits.ts";
 import { refusesTransactions } from "../api/marker-config.ts";
-import { DEAD_LETTERS } from "../api/namespace.ts";
+import { DEAD_LETTERS, type TopicSpec } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { toTopicConfig, type TopicConfig } from "../api/topic-config.ts";
 import type { TopicEntry } from "../ledger/entries.ts";
 import type { TopicRef } from "../plan/definition.ts";
 
 /** A topic as a resource asks for it. */
-export interface DeclaredTopic extends TopicRef, Pick<TopicEntry, "table" | "planned" | "formats"> {
+export interface DeclaredTopic
+  extends TopicRef, Pick<TopicEntry, "table" | "planned" | "formats" | "deletionPolicy"> {
+  /** Whether its spec gives `kafkaName`. */
+  isNamed: boolean;
+  /** What deleting its resource would do to it. */
+  fate: DeletionPolicy;
   encoding: Encoding;
   kafkaName: string;
   owner: ResourceRef;
@@ -37,12 +42,20 @@ export function whyUnwritable(topic: DeclaredTopic, config: TopicConfig): string
 
 type Settings = Pick<
   DeclaredTopic,
-  "partitions" | "replicationFactor" | "config" | "shareWith" | "adopt" | "table" | "encoding"
+  | "partitions"
+  | "replicationFactor"
+  | "config"
+  | "shareWith"
+  | "adopt"
+  | "table"
+  | "encoding"
+  | "isNamed"
+  | "deletionPolicy"
 >;
 
 /** `field` is where the topic stands in its resource's spec. */
 export function topicSettings(
-  spec: Partial<OwnedTopic> & Encoding & { table?: boolean },
+  spec: Partial<OwnedTopic> & Encoding & Pick<TopicSpec, "table" | "deletionPolicy">,
   field: string,
 ): Settings {
   const { partitions, replicationFactor, shareWith = [], adopt = false } = spec;
@@ -59,6 +72,8 @@ export function topicSettings(
     shareWith,
     adopt,
     table: spec.table || undefined,
+    isNamed: spec.kafkaName !== undefined,
+    deletionPolicy: spec.deletionPolicy,
     encoding,
   };
 }

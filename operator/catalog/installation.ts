@@ -1,9 +1,14 @@
 import type { QuotaSettings } from "../api/quotas.ts";
 
+export const RIGHTS = ["Read", "Adopt", "Delete"] as const;
+export type Right = (typeof RIGHTS)[number];
+
 /** Lets some Kubernetes namespaces reach the topics under a prefix that Millrace did not make. */
 export interface ForeignTopicRule {
   prefix: string;
   kubernetesNamespaces: string[];
+  /** All, if absent. */
+  allow?: Right[];
 }
 
 /** The settings that decide how resources map to topics. */
@@ -31,16 +36,20 @@ export function mayGrant(
   return allowWildcardPrincipal || !/^\w+:\*$/.test(principal);
 }
 
-/** Whether resources in this Kubernetes namespace may use `prefix`, `external` or `adopt` on this name. */
+/** Whether resources in this Kubernetes namespace have the right to a name that is not their own. */
 export function mayReach(
   installation: Installation,
   kubernetesNamespace: string,
   kafkaName: string,
+  right: Right,
 ): boolean {
   return (
     kubernetesNamespace === installation.kubernetesNamespace ||
     installation.foreignTopics.some(
-      (rule) => kafkaName.startsWith(rule.prefix) && admits(rule.kubernetesNamespaces, kubernetesNamespace),
+      (rule) =>
+        kafkaName.startsWith(rule.prefix) &&
+        admits(rule.kubernetesNamespaces, kubernetesNamespace) &&
+        (rule.allow?.includes(right) ?? true),
     )
   );
 }

@@ -46,7 +46,7 @@ export const SETTINGS: Setting[] = [
 
   { role: "operator", flag: "--topic-prefix <prefix>", parse: value.topicPrefix, default: "om_", description: "What the Namespaces' own prefixes start with. Do not change it later." },
   { role: "operator", flag: "--default-namespace <true|false>", parse: value.boolean, default: "true", description: "Create the Namespace default at start, if it is absent." },
-  { role: "operator", flag: "--foreign-topics <list>", parse: value.foreignTopics, default: "[]", description: "Which other Kubernetes namespaces may use prefix, external and adopt, and on what." },
+  { role: "operator", flag: "--foreign-topics <list>", parse: value.foreignTopics, default: "[]", description: "Which other Kubernetes namespaces may read, adopt or erase what is not named after them, by prefix." },
   { role: "operator", flag: "--quotas <map>", parse: value.quotas, default: "{}", description: "What each Kubernetes namespace may hold, as YAML or JSON with defaults and overrides." },
   { role: "operator", flag: "--allow-wildcard-principal <true|false>", parse: value.boolean, default: "true", description: "Whether a Namespace's access may name User:*, which is everyone." },
   { role: "operator", flag: "--worker-principal <principal>", parse: value.principal, description: "The workers' own Kafka principal, whose rights the operator then grants." },

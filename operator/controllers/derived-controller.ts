@@ -54,7 +54,8 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
       pipeline instanceof Problem
         ? pipeline
         : await derive(this.#services, session, { owner: ref, generation, spec, output, pipeline }, dependOn);
-    const kafkaName = session.state.namespace(output.namespace)?.prefix.concat(output.name);
+    const kafkaName =
+      spec.topic.kafkaName ?? session.state.namespace(output.namespace)?.prefix.concat(output.name);
     await recordRefusals(session, ref, [{ ...output, kafkaName, sources, problem }]);
     await access.settle(session, output.namespace, forced);
     return this.#report(session, request, problem);
@@ -64,7 +65,7 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
     { ref, declared: { spec, output }, forced }: Request<Declaration>,
     waitedMs: number,
   ): Promise<Problem | undefined> {
-    const { ledger, pipelines, access } = this.#services;
+    const { ledger, pipelines, claims, access } = this.#services;
     const session = await ledger.open();
     await recordRefusals(session, ref, []);
     const unreadable =
@@ -73,10 +74,13 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
     // A resource that lost its claim owns nothing, whatever its deletionPolicy says.
     const topic = owned(session.state.topic(output), ref);
     let waiting: Problem | undefined;
-    if (topic !== undefined && spec.deletionPolicy === "Delete" && isAdmitted(session, ref, output)) {
+    const policy =
+      topic && isAdmitted(session, ref, output) ? claims.permitted(topic, spec.deletionPolicy) : "Retain";
+    if (topic !== undefined && policy === "Delete") {
       waiting = await pipelines.destroy(session, topic);
     } else if (topic !== undefined) {
       waiting = await this.#retain(session, topic, waitedMs);
+      if (waiting === undefined && policy === "Release") await claims.release(session, topic);
     } else if (unreadableTopic(session.state, output)) {
       // Or mending the topic's entry would start a pipeline that has no resource.
       waiting = await this.#retire(session, owned(session.state.pipeline(output), ref), waitedMs);

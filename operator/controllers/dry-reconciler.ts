@@ -110,7 +110,9 @@ export class DryReconciler {
     if (decision.action === "refuse") return [{ problem: decision.problem, about: "namespace" }];
 
     const { forbiddenAccess, detectedEvents, problem } = declared;
-    const findings: Finding[] = forbiddenAccess ? [{ problem: forbiddenAccess, about: "spec" }] : [];
+    const findings = [forbiddenAccess, decision.problem].flatMap((it): Finding[] =>
+      it ? [{ problem: it, about: "spec" }] : [],
+    );
     for (const topic of wantedTopics(this.#observed.ledger, ref, declared))
       findings.push(...this.#ensure(topic));
     const detected = problem ?? (detectedEvents && detectedEventsOf(ref, detectedEvents));

@@ -1,3 +1,4 @@
+import type { DeletionPolicy } from "../api/fields.ts";
 import { describeRef, NAMESPACE, type ResourceRef } from "../api/kinds.ts";
 import { DETECTED_EVENTS, type NamespaceSpec } from "../api/namespace.ts";
 import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
@@ -11,6 +12,7 @@ import type { LedgerState } from "../ledger/state.ts";
 import { unreadableNamespace, unreadableWithin } from "../ledger/unreadable.ts";
 import type { TopicRef } from "../plan/definition.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
+import { topicsNamedIn, unknownTopicWarning } from "./decisions/access.ts";
 import { decideNamespace, wantedTopics } from "./decisions/namespace.ts";
 import { detectedEventsWarnings, ensureDetectedEvents } from "./pipelines/detected-events.ts";
 import { recordRefusals, type Attempt } from "./refusals.ts";
@@ -33,7 +35,7 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
   }
 
   async reconcile({ ref, declared, forced, dependOn }: Request<DeclaredNamespace>): Promise<Report> {
-    const { installation, ledger, topics, schemas, access, quotas } = this.#services;
+    const { installation, ledger, topics, claims, schemas, access, quotas } = this.#services;
     dependOn(
       subject.ledger,
       subject.namespace(ref.name),
@@ -59,10 +61,10 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     const detected = declared.detectedEvents && { namespace: ref.name, name: DETECTED_EVENTS };
     const listed = detected ? [...wanted, detected] : wanted;
     const names = new Set(listed.map(({ name }) => name));
-    await this.#retain(
-      session,
-      ownTopics(session.state, ref).filter(({ name }) => !names.has(name)),
-    );
+    const dropped = ownTopics(session.state, ref).filter(({ name }) => !names.has(name));
+    const undisposed = await this.#dispose(session, dropped, "Retain");
+    if (decision.problem !== undefined) dependOn(subject.grantees);
+    await all(wanted.map((topic) => claims.inherit(session, topic)));
     dependOn(...wanted.flatMap((topic) => [subject.topic(topic), subject.claim(topic.kafkaName)]));
     const problems = await all(wanted.map((topic) => topics.ensure(session, topic)));
     const attempts: Attempt[] = wanted.map((topic, index) => ({
@@ -75,11 +77,17 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
         ...detected,
         owner: ref,
         shareWith: declared.detectedEvents.topic.shareWith ?? [],
+        deletionPolicy: declared.detectedEvents.topic.deletionPolicy,
       });
       const problem =
         declared.problem ??
         (await ensureDetectedEvents(this.#services, session, ref, declared.detectedEvents, dependOn));
-      attempts.push({ ...detected, kafkaName: declared.prefix + detected.name, sources: [], problem });
+      attempts.push({
+        ...detected,
+        kafkaName: declared.detectedEvents.topic.kafkaName ?? declared.prefix + detected.name,
+        sources: [],
+        problem,
+      });
     }
     await recordRefusals(session, ref, attempts);
     await access.settle(session, ref.name, forced);
@@ -94,12 +102,19 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
       ...unregistered,
       declared.problem,
       declared.forbiddenAccess,
+      decision.problem,
+      undisposed,
       access.quotaProblemOf(ref.name),
       ...attempts.map(({ problem }) => problem),
     ]);
     const outcome = summarize([...found]) ?? this.#ready(declared, listed.length);
-    const warnings = detected && (await detectedEventsWarnings(this.#services, session, ref, declared.spec));
-    return { outcome, fields: { ...fieldsOf(session.state, declared, listed), warnings } };
+    const { access: granted = [], ignoreWarnings } = declared.spec;
+    dependOn(...topicsNamedIn(ref.name, granted).map(subject.topic));
+    const unknown = unknownTopicWarning(ref.name, granted, session.state);
+    const ofEvents = detected && (await detectedEventsWarnings(this.#services, session, ref, declared.spec));
+    const warnings =
+      unknown && !ignoreWarnings?.includes(unknown.reason) ? [...(ofEvents ?? []), unknown] : ofEvents;
+    return { outcome, fields: { ...fieldsOf(session.state, ref, declared, listed), warnings } };
   }
 
   finalize(request: Request<DeclaredNamespace>): Promise<Problem | undefined> {
@@ -130,21 +145,52 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
       return undefined;
 
     // This alone stops its pipelines and withdraws its ACLs.
-    const destroys = declared?.spec.deletionPolicy === "Delete";
-    await session.commit([putNamespace({ ...entry, state: destroys ? "deleting" : "retained" })]);
+    const policy = declared?.spec.deletionPolicy ?? "Retain";
+    await session.commit([putNamespace({ ...entry, state: policy === "Delete" ? "deleting" : "retained" })]);
     await access.settle(session, ref.name, forced);
-    if (destroys)
-      return unreadableWithin(session.state, ref.name) ?? this.#inUse(entry) ?? this.#destroy(session, entry);
-    await this.#retain(session, ownTopics(session.state, ref));
+    const obstacle =
+      policy === "Delete" ? (unreadableWithin(session.state, ref.name) ?? this.#inUse(entry)) : undefined;
+    if (obstacle !== undefined) return obstacle;
+
+    // The spec may have changed since the ledger last had it. One that cannot be read destroys nothing.
+    const given = new Map(declared?.spec.topics?.map((it) => [it.name, it.deletionPolicy]));
+    const isConcerned = ({ owner, state }: TopicEntry): boolean =>
+      policy === "Delete" || (state === "retained" ? policy === "Release" : owner.kind === "Namespace");
+    const topics = session.state
+      .topicsOf(ref.name)
+      .filter(isConcerned)
+      .map((topic) =>
+        declared === undefined || (topic.owner.kind === "Namespace" && given.has(topic.name))
+          ? { ...topic, deletionPolicy: given.get(topic.name) }
+          : topic,
+      );
+    const problem = await this.#dispose(session, topics, policy);
+    if (problem !== undefined || policy === "Retain") return problem;
+    const isEmpty = session.state.topicsOf(ref.name).length === 0;
+    await session.commit([
+      isEmpty ? remove("namespace", ref.name) : putNamespace({ ...entry, state: "retained" }),
+    ]);
     return undefined;
   }
 
-  async #retain(session: LedgerSession, topics: TopicEntry[]): Promise<void> {
-    const filling = topics
-      .flatMap((topic) => session.state.pipeline(topic) ?? [])
-      .filter(({ state }) => state === "running");
-    await session.commit(filling.map((pipeline) => putPipeline({ ...pipeline, state: "retained" })));
-    await all(topics.map((topic) => this.#services.topics.retain(session, topic)));
+  /** Does to each topic as its own policy says, or else as `fallback` does. */
+  async #dispose(
+    session: LedgerSession,
+    entries: TopicEntry[],
+    fallback: DeletionPolicy,
+  ): Promise<Problem | undefined> {
+    const { topics, claims, pipelines } = this.#services;
+    const disposing = entries.map(async (topic) => {
+      const policy = claims.permitted(topic, topic.deletionPolicy ?? fallback);
+      if (policy === "Delete") return pipelines.destroy(session, topic);
+      const filling = session.state.pipeline(topic);
+      if (filling?.state === "running")
+        await session.commit([putPipeline({ ...filling, state: "retained" })]);
+      await topics.retain(session, topic);
+      if (policy === "Release") await claims.release(session, topic);
+      return undefined;
+    });
+    return summarize(await all(disposing));
   }
 
   #ready({ spec }: DeclaredNamespace, count: number): Outcome {
@@ -168,15 +214,6 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
       IN_USE_POLL_MS,
     );
   }
-
-  async #destroy(session: LedgerSession, { name }: NamespaceEntry): Promise<Problem | undefined> {
-    const { pipelines } = this.#services;
-    const problem = summarize(
-      await all(session.state.topicsOf(name).map((topic) => pipelines.destroy(session, topic))),
-    );
-    if (problem === undefined) await session.commit([remove("namespace", name)]);
-    return problem;
-  }
 }
 
 function ownTopics(ledger: LedgerState, { name }: ResourceRef): TopicEntry[] {
@@ -185,11 +222,21 @@ function ownTopics(ledger: LedgerState, { name }: ResourceRef): TopicEntry[] {
     .filter(({ owner, state }) => owner.kind === "Namespace" && state !== "retained");
 }
 
-function fieldsOf(ledger: LedgerState, { prefix }: DeclaredNamespace, wanted: TopicRef[]): StatusFields {
+function fieldsOf(
+  ledger: LedgerState,
+  ref: ResourceRef,
+  { prefix }: DeclaredNamespace,
+  wanted: TopicRef[],
+): StatusFields {
   const topics = wanted.map((topic) => ledger.topic(topic)).filter((entry) => isLive(ledger, entry));
   const own = topics.filter(({ owner }) => owner.kind === "Namespace");
+  const retained = ledger.topicsOf(ref.name).filter(({ state }) => state === "retained");
+  const retainedTopics = retained
+    .map(({ name, kafkaName }) => ({ name, kafkaName }))
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
   return {
     prefix,
+    retainedTopics: retained.length > 0 ? retainedTopics : undefined,
     topics: own.map((topic) => ({ name: topic.name, ...statusOf(ledger, topic) })),
   };
 }

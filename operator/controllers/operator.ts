@@ -33,6 +33,7 @@ import { Quotas } from "./quotas.ts";
 import { Schemas } from "./schemas/schemas.ts";
 import type { Services } from "./services.ts";
 import { subject, subjectsOf } from "./subjects.ts";
+import { Claims } from "./topics/claims.ts";
 import { Topics } from "./topics/topics.ts";
 
 export interface OperatorSettings {
@@ -105,7 +106,7 @@ export class Operator {
       (signal) => services.workers.run(signal),
       (signal) => services.lagReporter.run(statusIntervalMs, signal),
       (signal) => services.stateTopics.run(statusIntervalMs, signal),
-      (signal) => this.#keepHouse(services.ledger, signal),
+      (signal) => this.#keepHouse(services, signal),
     ]);
   }
 
@@ -156,20 +157,22 @@ export class Operator {
       mayWrite,
     });
     const lostRuns = new LostRuns(cluster, names, signal);
+    const pipelines = new Pipelines({
+      admin,
+      names,
+      workers,
+      topics,
+      schemas,
+      stateTopics,
+      lostRuns,
+      findResource,
+      clock,
+    });
     const ownPrincipals = [principal, workerPrincipal].filter((it) => it !== undefined);
     return {
       ...{ installation, ledger, workers, topics, schemas, stateTopics, quotas, findResource },
-      pipelines: new Pipelines({
-        admin,
-        names,
-        workers,
-        topics,
-        schemas,
-        stateTopics,
-        lostRuns,
-        findResource,
-        clock,
-      }),
+      pipelines,
+      claims: new Claims(admin, installation, pipelines),
       lagReporter: new LagReporter({ cluster, ledger, workers, log, wake }),
       access: new Access({
         cluster,
@@ -191,7 +194,7 @@ export class Operator {
     };
   }
 
-  async #keepHouse(ledger: Ledger, signal: AbortSignal): Promise<void> {
+  async #keepHouse({ ledger, claims }: Services, signal: AbortSignal): Promise<void> {
     const { kube, log } = this.#deps;
     const { installation, resyncIntervalMs } = this.#settings;
     let lacksDefault = this.#settings.defaultNamespace;
@@ -204,6 +207,7 @@ export class Operator {
       lacksDefault = false;
       await sleep(resyncIntervalMs, signal);
       await ledger.verify();
+      await claims.sweep(await ledger.open());
     });
   }
 }

@@ -9,6 +9,7 @@ import type { LagReporter } from "./progress/lag-reporter.ts";
 import type { WorkerGroup } from "./progress/worker-group.ts";
 import type { Quotas } from "./quotas.ts";
 import type { Schemas } from "./schemas/schemas.ts";
+import type { Claims } from "./topics/claims.ts";
 import type { Topics } from "./topics/topics.ts";
 
 /** What the controllers share for one term of leadership. */
@@ -16,6 +17,7 @@ export interface Services {
   installation: Installation;
   ledger: Ledger;
   topics: Topics;
+  claims: Claims;
   schemas: Schemas;
   stateTopics: StateTopics;
   pipelines: Pipelines;

@@ -13,7 +13,7 @@ export const subject = {
   pipeline: (ref: TopicRef): string => `pipeline ${topicKey(ref)}`,
   /** Who holds a Kafka name. */
   claim: (kafkaName: string): string => `claim ${collisionKey(kafkaName)}`,
-  /** Whether a Namespace has any derived topic. */
+  /** Whether a Namespace has any derived topic, and which topics it retains. */
   derivedTopics: (namespace: string): string => `derived ${namespace}`,
   /** What workers report of a pipeline. */
   progress: (pipeline: string): string => `progress ${pipeline}`,
@@ -23,6 +23,8 @@ export const subject = {
   quota: (kubernetesNamespace: string): string => `quota ${kubernetesNamespace}`,
   /** What the schema registry has said of one of its subjects. */
   schema: (name: string): string => `schema ${name}`,
+  /** Which Namespace has which groups and transactional ids. */
+  grantees: "grantees",
   /** Whether there are workers at all. */
   workers: "workers",
 };
@@ -43,15 +45,18 @@ function roomMadeBy(change: Change, before: LedgerState): string[] {
 function entrySubjectsOf(change: Change, before: LedgerState): string[] {
   switch (change.table) {
     case "namespace":
-      return [subject.namespace(change.key)];
+      return [subject.namespace(change.key), subject.grantees];
+    case "release":
+      return [subject.claim(change.key)];
     case "topic": {
       const previous = before.table("topic").get(change.key);
       const versions = [previous, change.value].filter((it) => !!it);
       const isNew = previous === undefined && change.value?.role === "derived";
+      const isRetained = versions.some(({ state }) => state === "retained");
       return versions.flatMap((it) => [
         subject.topic(it),
         subject.claim(it.kafkaName),
-        ...(isNew ? [subject.derivedTopics(it.namespace)] : []),
+        ...(isNew || isRetained ? [subject.derivedTopics(it.namespace)] : []),
       ]);
     }
     case "pipeline":

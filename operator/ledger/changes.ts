@@ -30,6 +30,7 @@ function put<Name extends Table>(table: Name, key: string, value: Entries[Name])
 export const putNamespace = (value: NamespaceEntry): Change => put("namespace", value.name, value);
 export const putTopic = (value: TopicEntry): Change => put("topic", topicKey(value), value);
 export const putPipeline = (value: PipelineEntry): Change => put("pipeline", topicKey(value), value);
+export const putRelease = (kafkaName: string, id: string): Change => put("release", kafkaName, { id });
 export const remove = (table: Table, key: string): Change => ({ table, key, value: null });
 
 export function encodeChange<Name extends Table>(

@@ -5,6 +5,7 @@ import { fingerprint } from "../plan/fingerprint.ts";
 import { refusedTopic, schemaIds } from "../protocol/catalog.ts";
 import { vertex } from "../protocol/stages.ts";
 import { retention, stepTopics, topicLimits } from "../protocol/topics.ts";
+import { policy } from "../api/fields.ts";
 import { topicFormats } from "../api/formats.ts";
 import { resourceRef } from "../api/kinds.ts";
 import { access } from "../api/namespace.ts";
@@ -54,6 +55,10 @@ const topicEntry = topicRef.extend({
   /** The schema that its resource gives for its values. */
   schema: z.string().optional(),
   registered: z.object({ value: registration.optional(), key: registration.optional() }).optional(),
+  /** Its own, which acts when its resource no longer declares it. */
+  deletionPolicy: policy.optional(),
+  /** It was adopted under a grant that allows no erasing. */
+  isGuarded: z.literal(true).optional(),
   /** Why workers must not write to it with the configs that it has in Kafka. */
   unwritable: z.string().optional(),
   /** How often a rebuild has emptied the topic. */
@@ -109,6 +114,9 @@ const refusalEntry = z.object({
   topics: z.array(refusedTopic.extend({ sources: z.array(topicRef) })),
 });
 
+/** A topic that was given up under a Namespace's standard prefix, where no other may otherwise adopt. By its Kafka name. */
+const releaseEntry = z.object({ id: z.string() });
+
 export type Registration = z.infer<typeof registration>;
 export type Run = z.infer<typeof run>;
 export type NamespaceEntry = z.infer<typeof namespaceEntry>;
@@ -123,6 +131,7 @@ export interface Entries {
   pipeline: PipelineEntry;
   acl: AclEntry;
   refusal: RefusalEntry;
+  release: z.infer<typeof releaseEntry>;
 }
 
 export type Table = keyof Entries;
@@ -133,6 +142,7 @@ export const FORMATS: { [Name in Table]: Format<Entries[Name]> } = {
   pipeline: new Format("ledger", VERSION, pipelineEntry),
   acl: new Format("ledger", VERSION, aclEntry),
   refusal: new Format("ledger", VERSION, refusalEntry),
+  release: new Format("ledger", VERSION, releaseEntry),
 };
 
 /**

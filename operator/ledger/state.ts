@@ -17,6 +17,7 @@ export class LedgerState {
     pipeline: new Map(),
     acl: new Map(),
     refusal: new Map(),
+    release: new Map(),
   };
   readonly #unreadable = new Map<string, string>();
   readonly #holders = new Map<string, TopicEntry>();

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { DNS_LABEL, TOPIC_CHARACTERS } from "../../operator/api/fields.ts";
 import { quotaSettings } from "../../operator/api/quotas.ts";
+import { RIGHTS } from "../../operator/catalog/installation.ts";
 import { SASL_MECHANISMS } from "../../operator/kafka/settings.ts";
 import { LOG_LEVELS } from "../../operator/runtime/log.ts";
 
@@ -61,7 +62,13 @@ const values = object({
   installation: label,
   topicPrefix: text.regex(TOPIC_CHARACTERS),
   defaultNamespace: flag,
-  foreignTopics: z.array(object({ prefix: text, kubernetesNamespaces: z.array(label.or(z.literal("*"))) })),
+  foreignTopics: z.array(
+    object({
+      prefix: text,
+      kubernetesNamespaces: z.array(label.or(z.literal("*"))),
+      allow: z.array(z.enum(RIGHTS)).optional(),
+    }),
+  ),
   quotas: quotaSettings.optional(),
   allowWildcardPrincipal: flag.optional(),
   logLevel: z.enum(LOG_LEVELS),

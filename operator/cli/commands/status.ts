@@ -13,6 +13,8 @@ interface Row extends ResourceRef, Health {
   deadLetters: number | null;
   lostRecords: number | null;
   warnings: { reason: string; message: string }[];
+  /** By Kafka name. */
+  retainedTopics?: string[];
 }
 
 export async function status(names: string[], options: StatusOptions): Promise<void> {
@@ -61,6 +63,7 @@ export async function status(names: string[], options: StatusOptions): Promise<v
     [
       ...(row.ready !== "True" || row.lostRecords ? [row.message] : []),
       ...row.warnings.map(({ reason, message }) => `Warning ${reason}: ${message}`),
+      ...(row.retainedTopics ? [`It retains ${row.retainedTopics.join(", ")}.`] : []),
     ].map((note) => `${describeRef(row)}: ${oneLine(note)}`),
   );
   return print([
@@ -82,5 +85,6 @@ function rowOf(resource: Resource): Row {
     deadLetters,
     lostRecords,
     warnings,
+    retainedTopics: resource.status?.retainedTopics?.map(({ kafkaName }) => kafkaName),
   };
 }

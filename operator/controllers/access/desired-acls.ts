@@ -6,6 +6,7 @@ import { isLive } from "../../catalog/resolver.ts";
 import { describeAcl } from "../../kafka/admin/acls.ts";
 import type { AclEntry, TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
+import { describeTopic } from "../../plan/definition.ts";
 import type { InternalNames } from "../../protocol/internal-names.ts";
 
 export interface AclPolicy {
@@ -23,6 +24,9 @@ type Target = Pick<AclEntry, "resource" | "name" | "prefixed">;
 /** Prefixes can nest, so a topic's ACL is always literal. */
 const onTopic = (name: string): Target => ({ resource: "Topic", name, prefixed: false });
 const onPrefix = (resource: Target["resource"], name: string): Target => ({ resource, name, prefixed: true });
+
+const onName = (resource: Target["resource"], name: string): Target =>
+  name.endsWith("*") ? onPrefix(resource, name.slice(0, -1)) : { resource, name, prefixed: false };
 
 /** A writer reads the topic's configs, to learn what Kafka would refuse. */
 const WRITER_RIGHTS: AclEntry["operation"][] = ["Write", "DescribeConfigs"];
@@ -54,9 +58,12 @@ export function desiredAcls(
       access: access.filter(({ principal }) => mayGrant({ allowWildcardPrincipal }, principal)),
     }));
   for (const { name, access } of tenants) {
-    for (const { principal } of access) {
-      allow(principal, "Read", onPrefix("Group", `${topicPrefix}${name}.`), name);
-      allow(principal, "Write", onPrefix("TransactionalId", `${topicPrefix}${name}.`), name);
+    for (const { principal, role, groups, transactionalIds } of access) {
+      const own = [`${topicPrefix}${name}.*`];
+      for (const group of groups ?? (role === "Write" ? [] : own))
+        allow(principal, "Read", onName("Group", group), name);
+      for (const id of transactionalIds ?? own)
+        allow(principal, "Write", onName("TransactionalId", id), name);
     }
   }
 
@@ -67,11 +74,14 @@ export function desiredAcls(
     for (const { name, access } of tenants.filter(
       ({ name }) => name === topic.namespace || admits(topic.shareWith, name),
     )) {
-      for (const { principal, role } of access) {
-        allow(principal, "Read", target, name, topic.namespace);
-        allow(principal, "DescribeConfigs", target, name, topic.namespace);
-        if (role === "ReadWrite" && name === topic.namespace && !isWrittenByWorkers(topic))
-          allow(principal, "Write", target, name);
+      const isHome = name === topic.namespace;
+      for (const { principal, role, topics } of access) {
+        if (topics && !topics.includes(describeTopic(topic)) && !(isHome && topics.includes(topic.name)))
+          continue;
+        const writes = role !== "Read" && isHome && !isWrittenByWorkers(topic);
+        if (role !== "Write") allow(principal, "Read", target, name, topic.namespace);
+        if (role !== "Write" || writes) allow(principal, "DescribeConfigs", target, name, topic.namespace);
+        if (writes) allow(principal, "Write", target, name);
       }
     }
     if (workerPrincipal && isWrittenByWorkers(topic))

@@ -3,12 +3,13 @@ import { describeRef, sameRef } from "../../api/kinds.ts";
 import { MAX_TOPIC_NAME_LENGTH } from "../../api/limits.ts";
 import { Problem } from "../../api/reasons.ts";
 import { whyUnwritable, type DeclaredTopic } from "../../catalog/declared-topic.ts";
-import { mayReach, type Installation } from "../../catalog/installation.ts";
+import { mayReach, type Installation, type Right } from "../../catalog/installation.ts";
 import type { TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import { unreadableHolderOf, unreadableTopic } from "../../ledger/unreadable.ts";
 import { describeTopic, topicKey } from "../../plan/definition.ts";
 import { isInternalTopic } from "../../protocol/internal-names.ts";
+import { hasOwnName, lacksGrant, mayErase, mayNotErase, namedAfter } from "./grants.ts";
 
 interface Claim {
   topic: DeclaredTopic;
@@ -49,7 +50,10 @@ const nameIsHeld: Check = ({ topic, ledger }) => {
     );
   }
   const clash = holder.kafkaName === topic.kafkaName ? "is" : `collides in Kafka with ${holder.kafkaName},`;
-  return new Problem("TopicConflict", `${topic.kafkaName} ${clash} the topic ${whose}; choose another name.`);
+  return new Problem(
+    "TopicConflict",
+    `${topic.kafkaName} ${clash} the topic ${whose}; choose another name or a kafkaName, or have that give it up with deletionPolicy: Release.`,
+  );
 };
 
 const declaredByAnother: Check = ({ topic, ledger }) => {
@@ -63,20 +67,48 @@ const declaredByAnother: Check = ({ topic, ledger }) => {
 };
 
 const reachesForeignTopic: Check = ({ topic, ledger, installation }) => {
-  const { kubernetesNamespace } = topic.owner;
-  const recorded = ledger.topic(topic);
+  const [{ kafkaName, owner }, recorded] = [topic, ledger.topic(topic)];
+  const lacking = (field: string, right: Right): Problem | undefined =>
+    mayReach(installation, owner.kubernetesNamespace, kafkaName, right)
+      ? undefined
+      : lacksGrant(field, kafkaName, owner.kubernetesNamespace, right);
+  if (topic.role === "external") return lacking("external", "Read");
+  if (topic.isNamed && !hasOwnName(topic, installation)) return lacking("kafkaName", "Adopt");
   // A topic that this Namespace has made or kept is not foreign to it.
-  const adoptsForeign = topic.adopt && (recorded === undefined || recorded.role === "external");
+  return topic.adopt && (recorded === undefined || recorded.role === "external")
+    ? lacking("adopt", "Adopt")
+    : undefined;
+};
+
+const reachesAnotherPrefix: Check = ({ topic, ledger, installation }) => {
+  const isOffered = topic.adopt && ledger.table("release").has(topic.kafkaName);
+  return isOffered ? undefined : refusalOfPrefix({ topic, ledger, installation });
+};
+
+/** A name under another Namespace's standard prefix is only for a topic that was handed over. */
+export const refusalOfPrefix: Check = ({ topic, ledger, installation }) => {
+  const { kafkaName, namespace, isNamed } = topic;
+  const other = isNamed ? namedAfter(kafkaName, "_", installation, ledger) : undefined;
+  if (other === undefined || other === namespace || ledger.topic(topic)?.kafkaName === kafkaName)
+    return undefined;
+  return new Problem(
+    "NotAllowed",
+    `${kafkaName} has the prefix of the Namespace ${other}; choose another name, or adopt it once that Namespace has given it up with deletionPolicy: Release.`,
+  );
+};
+
+const wouldErase: Check = ({ topic, ledger, installation }) => {
+  const recorded = ledger.topic(topic);
+  const isAdopting = topic.adopt && (recorded === undefined || recorded.role === "external");
   if (
-    !(topic.role === "external" || adoptsForeign) ||
-    mayReach(installation, kubernetesNamespace, topic.kafkaName)
+    topic.role === "external" ||
+    mayErase({ ...topic, isGuarded: isAdopting || recorded?.isGuarded }, installation)
   )
     return undefined;
-  return foreignTopicRefusal(
-    topic.role === "external" ? "external" : "adopt",
-    topic.kafkaName,
-    kubernetesNamespace,
-  );
+  if (topic.fate === "Delete")
+    return mayNotErase("deletionPolicy: Delete", topic, "give it Retain or Release");
+  const isTaken = topic.role === "derived" && topic.adopt && recorded?.role !== "derived";
+  return isTaken ? mayNotErase("Adopting it as a derived topic", topic, "choose a new name") : undefined;
 };
 
 const retainedFromAnother: Check = ({ topic, ledger }) => {
@@ -101,7 +133,9 @@ const checks = [
   nameIsHeld,
   declaredByAnother,
   reachesForeignTopic,
+  reachesAnotherPrefix,
   retainedFromAnother,
+  wouldErase,
   configBreaksTransactions,
 ];
 
@@ -113,13 +147,5 @@ export function refusalOfClaim(claim: Claim): Problem | undefined {
 function isOwner({ owner }: DeclaredTopic, recorded: TopicEntry): boolean {
   return (
     sameRef(owner, recorded.owner) || (owner.kind === "Namespace" && recorded.owner.kind === "Namespace")
-  );
-}
-
-export function foreignTopicRefusal(field: string, target: string, kubernetesNamespace: string): Problem {
-  return new Problem(
-    "NotAllowed",
-    `${field} can reach other people's topics, and the Kubernetes namespace ${kubernetesNamespace} may not use it on ` +
-      `"${target}"; remove it, or have the operator's setting foreignTopics allow it.`,
   );
 }

@@ -70,7 +70,8 @@ export function decideDerivation(
   const planned = kindGivenBy(pipeline.definition);
   const topic: DeclaredTopic = {
     ...output,
-    kafkaName: namespace.prefix + output.name,
+    kafkaName: spec.topic.kafkaName ?? namespace.prefix + output.name,
+    fate: spec.deletionPolicy,
     owner,
     role: "derived",
     planned: planned === "stream" ? undefined : planned,

@@ -9,10 +9,18 @@ import { admitsResource } from "../../catalog/resolver.ts";
 import { putNamespace, type Change } from "../../ledger/changes.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import { unreadableNamespace } from "../../ledger/unreadable.ts";
-import { foreignTopicRefusal } from "./claim-checks.ts";
+import { admittedAccess } from "./access.ts";
 import { refuse, type Observed, type Refusal } from "./decision.ts";
+import { lacksGrant } from "./grants.ts";
 
-export type NamespaceDecision = Refusal | { action: "claim"; changes: Change[] };
+export type NamespaceDecision =
+  | Refusal
+  | {
+      action: "claim";
+      changes: Change[];
+      /** It holds up nothing but that part of `access`. */
+      problem: Problem | undefined;
+    };
 
 export function decideNamespace(
   { name, kubernetesNamespace }: ResourceRef,
@@ -34,19 +42,25 @@ export function decideNamespace(
   }
   // The default Namespace's prefix is the start of every other's.
   const isStandard = prefix === standardPrefix(installation, name) && name !== DEFAULT_NAMESPACE;
-  if (!isStandard && !mayReach(installation, kubernetesNamespace, prefix)) {
+  if (!isStandard && !mayReach(installation, kubernetesNamespace, prefix, "Adopt")) {
     const field = name === DEFAULT_NAMESPACE ? "The name default" : "spec.prefix";
     const lost = entry && isHome ? [putNamespace({ ...entry, state: "retained" })] : [];
-    return refuse(foreignTopicRefusal(field, prefix, kubernetesNamespace), ...lost);
+    return refuse(lacksGrant(field, prefix, kubernetesNamespace, "Adopt"), ...lost);
   }
   const isNew = entry === undefined || entry.state === "retained";
   const overQuota = isNew
     ? quotas.refusalOf(ledger, { kubernetesNamespace, key: name, namespaces: 1 })
     : undefined;
   if (overQuota !== undefined) return refuse(overQuota);
-  const { allowFrom = [], access = [] } = spec;
+  const { allowFrom = [] } = spec;
+  const { access, problem } = admittedAccess(
+    { name, kubernetesNamespace },
+    spec.access ?? [],
+    installation,
+    ledger,
+  );
   const claim = putNamespace({ name, prefix, kubernetesNamespace, allowFrom, access, state: "active" });
-  return { action: "claim", changes: [claim] };
+  return { action: "claim", changes: [claim], problem };
 }
 
 /** All but `detected_events`, which is derived. */

@@ -2,14 +2,15 @@
 import { sameRef } from "../../api/kinds.ts";
 import { Problem } from "../../api/reasons.ts";
 import type { DeclaredTopic } from "../../catalog/declared-topic.ts";
-import { mayReach } from "../../catalog/installation.ts";
+import { mayReach, type Right } from "../../catalog/installation.ts";
 import { putTopic, remove, type Change } from "../../ledger/changes.ts";
 import type { TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import { topicKey } from "../../plan/definition.ts";
 import type { Demand } from "../quotas.ts";
-import { foreignTopicRefusal, refusalOfClaim } from "./claim-checks.ts";
+import { refusalOfClaim, refusalOfPrefix } from "./claim-checks.ts";
 import { refuse, type Observed, type Refusal } from "./decision.ts";
+import { lacksGrant } from "./grants.ts";
 
 /** Nothing announces the creation of someone else's topic. */
 const EXTERNAL_POLL_MS = 3000;
@@ -56,6 +57,10 @@ function decideByName(
     const message = `The external topic ${kafkaName} is not in Kafka; create it, or correct the name.`;
     return refuse(new Problem("SourceNotFound", message, EXTERNAL_POLL_MS), ...withdrawalOf(topic, ledger));
   }
+  // An offer is for the very topic that was released, and not for its name.
+  const isOffered = existing !== undefined && ledger.table("release").get(kafkaName)?.id === existing.id;
+  const reaching = isOffered ? undefined : refusalOfPrefix({ topic, ledger, installation });
+  if (reaching !== undefined) return refuse(reaching);
   if (existing === undefined) {
     const configNames = Object.keys(topic.config).sort();
     return {
@@ -66,11 +71,18 @@ function decideByName(
 
   const recorded = found?.role === "external" ? undefined : found;
   const isOurs = recorded !== undefined && (recorded.id === undefined || recorded.id === existing.id);
-  if (isOurs || (adopt && mayReach(installation, owner.kubernetesNamespace, kafkaName)))
-    return { action: "take", entry: entryFor(topic, recorded, existing) };
+  if (isOurs) return { action: "take", entry: entryFor(topic, recorded, existing) };
+  const may = (right: Right): boolean => mayReach(installation, owner.kubernetesNamespace, kafkaName, right);
+  if (adopt && may("Adopt") && (may("Delete") || topic.role !== "derived"))
+    return {
+      action: "take",
+      entry: { ...entryFor(topic, recorded, existing), isGuarded: !may("Delete") || undefined },
+    };
   if (recorded === undefined) return refuse(topicExists(kafkaName));
   return refuse(
-    adopt ? foreignTopicRefusal("adopt", kafkaName, owner.kubernetesNamespace) : topicRecreated(kafkaName),
+    adopt
+      ? lacksGrant("adopt", kafkaName, owner.kubernetesNamespace, may("Adopt") ? "Delete" : "Adopt")
+      : topicRecreated(kafkaName),
     putTopic({ ...recorded, owner, state: "recreated" }),
   );
 }
@@ -130,11 +142,12 @@ function entryFor(
   recorded: TopicEntry | undefined,
   existing?: ExistingTopic,
 ): TopicEntry {
-  const { namespace, name, kafkaName, owner, role, shareWith, table, planned, formats } = topic;
+  const { namespace, name, kafkaName, owner, role, shareWith, table, planned, formats, deletionPolicy } =
+    topic;
   const same = existing !== undefined && (recorded?.id ?? existing.id) === existing.id ? recorded : undefined;
   return {
     ...same,
-    ...{ namespace, name, kafkaName, owner, role, shareWith, table, planned, formats },
+    ...{ namespace, name, kafkaName, owner, role, shareWith, table, planned, formats, deletionPolicy },
     schema: topic.encoding.schema,
     state: existing ? "active" : "claimed",
     id: existing?.id,

@@ -3,6 +3,7 @@ import { isLive } from "../../catalog/resolver.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
 import { tombstonesUndecided } from "../../plan/declare-pipeline.ts";
 import { decideDerivation, type Admission, type Derivation } from "../decisions/derivation.ts";
+import { mayErase, mayNotErase } from "../decisions/grants.ts";
 import type { Services } from "../services.ts";
 import { subject } from "../subjects.ts";
 
@@ -30,7 +31,7 @@ export async function derive(
 }
 
 async function fill(
-  { topics, pipelines, schemas }: Services,
+  { installation, topics, pipelines, schemas }: Services,
   session: LedgerSession,
   { owner, generation, spec, pipeline }: Derivation,
   { topic, sources, staysOld }: Admission,
@@ -46,6 +47,9 @@ async function fill(
   const output = state.topic(topic);
   if (unregistered !== undefined || !isLive(state, output)) return unregistered ?? problem;
 
+  const stored = state.pipeline(output);
+  if (stored && spec.rebuild > stored.run.rebuild && !mayErase(output, installation))
+    return mayNotErase("A rebuild", output, `set spec.rebuild back to ${stored.run.rebuild}`);
   const { definition, graph } = pipeline;
   const wanted = { owner, generation, definition, graph, spec, sources, output };
   const undecided = tombstonesUndecided(pipeline, output.limits?.compacted ?? false);

@@ -1,27 +1,24 @@
-import { randomBytes } from "node:crypto";
-import type { DerivedSpec } from "../../api/derived.ts";
 import { Problem } from "../../api/reasons.ts";
-import { resolvePipeline, type LiveTopic } from "../../catalog/resolver.ts";
+import { resolvePipeline } from "../../catalog/resolver.ts";
 import { deleteGroup } from "../../kafka/admin/group-admin.ts";
 import type { TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import { putPipeline, putTopic, remove } from "../../ledger/changes.ts";
 import { LOST_RUN, type PipelineEntry, type Run, type TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
 import { describeTopic, topicKey } from "../../plan/definition.ts";
-import { isTable, type Graph } from "../../plan/graph.ts";
+import { isTable } from "../../plan/graph.ts";
 import { checkpointRecord, currentRunRecord } from "../../protocol/checkpoint.ts";
 import { crashesRecord } from "../../protocol/crashes.ts";
-import { requirementsOf } from "../../protocol/features.ts";
 import type { InternalNames } from "../../protocol/internal-names.ts";
 import type { RecordContent } from "../../runtime/record.ts";
 import type { Clock } from "../../runtime/time.ts";
 import type { WorkerGroup } from "../progress/worker-group.ts";
-import { cycleThrough } from "../refusals.ts";
 import type { Schemas } from "../schemas/schemas.ts";
 import type { Topics } from "../topics/topics.ts";
 import { policyToRestore, truncate } from "../topics/truncate.ts";
 import { conflictWithState } from "./edits.ts";
 import type { LostRuns } from "./lost-runs.ts";
+import { cycleIn, entryFor, newRunId, pin, type Wanted } from "./runs.ts";
 import { rebuildWouldLoseRecords, startIsAhead, startOffsets } from "./start-offsets.ts";
 import type { StateTopics } from "./state-topics.ts";
 import { sourcesUnsettled, type FindResource } from "./upstream.ts";
@@ -39,14 +36,6 @@ export interface PipelinesDeps {
   lostRuns: LostRuns;
   findResource: FindResource;
   clock: Clock;
-}
-
-/** A pipeline as its resource now asks for it, with its topics in place. */
-export interface Wanted extends Pick<PipelineEntry, "owner" | "generation" | "definition"> {
-  spec: DerivedSpec;
-  graph: Graph;
-  sources: LiveTopic[];
-  output: LiveTopic;
 }
 
 /** Starts, edits, rebuilds and destroys pipelines. Each step is in the ledger first, so a new leader resumes it. */
@@ -90,22 +79,31 @@ export class Pipelines {
 
   /** Deletes a topic and, if it is derived, its pipeline's offsets and state. */
   async destroy(session: LedgerSession, topic: TopicEntry): Promise<Problem | undefined> {
-    const { admin, names, workers, topics, clock } = this.#deps;
+    const { admin, names, workers, topics } = this.#deps;
     const stored = session.state.pipeline(topic);
     if (stored !== undefined) {
       const deleting: PipelineEntry = { ...stored, state: "deleting" };
       await session.commit([putPipeline(deleting), putTopic({ ...topic, state: "deleting" })]);
       const waiting = await workers.awaitStop(resolvePipeline(session.state, deleting));
       if (waiting !== undefined) return waiting;
-      for (const run of [stored.run, stored.next ?? {}]) await this.#deps.stateTopics.delete(run);
+      const erasures = await this.forget(stored);
       await deleteGroup(admin.cluster, names.exportGroup(stored.kafkaName));
-      const erasures = [
-        currentRunRecord(stored.kafkaName, null, clock()),
-        ...(await this.#erasuresOf(stored)),
-      ];
       await session.commit([remove("pipeline", topicKey(stored))], erasures);
     }
     return this.#deps.schemas.release(session.state, topic) ?? topics.destroy(session, topic);
+  }
+
+  /**
+   * Deletes a stopped pipeline's state, and gives what erases its checkpoints. Its export group stays, which tells the
+   * next resource to adopt the topic that it holds a run's results.
+   */
+  async forget(stored: PipelineEntry | undefined): Promise<RecordContent[]> {
+    if (stored === undefined) return [];
+    for (const run of [stored.run, stored.next ?? {}]) await this.#deps.stateTopics.delete(run);
+    return [
+      currentRunRecord(stored.kafkaName, null, this.#deps.clock()),
+      ...(await this.#erasuresOf(stored)),
+    ];
   }
 
   async #firstRun(session: LedgerSession, wanted: Wanted): Promise<Problem | undefined> {
@@ -271,39 +269,4 @@ export class Pipelines {
       .map((task) => checkpointRecord({ id, run: run.id }, task, null, now));
     return table.crashesOf(id) === undefined ? erasures : [...erasures, crashesRecord(id, null, now)];
   }
-}
-
-const newRunId = (): string => randomBytes(9).toString("base64url");
-
-function pin({ namespace, name, id, epoch }: LiveTopic, startOffsets: number[]): Run["sources"][number] {
-  return { namespace, name, id, epoch, startOffsets };
-}
-
-/** Two edits can each pass this alone, so no await may come between it and the commit of the sources. */
-function cycleIn({ state }: LedgerSession, { output, sources }: Wanted): Problem | undefined {
-  return sources.map((source) => cycleThrough(state, output, source)).find((it) => it !== undefined);
-}
-
-function entryFor(
-  { owner, generation, definition, spec, output }: Wanted,
-  run: PipelineEntry["run"],
-): PipelineEntry {
-  const { namespace, name, kafkaName } = output;
-  const schemaIds = definition.formats?.encoding && {
-    value: output.registered?.value?.id,
-    key: output.registered?.key?.id,
-  };
-  const requires = requirementsOf(definition, run.stages);
-  return {
-    namespace,
-    name,
-    kafkaName,
-    owner,
-    generation,
-    state: spec.suspend ? "suspended" : "running",
-    definition,
-    run,
-    schemaIds,
-    requires: requires.length > 0 ? requires : undefined,
-  };
 }

@@ -7,6 +7,7 @@ import type { Configs, TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import type { TopicMetadata } from "../../kafka/cluster.ts";
 import { KafkaError } from "../../kafka/errors.ts";
 import type { TopicEntry } from "../../ledger/entries.ts";
+import { mayNotErase } from "../decisions/grants.ts";
 import { refusedByKafka } from "../explain.ts";
 import { planReplicas } from "./replicas.ts";
 import { LIMIT_CONFIGS, limitsOf, RETENTION_CONFIGS, retentionOf } from "../../protocol/topics.ts";
@@ -19,6 +20,7 @@ export interface Drift {
   config: TopicConfig;
   observed: TopicMetadata;
   entry: TopicEntry;
+  mayErase: boolean;
 }
 
 /** What a step has made true of the topic, and what stopped it, if anything. */
@@ -53,7 +55,20 @@ function configChanges(
   return Object.fromEntries<string | null>([...drifted, ...dropped.map((name) => [name, null] as const)]);
 }
 
-async function repairConfigs({ admin, topic, config, entry }: Drift): Promise<Repair> {
+/** The less these are, the sooner Kafka removes a record. */
+const KEEPING = /^((local\.|delete\.)?retention\.(ms|bytes)|(min|max)\.compaction\.lag\.ms)$/;
+/** Any change of these may remove records. */
+const CLEANING = /^(cleanup\.policy|remote\.storage\.enable|remote\.log\.delete\.on\.disable)$/;
+
+/** Null goes back to the broker's default, which may be anything. */
+function erases(name: string, now: string | undefined, wanted: string | null): boolean {
+  if (!KEEPING.test(name) && !CLEANING.test(name)) return false;
+  if (wanted === null || now === undefined) return true;
+  const [before = 0, after = 0] = [now, wanted].map((it) => (Number(it) < 0 ? Infinity : Number(it)));
+  return !sameConfigValue(wanted, now) && (CLEANING.test(name) || !(after >= before));
+}
+
+async function repairConfigs({ admin, topic, config, entry, mayErase }: Drift): Promise<Repair> {
   const name = topic.kafkaName;
   const configNames = Object.keys(config).sort();
   const query = {
@@ -76,6 +91,13 @@ async function repairConfigs({ admin, topic, config, entry }: Drift): Promise<Re
     retention: retentionOf(configs.effective),
     unwritable: whyUnwritable(topic, configs.effective),
   };
+  const erasing = mayErase
+    ? undefined
+    : Object.keys(changes).find((it) => erases(it, configs.effective[it], changes[it] ?? null));
+  if (erasing !== undefined) {
+    const remedy = `set it to ${configs.effective[erasing] ?? ""}`;
+    return { ...found, problem: mayNotErase(`That change of ${erasing}`, entry, remedy) };
+  }
   if (Object.keys(changes).length === 0) {
     const problem =
       found.unwritable === undefined ? undefined : new Problem("InvalidConfig", found.unwritable);

@@ -13,6 +13,7 @@ import { topicKey } from "../../plan/definition.ts";
 import { limitsOf, retentionOf } from "../../protocol/topics.ts";
 import { sameJson } from "../../runtime/json.ts";
 import type { Observed } from "../decisions/decision.ts";
+import { mayErase } from "../decisions/grants.ts";
 import {
   decideTopic,
   demandOf,
@@ -75,9 +76,17 @@ export class Topics {
     }
     const { action, entry } = decision;
     if (observed === undefined) return this.#create(session, topic, entry, prepared.request);
-    await session.commit([putTopic(action === "follow" ? { ...entry, ...cleanup } : entry)]);
+    const taken = action === "take" ? [remove("release", name)] : [];
+    await session.commit([putTopic(action === "follow" ? { ...entry, ...cleanup } : entry), ...taken]);
     return action === "take"
-      ? this.#repair(session, { admin: this.#admin, topic, config, observed, entry })
+      ? this.#repair(session, {
+          admin: this.#admin,
+          topic,
+          config,
+          observed,
+          entry,
+          mayErase: mayErase(entry, this.#installation),
+        })
       : undefined;
   }
 
@@ -108,15 +117,16 @@ export class Topics {
     return this.#quotas.discountDeleted(state, demand, exists);
   }
 
-  /** Applies `shareWith` alone. Whatever else is wrong with a spec, withdrawing access must not wait for it. */
+  /** Applies `shareWith` and `deletionPolicy` alone. Whatever else is wrong with a spec, withdrawing either must not wait for it. */
   async share(
     session: LedgerSession,
-    topic: Pick<DeclaredTopic, "namespace" | "name" | "owner" | "shareWith">,
+    topic: Pick<DeclaredTopic, "namespace" | "name" | "owner" | "shareWith" | "deletionPolicy">,
   ): Promise<void> {
     const recorded = session.state.topic(topic);
-    if (!recorded || !sameRef(recorded.owner, topic.owner) || sameJson(recorded.shareWith, topic.shareWith))
-      return;
-    await session.commit([putTopic({ ...recorded, shareWith: topic.shareWith })]);
+    if (!recorded || !sameRef(recorded.owner, topic.owner)) return;
+    const { shareWith, deletionPolicy } = topic;
+    if (sameJson(recorded.shareWith, shareWith) && recorded.deletionPolicy === deletionPolicy) return;
+    await session.commit([putTopic({ ...recorded, shareWith, deletionPolicy })]);
   }
 
   /** Stops managing the topic, and leaves it in Kafka. */
