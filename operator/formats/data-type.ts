@@ -1,9 +1,9 @@
 /** Avro's types. Kafka Connect's are among them. */
 import { JsonScanner } from "../sql/json/scanner.ts";
 import { damaged, type Decoding } from "./decoding.ts";
-import { bytesIn, decimalIn, kindOf, membersIn } from "./encoding.ts";
+import { bytesIn, decimalIn, kindOf, membersIn, Misfit } from "./encoding.ts";
 import { decimalJson, twosComplement, type OverBytes, type OverInteger } from "./logical-types.ts";
-import { ANY_SHAPE, NO_MEMBERS, type Shape } from "./schema.ts";
+import type { Shape } from "./schema.ts";
 
 export interface RecordType {
   kind: "record";
@@ -14,7 +14,8 @@ export interface RecordType {
 
 export type DataType =
   | { kind: "null" | "boolean" | "float" | "double" }
-  | { kind: "int" | "long"; logical?: OverInteger }
+  /** Only Kafka Connect has integers of fewer than 32 `bits`. */
+  | { kind: "int" | "long"; logical?: OverInteger; bits?: number }
   /** One with a `size` is Avro's `fixed`. */
   | { kind: "bytes"; size?: number; logical?: OverBytes }
   | { kind: "string"; isJson?: boolean }
@@ -23,24 +24,18 @@ export type DataType =
   | { kind: "union"; branches: DataType[] }
   | RecordType;
 
-export function shapeOf(type: DataType): Shape {
-  if (type.kind === "record" && !type.isDecimal)
-    return () => new Map(type.fields.map(({ name, type }) => [name, shapeOf(type)]));
-  if (type.kind === "map" || (type.kind === "string" && type.isJson)) return ANY_SHAPE;
-  return type.kind === "union" ? eitherShape(type.branches.map(shapeOf)) : NO_MEMBERS;
-}
+export const shapeOf = (type: DataType): Shape => shapeOfAny([type]);
 
-export function eitherShape(shapes: Shape[]): Shape {
-  return () => {
-    const each = shapes.map((shape) => shape());
-    if (each.includes(undefined)) return undefined;
-    const byName = Map.groupBy(
-      each.flatMap((members) => [...(members ?? [])]),
-      ([name]) => name,
-    );
-    return new Map(byName.entries().map(([name, all]) => [name, eitherShape(all.map(([, it]) => it))]));
+/** Each type counts once, or unions of records would double the work at each step of a path. */
+const shapeOfAny =
+  (types: DataType[]): Shape =>
+  () => {
+    const each = [...new Set(types.flatMap((it) => (it.kind === "union" ? it.branches : it)))];
+    if (each.some((it) => it.kind === "map" || (it.kind === "string" && it.isJson))) return undefined;
+    const fields = each.flatMap((it) => (it.kind === "record" && !it.isDecimal ? it.fields : []));
+    const byName = Map.groupBy(fields, ({ name }) => name);
+    return new Map(byName.entries().map(([name, all]) => [name, shapeOfAny(all.map(({ type }) => type))]));
   };
-}
 
 const scanner = new JsonScanner();
 
@@ -50,13 +45,20 @@ export function jsonIn(text: Buffer): Buffer | undefined {
   return text.subarray(scanner.starts[0], scanner.ends[0]);
 }
 
-/** Replaces the object that has been written from `start` on by the number that it stands for. */
-export function foldDecimal(io: Decoding, start: number): void {
-  const members = membersIn(io.out.bytes.subarray(start, io.out.length));
+export function decimalOfMembers(members: Map<string, Buffer>): string {
   const [scale, value] = [members.get("scale"), members.get("value")];
   if (!scale || !value || kindOf(value) !== "text") throw damaged("a decimal lacks its scale or its value");
-  const bytes = bytesIn(value);
-  const json = decimalJson(bytes, 0, bytes.length, Number(scale.toString()));
+  try {
+    const bytes = bytesIn(value);
+    return decimalJson(bytes, 0, bytes.length, Number(scale.toString()));
+  } catch (error) {
+    throw error instanceof Misfit ? damaged("a decimal's value is not base64") : error;
+  }
+}
+
+/** Replaces the object that has been written from `start` on by the number that it stands for. */
+export function foldDecimal(io: Decoding, start: number): void {
+  const json = decimalOfMembers(membersIn(io.out.bytes.subarray(start, io.out.length)));
   io.out.length = start;
   io.ascii(json);
 }

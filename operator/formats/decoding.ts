@@ -8,6 +8,8 @@ import { FAILED, MINUS, QUOTE, skipMultibyte, ZERO } from "../sql/json/tokens.ts
 export const MAX_DECODED = { bytes: 32 * 1024 * 1024, values: 4_000_000, depth: 200 };
 
 const FLOAT_DIGITS = 9;
+/** Units of work. */
+const COST = { bigint: 400, floatDigit: 300 };
 const ESCAPES = Array.from({ length: 128 }, (_, code) => {
   const json = JSON.stringify(String.fromCharCode(code));
   return json.length > 3 ? Buffer.from(json.slice(1, -1)) : undefined;
@@ -60,26 +62,33 @@ export class Decoding {
     return at;
   }
 
-  /** An unsigned varint of up to 64 bits. It is a bigint only if it takes more than 49. */
+  /** An unsigned varint of up to 64 bits. It is a bigint only if it takes more than 53. */
   varint(): Integer {
     const { bytes, end } = this;
     let { at } = this;
-    for (let value = 0, weight = 1; at < end && weight < 2 ** 49; weight *= 128) {
+    let low = 0;
+    for (let shift = 0; shift < 28 && at < end; shift += 7) {
       const byte = bytes[at++] ?? 0;
-      value += (byte & 127) * weight;
+      low |= (byte & 127) << shift;
       if (byte < 128) {
         this.at = at;
-        return value;
+        return low;
       }
     }
-    return this.#longVarint();
+    this.at = at;
+    return this.#longVarint(low);
   }
 
-  #longVarint(): bigint {
-    for (let value = 0n, shift = 0n; shift < 70n; shift += 7n) {
+  /** `low` is its first 28 bits. */
+  #longVarint(low: number): Integer {
+    for (let high = 0, weight = 1; weight <= 2 ** 35; weight *= 128) {
       const byte = this.bytes[this.take(1)] ?? 0;
-      value |= BigInt(byte & 127) << shift;
-      if (byte < 128 && value < 2n ** 64n) return value;
+      high += (byte & 127) * weight;
+      if (byte > 127) continue;
+      if (high < 2 ** 25) return high * 2 ** 28 + low;
+      budget.spendWork(COST.bigint);
+      if (high >= 2 ** 36) break;
+      return (BigInt(high) << 28n) | BigInt(low);
     }
     throw damaged("a number has more than 64 bits");
   }
@@ -119,16 +128,18 @@ export class Decoding {
   float(value: number): void {
     let digits = Number.isFinite(value) ? 1 : FLOAT_DIGITS;
     while (digits < FLOAT_DIGITS && Math.fround(Number(value.toPrecision(digits))) !== value) digits++;
-    budget.spendWork(200 * digits);
+    budget.spendWork(COST.floatDigit * digits);
     this.double(Number(value.toPrecision(digits)));
   }
 
   /** Takes so many bytes of UTF-8, and writes them as a string. */
   string(length: Integer): void {
-    const [{ bytes, out }, start] = [this, this.take(length)];
+    const { bytes, out } = this;
+    const start = this.take(length);
     const end = this.at;
     out.reserve(end - start + 2);
-    let [target, to] = [out.bytes, out.length];
+    let target = out.bytes;
+    let to = out.length;
     target[to++] = QUOTE;
     for (let at = start; at < end;) {
       const byte = bytes[at] ?? 0;
@@ -145,11 +156,18 @@ export class Decoding {
         out.copy(escape);
         out.reserve(end - at++);
         this.count(0);
-        [target, to] = [out.bytes, out.length];
+        target = out.bytes;
+        to = out.length;
       }
     }
     target[to++] = QUOTE;
     out.length = to;
+  }
+
+  /** Writes JSON that comes from the schema, of which a byte of the record can ask for any amount. */
+  constant(json: Buffer): void {
+    this.out.copy(json);
+    this.count(0);
   }
 
   base64(length: Integer): void {

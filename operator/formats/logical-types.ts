@@ -7,10 +7,10 @@ import { decimalIn, kindOf, Misfit, textIn, unitsIn } from "./encoding.ts";
 import { SchemaError } from "./schema.ts";
 
 const DAY_MS = 86_400_000;
-const MIN_INSTANT_MS = Date.parse("0001-01-01T00:00:00Z");
+export const MIN_INSTANT_MS = Date.parse("0001-01-01T00:00:00Z");
 /** Room for `MAX_DIGITS` on either side of the point. */
 const MAX_DECIMAL_BYTES = MAX_DIGITS;
-const WORK_PER_VALUE = 500;
+const WORK_PER_VALUE = 1000;
 /** What Debezium makes of PostgreSQL's infinite timestamps. */
 const INFINITIES = new Map([
   [9223372036825200000n, '"infinity"'],
@@ -33,9 +33,27 @@ export const integerIn = (json: Buffer, type: OverInteger | undefined): bigint =
 
 function split(value: Integer, digits: number): [seconds: number, fraction: string] {
   budget.spendWork(WORK_PER_VALUE);
+  if (typeof value === "number" && value >= 0) {
+    const fraction = value % 10 ** digits;
+    return [(value - fraction) / 10 ** digits, `.${String(fraction).padStart(digits, "0")}`];
+  }
   const unit = ten(digits);
   const fraction = ((BigInt(value) % unit) + unit) % unit;
   return [Number((BigInt(value) - fraction) / unit), `.${String(fraction).padStart(digits, "0")}`];
+}
+
+const TWO_DIGITS = Array.from({ length: 60 }, (_, it) => String(it).padStart(2, "0"));
+const padded = (value: number): string => TWO_DIGITS[Math.floor(value)] ?? String(Math.floor(value));
+const clockOf = (seconds: number): string =>
+  `${padded(seconds / 3600)}:${padded((seconds / 60) % 60)}:${padded(seconds % 60)}`;
+
+/** `Date` is slow to write, and a topic's records are mostly of one day. */
+const lastDay = { days: NaN, text: "" };
+
+function dayOf(days: number): string {
+  if (days !== lastDay.days) lastDay.text = new Date(days * DAY_MS).toISOString().slice(0, 10);
+  lastDay.days = days;
+  return lastDay.text;
 }
 
 function fractionIn(text: string, digits: number): bigint {
@@ -48,6 +66,7 @@ function fractionIn(text: string, digits: number): bigint {
 const isWritable = (ms: number): boolean => ms >= MIN_INSTANT_MS && ms <= MAX_INSTANT_MS;
 
 function instantIn(text: string, digits: number, needed: string): bigint {
+  budget.spendWork(2 * WORK_PER_VALUE);
   const ms = parseInstant(text);
   if (ms === undefined) throw new Misfit(`it is not ${needed}`);
   return BigInt(Math.floor(ms / 1000)) * ten(digits) + fractionIn(text, digits);
@@ -56,8 +75,7 @@ function instantIn(text: string, digits: number, needed: string): bigint {
 export const DATE: OverInteger = {
   toJson(days) {
     budget.spendWork(WORK_PER_VALUE);
-    const ms = Number(days) * DAY_MS;
-    return isWritable(ms) ? `"${new Date(ms).toISOString().slice(0, 10)}"` : String(days);
+    return isWritable(Number(days) * DAY_MS) ? `"${dayOf(Number(days))}"` : String(days);
   },
   fromText: (text) =>
     instantIn(text.length === 10 ? text : "", 0, "a date such as 2026-03-15; cast it with ::date") / 86_400n,
@@ -67,7 +85,8 @@ export const timestamp = (digits: number, zone = "Z"): OverInteger => ({
   toJson(value) {
     const [seconds, fraction] = split(value, digits);
     if (!isWritable(seconds * 1000)) return (digits < 9 && INFINITIES.get(BigInt(value))) || String(value);
-    return `"${new Date(seconds * 1000).toISOString().slice(0, 19)}${fraction}${zone}"`;
+    const days = Math.floor(seconds / 86_400);
+    return `"${dayOf(days)}T${clockOf(seconds - days * 86_400)}${fraction}${zone}"`;
   },
   fromText: (text) =>
     INFINITIES.entries().find(([, json]) => digits < 9 && json === `"${text}"`)?.[0] ??
@@ -78,8 +97,7 @@ export const timestamp = (digits: number, zone = "Z"): OverInteger => ({
 export const time = (digits: number): OverInteger => ({
   toJson(value) {
     const [seconds, fraction] = split(value < 0 ? -value : value, digits);
-    const parts = [seconds / 3600, (seconds / 60) % 60, seconds % 60].map((it) => String(Math.floor(it)));
-    return `"${value < 0 ? "-" : ""}${parts.map((it) => it.padStart(2, "0")).join(":")}${fraction}"`;
+    return `"${value < 0 ? "-" : ""}${clockOf(seconds)}${fraction}"`;
   },
   fromText(text) {
     const [, sign, hours, minutes, seconds] =
@@ -92,7 +110,10 @@ export const time = (digits: number): OverInteger => ({
 
 /** In the spelling of ISO 8601, which `::interval` reads. */
 export const duration = (digits: number): OverInteger => ({
-  toJson: (value) => `"PT${new Decimal(BigInt(value), digits).toString()}S"`,
+  toJson(value) {
+    budget.spendWork(WORK_PER_VALUE);
+    return `"PT${new Decimal(BigInt(value), digits).toString()}S"`;
+  },
   fromText(text) {
     const [, sign, whole] = /^PT(-?)(\d{1,20})(?:\.\d+)?S$/.exec(text) ?? [];
     if (whole === undefined) throw new Misfit("it is not a number of seconds such as PT1.5S");
@@ -103,9 +124,10 @@ export const duration = (digits: number): OverInteger => ({
 /** From two's complement, the high byte first. */
 export function decimalJson(bytes: Buffer, start: number, end: number, scale: number): string {
   const length = end - start;
-  if (length > MAX_DECIMAL_BYTES || !(Math.abs(scale) <= MAX_DIGITS))
+  if (!Number.isInteger(scale)) throw damaged("a decimal's scale is no whole number");
+  if (length > MAX_DECIMAL_BYTES || Math.abs(scale) > MAX_DIGITS)
     throw damaged(`a decimal has more than the limit of ${MAX_DIGITS} digits`);
-  budget.spendWork(100 + length * length);
+  budget.spendWork(300 + length * length);
   const units =
     length > 6
       ? BigInt.asIntN(8 * length, BigInt(`0x${bytes.toString("hex", start, end)}`))
@@ -119,25 +141,26 @@ export function decimalJson(bytes: Buffer, start: number, end: number, scale: nu
 export function twosComplement(units: bigint, size?: number): Buffer {
   const least = ((units < 0n ? ~units : units).toString(2).length >> 3) + 1;
   if (size !== undefined && least > size) throw new Misfit(`it takes more than ${size} bytes`);
-  const length = size ?? least;
-  return Buffer.from(
-    BigInt.asUintN(8 * length, units)
-      .toString(16)
-      .padStart(2 * length, "0"),
-    "hex",
-  );
+  const digits = BigInt.asUintN(8 * least, units).toString(16);
+  const bytes = Buffer.alloc(size ?? least, units < 0n ? 255 : 0);
+  bytes.write(digits.padStart(2 * least, "0"), bytes.length - least, "hex");
+  return bytes;
 }
 
+/** Kafka Connect's parameters are all text. */
+const numberOf = (given: unknown): number =>
+  typeof given === "number" || typeof given === "string" ? Number(given) : NaN;
+
 export function decimal(scale: unknown, precision: unknown, size?: number): OverBytes {
-  const places = Number(scale ?? 0);
+  const [places, most] = [numberOf(scale ?? 0), numberOf(precision)];
   if (!Number.isInteger(places) || Math.abs(places) > MAX_DIGITS)
     throw new SchemaError(`a decimal's scale is no whole number up to ${MAX_DIGITS}`);
   return {
     toJson: (bytes, start, end) => decimalJson(bytes, start, end, places),
     fromJson(json) {
       const units = unitsIn(json, places);
-      if (String(units < 0n ? -units : units).length > Number(precision))
-        throw new Misfit(`it has more than ${Number(precision)} digits`);
+      if (String(units < 0n ? -units : units).length > most)
+        throw new Misfit(`it has more than ${most} digits`);
       return twosComplement(units, size);
     },
   };
@@ -146,6 +169,7 @@ export function decimal(scale: unknown, precision: unknown, size?: number): Over
 /** Avro's `big-decimal`: the units as bytes of their own, and then the scale. */
 export const BIG_DECIMAL: OverBytes = {
   toJson(bytes, start, end) {
+    budget.spendWork(WORK_PER_VALUE);
     const io = new Decoding().open(bytes, start, end);
     return decimalJson(bytes, io.take(io.zigzag()), io.at, Number(io.zigzag()));
   },

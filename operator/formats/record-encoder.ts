@@ -1,4 +1,5 @@
 /** Encodes the records of a derived topic. */
+import { isUtf8 } from "node:buffer";
 import { FIELDS_OF, isFramed, PARTS, type Encoding, type Format, type Part } from "../api/formats.ts";
 import { ByteWriter, Span } from "../runtime/bytes.ts";
 import { RecordContent } from "../runtime/record.ts";
@@ -70,6 +71,7 @@ function compilePart(part: Part, encoding: Encoding, id: number): ((given: Buffe
       }
     }
     const field = `spec.topic.${text === undefined ? names.format : names.schema}`;
+    if (part === "key") first ??= new Misfit("it is not UTF-8; give its source a keyFormat");
     throw first?.toFault(part, field) ?? new EvaluationError("the value is not JSON", "InvalidJson");
   };
 }
@@ -82,7 +84,7 @@ function* readingsOf(part: Part, given: Buffer): Generator<Buffer> {
     (part === "value" || (json.equals(given) && !/^[n"]/.test(json.toString("latin1", 0, 1))))
   )
     yield json;
-  if (part === "key") yield Buffer.from(JSON.stringify(given.toString()));
+  if (part === "key" && isUtf8(given)) yield Buffer.from(JSON.stringify(given.toString()));
 }
 
 function plainKey(format: Format): Encode {

@@ -1,10 +1,13 @@
 /** What every kind of schema offers. Each is compiled into closures, so its text can only ever be data. */
 import type { ByteWriter } from "../runtime/bytes.ts";
+import { isObject } from "../runtime/json.ts";
 import { JsonScanner } from "../sql/json/scanner.ts";
 import type { Decoding } from "./decoding.ts";
 
 /** Of a schema together with its references. */
 export const MAX_SCHEMA_BYTES = 1024 * 1024;
+const MAX_NAME_LENGTH = 1000;
+const MAX_MESSAGE_LENGTH = 300;
 
 /** A schema as a registry has it. Its references come before any that need them. */
 export interface SchemaText {
@@ -30,10 +33,21 @@ export interface Schema {
   encoder(): Encode;
 }
 
-export class SchemaError extends Error {}
+/** Its message may quote a schema, and reaches a status. */
+export class SchemaError extends Error {
+  constructor(fact: string) {
+    super(fact.slice(0, MAX_MESSAGE_LENGTH).toWellFormed());
+  }
+}
+
+/** Each type's full name repeats its scope's, so a long one would take the square of the schema's size. */
+export function qualified(scope: string, name: string): string {
+  if (scope.length + name.length > MAX_NAME_LENGTH)
+    throw new SchemaError(`a type's full name is longer than ${MAX_NAME_LENGTH} characters`);
+  return scope === "" ? name : `${scope}.${name}`;
+}
 
 export const ANY_SHAPE: Shape = () => undefined;
-export const NO_MEMBERS: Shape = () => new Map();
 
 export function selectionOf(paths: readonly (readonly string[])[] | undefined): Selection {
   if (paths === undefined || paths.some((path) => path.length === 0)) return undefined;
@@ -41,12 +55,21 @@ export function selectionOf(paths: readonly (readonly string[])[] | undefined): 
   return new Map(byName.entries().map(([name, own]) => [name, selectionOf(own.map((it) => it.slice(1)))]));
 }
 
-/** Its depth is checked, so it is safe to walk. */
+const RAW = JSON as unknown as { rawJSON(text: string): object; isRawJSON(value: unknown): boolean };
+
+/** Whether it is a JSON object, and so neither an array nor a long number of `parseSchemaJson`. */
+export const hasMembers = (value: unknown): value is Record<string, unknown> =>
+  isObject(value) && !Array.isArray(value) && !RAW.isRawJSON(value);
+
+const keepDigits = (_name: string, value: unknown, { source = "" }: { source?: string } = {}): unknown =>
+  typeof value === "number" && /.{16}|e[+-]?\d{3}/i.test(source) ? RAW.rawJSON(source) : value;
+
+/** Its depth is checked, so it is safe to walk. A number that a double might round is kept for `JSON.stringify`. */
 export function parseSchemaJson(text: string): unknown {
   const bytes = Buffer.from(text.trim());
   const fault = new JsonScanner().scan(bytes, 0, bytes.length);
   if (fault !== undefined) throw new SchemaError(`it cannot be read as JSON: ${fault}`);
-  return JSON.parse(bytes.toString());
+  return JSON.parse(bytes.toString(), /[\d.]{12}|e[+-]?\d{3}/i.test(text) ? keepDigits : undefined);
 }
 
 /** Compiles each type when it is first needed, and once. So types may refer to themselves, or form a chain of any length. */

@@ -47,7 +47,7 @@ function avro(root: Sample, rootName: string): string {
         return { type: "int", logicalType: kind };
       case "timestamp":
         // A union has each type once, whatever lies over it.
-        return sample.kinds.includes("long")
+        return sample.kinds.includes("long") || (fraction > 6 && sample.has.farTime)
           ? "string"
           : { type: "long", logicalType: `timestamp-${fraction > 6 ? "nanos" : "micros"}` };
       case "array":
@@ -88,11 +88,18 @@ function protobuf(root: Sample, rootName: string): string {
   requireNames(root, "Protobuf");
   const [nameFor, imports] = [namer(), new Set<string>()];
   const pending: [Sample, string][] = [[root, nameFor(rootName)]];
-  const wellKnown = (file: string, name: string): string => (imports.add(file), `google.protobuf.${name}`);
+  const wellKnown = (file: string, name: string): string => (
+    imports.add(`google/protobuf/${file}`),
+    `google.protobuf.${name}`
+  );
   const typeOf = (sample: Sample, name: string): string => {
     const [kind = "string", other] = sample.kinds;
     if (other !== undefined || kind === "array" || !hasNames(sample)) return wellKnown("struct", "Value");
     if (kind === "timestamp") return wellKnown("timestamp", "Timestamp");
+    if (kind === "decimal" && sample.has.longNumber) {
+      imports.add("confluent/type/decimal");
+      return "confluent.type.Decimal";
+    }
     if (kind !== "object") return PROTOBUF_TYPES[kind] as string;
     pending.push([sample, nameFor(name)]);
     return pending.at(-1)?.[1] as string;
@@ -100,13 +107,14 @@ function protobuf(root: Sample, rootName: string): string {
   const messages: string[] = [];
   for (const [{ members }, name] of pending) {
     const fields = Array.from(members, ([field, sample], at) => {
-      const isList = String(sample.kinds) === "array";
+      // A repeated field can neither be null nor hold one.
+      const isList = String(sample.kinds) === "array" && !sample.has.null && !sample.items?.has.null;
       const type = typeOf(isList ? (sample.items as Sample) : sample, field);
       return `  ${isList ? "repeated " : /^[a-z\d]+$/.test(type) ? "optional " : ""}${type} ${field} = ${at + 1};\n`;
     });
     messages.push(`message ${name} {\n${fields.join("")}}`);
   }
-  const lines = Array.from(imports, (file) => `import "google/protobuf/${file}.proto";`).sort();
+  const lines = Array.from(imports, (file) => `import "${file}.proto";`).sort();
   return ['syntax = "proto3";', ...(lines.length > 0 ? [lines.join("\n")] : []), ...messages].join("\n\n");
 }
 

@@ -5,11 +5,13 @@ import { damaged, type Decoding } from "../decoding.ts";
 import { lazily, type Decode, type Selection } from "../schema.ts";
 
 const NOTHING: Decode = () => undefined;
+const BOOLEANS = ["false", "true"];
 
 export function compileAvroDecoder(root: DataType, selection: Selection): Decode {
   const decode = new Compiler().reader(root, selection);
   return (io) => {
     decode(io);
+    io.count(0);
     if (io.at < io.end) throw damaged("there are bytes after its end");
   };
 }
@@ -31,7 +33,7 @@ class Compiler {
       case "null":
         return (io) => io.ascii("null");
       case "boolean":
-        return (io) => io.ascii(choose(["false", "true"], io.bytes[io.take(1)] ?? 0, "a boolean"));
+        return (io) => io.ascii(choose(BOOLEANS, io.bytes[io.take(1)] ?? 0, "a boolean"));
       case "int":
       case "long": {
         const { logical } = type;
@@ -50,7 +52,7 @@ class Compiler {
         return type.isJson ? readJsonColumn : (io) => io.string(io.zigzag());
       case "enum": {
         const symbols = namesOf(type.symbols);
-        return (io) => io.out.copy(choose(symbols, io.zigzag(), "an enum"));
+        return (io) => io.constant(choose(symbols, io.zigzag(), "an enum"));
       }
       case "array":
       case "map":

@@ -2,7 +2,7 @@
 import { isObject } from "../../runtime/json.ts";
 import type { DataType, RecordType } from "../data-type.ts";
 import * as logical from "../logical-types.ts";
-import { parseSchemaJson, SchemaError } from "../schema.ts";
+import { parseSchemaJson, qualified, SchemaError } from "../schema.ts";
 
 type Attributes = Record<string, unknown>;
 
@@ -61,21 +61,20 @@ class Names {
 
   #define({ type, name, namespace }: Attributes, outer: string, defined: DataType): [DataType, string] {
     if (typeof name !== "string") throw new SchemaError(`a ${String(type)} has no name`);
-    const fullName = qualified(name, typeof namespace === "string" ? namespace : outer);
+    const fullName = fullNameOf(name, typeof namespace === "string" ? namespace : outer);
     this.#defined.set(fullName, defined);
     return [defined, fullName];
   }
 
   #named(name: unknown, space: string): DataType {
     if (typeof name !== "string") throw new SchemaError("a type is missing");
-    const found = this.#defined.get(qualified(name, space)) ?? this.#defined.get(name);
+    const found = this.#defined.get(fullNameOf(name, space)) ?? this.#defined.get(name);
     if (found === undefined) throw new SchemaError(`there is no type ${name}`);
     return found;
   }
 }
 
-const qualified = (name: string, space: string): string =>
-  name.includes(".") || space === "" ? name : `${space}.${name}`;
+const fullNameOf = (name: string, space: string): string => qualified(name.includes(".") ? "" : space, name);
 
 function symbolsOf({ symbols }: Attributes): string[] {
   if (Array.isArray(symbols) && symbols.every((it) => typeof it === "string")) return symbols;

@@ -1,5 +1,4 @@
 /** Kafka Connect's JSON: a payload, with or without its schema beside it. */
-import { sameBytes } from "../../runtime/bytes.ts";
 import { EvaluationError } from "../../sql/errors.ts";
 import { JsonScanner, MISSING } from "../../sql/json/scanner.ts";
 import { membersOf } from "../../sql/json/text.ts";
@@ -33,7 +32,7 @@ export class ConnectDecoder {
     const isWrapped = schema && payload && /^(\{|null)/.test(schema.toString("latin1", 0, 4));
     if (!isWrapped || (whole.length > schema.length + payload.length + 22 && membersOf(whole).size > 2))
       return io.out.copy(whole);
-    if (!sameBytes(schema, 0, schema.length, this.#text)) {
+    if (!schema.equals(this.#text)) {
       this.type = typeOf(schema);
       this.#text = Buffer.from(schema);
     }

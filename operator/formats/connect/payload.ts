@@ -1,5 +1,6 @@
 /** Between a payload of Kafka Connect's JSON and the JSON that a query sees. They differ only in their logical types. */
 import type { ByteWriter } from "../../runtime/bytes.ts";
+import { budget } from "../../sql/budget.ts";
 import { itemsOf, membersOf } from "../../sql/json/text.ts";
 import { foldDecimal, jsonIn, unfoldDecimal, type DataType } from "../data-type.ts";
 import { damaged, type Decoding } from "../decoding.ts";
@@ -8,6 +9,8 @@ import { kindOf, Misfit, within } from "../encoding.ts";
 import { integerIn } from "../logical-types.ts";
 import type { Selection } from "../schema.ts";
 import { UNTYPED } from "./types.ts";
+
+const WORK_PER_VALUE = 300;
 
 const required = (type: DataType): DataType => (type.kind === "union" ? (type.branches[1] ?? UNTYPED) : type);
 
@@ -32,6 +35,7 @@ export function decodePayload(io: Decoding, value: Buffer, declared: DataType, s
   const [{ out }, type, kind] = [io, required(declared), kindOf(value)];
   const start = out.length;
   io.count(1);
+  budget.spendWork(WORK_PER_VALUE);
   if (type === UNTYPED) return out.copy(value);
   if (type.kind === "array" && kind === "an array")
     return writeList(out, "[]", itemsOf(value), (item) => decodePayload(io, item, type.items, undefined));
@@ -69,15 +73,19 @@ function typeIn(type: DataType, name: string): DataType | undefined {
 
 export function encodePayload(value: Buffer, out: ByteWriter, declared: DataType): void {
   const type = required(declared);
+  const write = (text: string): void => {
+    json.requireRoom(out, text.length);
+    out.text(text);
+  };
   const member = ([name, item]: [string, Buffer], label = name): void => {
-    out.text(`${JSON.stringify(name)}:`);
+    write(`${JSON.stringify(name)}:`);
     within(label, () => encodePayload(item, out, typeIn(type, name) ?? UNTYPED));
   };
   if (type === UNTYPED || (type !== declared && kindOf(value) === "null")) return out.copy(value);
   switch (type.kind) {
     case "int":
     case "long":
-      return out.text(String(json.withinBits(integerIn(value, type.logical), type.kind === "int" ? 32 : 64)));
+      return out.text(String(json.withinBits(integerIn(value, type.logical), type.bits ?? 64)));
     case "bytes":
       return out.text(`"${(type.logical?.fromJson(value) ?? json.bytesIn(value)).toString("base64")}"`);
     case "string":
@@ -94,9 +102,17 @@ export function encodePayload(value: Buffer, out: ByteWriter, declared: DataType
       const members = json.membersIn(type.isDecimal ? unfoldDecimal(value) : value);
       for (const name of members.keys())
         if (!typeIn(type, name)) json.refuseMember(name, "it has no such field");
-      return writeList(out, "{}", type.fields, ({ name }) => member([name, members.get(name) ?? json.NULL]));
+      return writeList(out, "{}", type.fields, ({ name, default: given }) =>
+        members.has(name) || given === undefined
+          ? member([name, members.get(name) ?? json.NULL])
+          : write(`${JSON.stringify(name)}:${JSON.stringify(given)}`),
+      );
     }
+    case "float":
+    case "double":
+      json.floatIn(value, type.kind === "float" ? 32 : 64);
+      return out.copy(value);
     default:
-      return out.copy(json.expectKind(value, type.kind === "boolean" ? "a boolean" : "a number"));
+      return out.copy(json.expectKind(value, "a boolean"));
   }
 }

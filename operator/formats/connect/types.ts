@@ -1,6 +1,6 @@
 /** Reads the schema that Kafka Connect's JsonConverter puts beside each payload. */
 import { isObject } from "../../runtime/json.ts";
-import type { DataType } from "../data-type.ts";
+import type { DataType, RecordType } from "../data-type.ts";
 import * as logical from "../logical-types.ts";
 import { SchemaError } from "../schema.ts";
 
@@ -24,7 +24,11 @@ function requiredType(schema: Record<string, unknown>): DataType {
     case "int16":
     case "int32":
     case "int64":
-      return { kind: type === "int64" ? "long" : "int", logical: logical.OVER_INTEGERS.get(name) };
+      return {
+        kind: type === "int64" ? "long" : "int",
+        logical: logical.OVER_INTEGERS.get(name),
+        bits: Number(type.slice(3)),
+      };
     case "string":
       return { kind: "string", isJson: name === logical.JSON_COLUMN };
     case "bytes":
@@ -41,11 +45,16 @@ function requiredType(schema: Record<string, unknown>): DataType {
       return {
         kind: "record",
         isDecimal: name === logical.VARIABLE_DECIMAL,
-        fields: fields.map((it: { field?: unknown }) => ({ type: connectType(it), name: String(it.field) })),
+        fields: fields.map(fieldOf),
       };
     default:
-      throw new SchemaError(`Kafka Connect has no type ${String(type)}`);
+      throw new SchemaError(`Kafka Connect has no type ${JSON.stringify(type)}`);
   }
+}
+
+function fieldOf(schema: unknown): RecordType["fields"][number] {
+  if (!isObject(schema) || typeof schema.field !== "string") throw new SchemaError("a field has no name");
+  return { name: schema.field, type: connectType(schema), default: schema.default };
 }
 
 export const decimalOf = (name: unknown, parameters: unknown): logical.OverBytes | undefined =>

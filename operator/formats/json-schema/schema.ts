@@ -6,15 +6,14 @@ import { decodePayload } from "../connect/payload.ts";
 import { decimalOf, UNTYPED } from "../connect/types.ts";
 import type { DataType } from "../data-type.ts";
 import { JSON_COLUMN, OVER_INTEGERS, VARIABLE_DECIMAL } from "../logical-types.ts";
-import { ANY_SHAPE, parseSchemaJson, SchemaError, type Schema, type Shape } from "../schema.ts";
+import { ANY_SHAPE, hasMembers, parseSchemaJson, SchemaError, type Schema, type Shape } from "../schema.ts";
 import { compileValidator } from "./validator.ts";
 
 const scanner = new JsonScanner();
 
 export function jsonSchema(text: string): Schema {
   const root = parseSchemaJson(text);
-  if (typeof root !== "boolean" && (!isObject(root) || Array.isArray(root)))
-    throw new SchemaError("it is no object");
+  if (typeof root !== "boolean" && !hasMembers(root)) throw new SchemaError("it is no object");
   const type = logicalTypesIn(root);
   return {
     shape: shapeOf(root),

@@ -2,6 +2,7 @@
  * From Protobuf's binary encoding to JSON. A field may come anywhere and many times, so one pass notes where each of the
  * selected ones first and last stands, and a second writes them in the order of the schema.
  */
+import { budget } from "../../sql/budget.ts";
 import { membersOf } from "../../sql/json/text.ts";
 import {
   CLOSE_ARRAY,
@@ -13,6 +14,7 @@ import {
   QUOTE,
 } from "../../sql/json/tokens.ts";
 import { damaged, type Decoding, type Integer } from "../decoding.ts";
+import { NULL } from "../encoding.ts";
 import { lazily, type Decode, type Selection } from "../schema.ts";
 import {
   isMap,
@@ -27,15 +29,17 @@ import {
 import { FOLDINGS } from "./well-known.ts";
 
 const ABSENT = -1;
-/** The fields of smaller numbers are found in a list. */
-const DENSE_NUMBERS = 512;
+/** A field is found in a list, unless its number is so many times the count of the fields. */
+const SPARSENESS = 8;
+const WORK_PER_FOLDING = 1000;
 
 /** `first` and `last` are where its tags stand, or `ABSENT`. */
 type Write = (io: Decoding, first: number, last: number) => void;
 
 /** A message ends where `io` does. */
-export function compileMessageDecoder(root: Message, selection: Selection): Decode {
-  return new Compiler().message(root, selection);
+export function messageDecoders(selection: Selection): (message: Message) => Decode {
+  const compiler = new Compiler();
+  return (message) => compiler.message(message, selection);
 }
 
 class Compiler {
@@ -58,7 +62,8 @@ class Compiler {
     }));
     const folding = FOLDINGS.get(name);
     return (io) => {
-      const [{ out, end }, start] = [io, io.out.length];
+      const { out, end } = io;
+      const start = out.length;
       io.enter(steps.length);
       const places = locate(io);
       if (!isMapEntry) out.byte(OPEN_OBJECT);
@@ -73,6 +78,7 @@ class Compiler {
       io.count(0);
       io.leave();
       if (folding === undefined) return;
+      budget.spendWork(WORK_PER_FOLDING);
       const folded = Buffer.from(folding.fold(membersOf(out.bytes.subarray(start, out.length))));
       out.length = start;
       out.copy(folded);
@@ -87,9 +93,9 @@ class Compiler {
     }
     const read = typeof type === "string" ? SCALAR_READERS[type] : this.#enums(type as Enum);
     if (isRepeated) return repeated(field, read);
-    const absent = Buffer.from(hasPresence ? "null" : defaultOf(type as Scalar | Enum));
+    const absent = hasPresence ? NULL : defaultOf(type as Scalar | Enum);
     return (io, _first, last) => {
-      if (last === ABSENT) return io.out.copy(absent);
+      if (last === ABSENT) return io.constant(absent);
       io.at = last;
       io.varint();
       read(io);
@@ -110,13 +116,16 @@ function compileLocator(fields: Field[], wanted: Field[]): (io: Decoding) => num
   }));
   const byNumber = new Map(entries.map((entry) => [entry.number, entry]));
   const highest = entries.reduce((most, { number }) => Math.max(most, number), 0);
-  const dense = Array.from({ length: Math.min(highest + 1, DENSE_NUMBERS) }, (_, it) => byNumber.get(it));
+  const dense = Array.from({ length: Math.min(highest, SPARSENESS * fields.length) + 1 }, (_, it) =>
+    byNumber.get(it),
+  );
   const blank = new Array<number>(2 * wanted.length + oneofs.size).fill(ABSENT);
   return (io) => {
     const places = blank.slice();
     io.count(oneofs.size);
     while (io.at < io.end) {
-      const [{ at }, tag] = [io, tagIn(io)];
+      const { at } = io;
+      const tag = tagIn(io);
       const entry = tag >>> 3 < dense.length ? dense[tag >>> 3] : byNumber.get(tag >>> 3);
       skip(io, tag);
       if (entry === undefined) continue;
@@ -154,7 +163,8 @@ function skip(io: Decoding, tag: number): void {
 
 /** Runs `decode` on the bytes whose length comes next. */
 function sized(io: Decoding, decode: Decode): void {
-  const [{ end }, start] = [io, io.take(io.varint())];
+  const { end } = io;
+  const start = io.take(io.varint());
   io.end = io.at;
   io.at = start;
   decode(io);
@@ -237,13 +247,19 @@ function enumeration({ values }: Enum): Decode {
     const number = Number(signed(32, io.varint()));
     const name = names.get(number);
     if (name === undefined) io.integer(number);
-    else io.out.copy(name);
+    else io.constant(name);
   };
 }
 
-function defaultOf(type: Scalar | Enum): string {
-  if (typeof type !== "string") return JSON.stringify(type.values[0]?.[0] ?? 0);
-  return type === "bool" ? "false" : type === "string" || type === "bytes" ? '""' : "0";
+/** An enum that many fields name has its default spelt out once. */
+const defaults = new WeakMap<Enum, Buffer>();
+
+function defaultOf(type: Scalar | Enum): Buffer {
+  if (typeof type === "string")
+    return Buffer.from(type === "bool" ? "false" : type === "string" || type === "bytes" ? '""' : "0");
+  const json = defaults.get(type) ?? Buffer.from(JSON.stringify(type.values[0]?.[0] ?? 0));
+  defaults.set(type, json);
+  return json;
 }
 
 const SCALAR_READERS: Record<Scalar, Decode> = {

@@ -2,10 +2,11 @@
 import { budget } from "../../sql/budget.ts";
 import { EvaluationError } from "../../sql/errors.ts";
 import { Decoding } from "../decoding.ts";
-import { SchemaError, type Decode } from "../schema.ts";
-import { compileMessageDecoder } from "./decoder.ts";
+import { qualified, SchemaError, type Decode } from "../schema.ts";
+import { messageDecoders } from "./decoder.ts";
+import { link } from "./link.ts";
 import { parseProtoText } from "./text.ts";
-import { link, qualified, SCALARS, typeNamed, type Enum, type File, type Message } from "./types.ts";
+import { refuseGroup, SCALARS, typeNamed, type Enum, type File, type Message } from "./types.ts";
 
 /** As much of descriptor.proto as is needed. */
 const DESCRIPTOR = `syntax = "proto3";
@@ -24,13 +25,17 @@ const DESCRIPTOR = `syntax = "proto3";
   message FileOptions { Features features = 50; }
   message MessageOptions { bool isMapEntry = 7; }
   message FieldOptions { Features features = 21; }
-  message Features { int32 presence = 1; }`;
+  message Features { int32 presence = 1; int32 encoding = 5; }`;
 
 const LABEL = { required: 2, repeated: 3 };
-const IMPLICIT = 2;
+const PRESENCE = { implicit: 2, required: 3 };
+const DELIMITED = 2;
+
+/** Zero is one that is not set. */
+type Features = Record<"presence" | "encoding", number>;
 
 interface Described {
-  options: { features?: { presence: number } | null; isMapEntry?: boolean } | null;
+  options: { features?: Features | null; isMapEntry?: boolean } | null;
 }
 
 interface Scope extends Described {
@@ -47,7 +52,7 @@ function describe(bytes: Buffer): Scope & { package: string; syntax: string } {
   if (decodeFile === undefined) {
     const file = parseProtoText(DESCRIPTOR);
     link([file]);
-    decodeFile = compileMessageDecoder(file.nested[0] as Message, undefined);
+    decodeFile = messageDecoders(undefined)(file.nested[0] as Message);
   }
   const io = new Decoding().open(bytes, 0, bytes.length);
   try {
@@ -60,14 +65,18 @@ function describe(bytes: Buffer): Scope & { package: string; syntax: string } {
 
 export function parseDescriptor(bytes: Buffer): File {
   const file = describe(bytes);
-  return partsOf(file, file.package, isImplicitIn(file, file.syntax === "proto3"));
+  const presence = file.syntax === "proto3" ? PRESENCE.implicit : 0;
+  return partsOf(file, qualified("", file.package), featuresOf(file, { presence, encoding: 0 }));
 }
 
-const isImplicitIn = ({ options }: Described, outer: boolean): boolean =>
-  options?.features?.presence ? options.features.presence === IMPLICIT : outer;
+function featuresOf({ options }: Described, outer: Features): Features {
+  const { presence = 0, encoding = 0 } = options?.features ?? {};
+  return { presence: presence || outer.presence, encoding: encoding || outer.encoding };
+}
 
-function partsOf({ messages, enums }: Scope, scope: string, isImplicit: boolean): File {
+function partsOf({ messages, enums }: Scope, scope: string, features: Features): File {
   return {
+    name: scope,
     enums: enums.map(({ name, values }): Enum => ({
       name: qualified(scope, name),
       values: values.map(({ name, number }) => [name, number]),
@@ -76,17 +85,20 @@ function partsOf({ messages, enums }: Scope, scope: string, isImplicit: boolean)
       const [name, isMapEntry] = [qualified(scope, message.name), message.options?.isMapEntry === true];
       const fields = message.fields.map((field) => {
         const { number, label, type, typeName, oneof } = field;
-        if (SCALARS[type - 1] === "group")
-          throw new SchemaError(`${name}.${field.name} is a group, which Millrace does not read`);
+        if (SCALARS[type - 1] === "group") throw refuseGroup({ name }, field.name);
+        const { presence, encoding } = featuresOf(field, features);
         return {
-          ...{ name: field.name, number, oneof: oneof?.toString() },
+          name: field.name,
+          number,
+          oneof: oneof?.toString(),
           type: typeName === "" ? typeNamed(SCALARS[type - 1] ?? "") : { unresolved: typeName },
           isRepeated: label === LABEL.repeated,
-          isRequired: label === LABEL.required,
-          hasPresence: oneof !== null || !(isMapEntry || isImplicitIn(field, isImplicit)),
+          isRequired: label === LABEL.required || presence === PRESENCE.required,
+          isDelimited: encoding === DELIMITED,
+          hasPresence: oneof !== null || presence !== PRESENCE.implicit,
         };
       });
-      return { name, fields, isMapEntry, ...partsOf(message, name, isImplicit) };
+      return { ...partsOf(message, name, features), fields, isMapEntry };
     }),
   };
 }

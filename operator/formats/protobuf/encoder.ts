@@ -1,6 +1,10 @@
-/** From JSON to Protobuf's binary encoding. */
-import { ByteWriter } from "../../runtime/bytes.ts";
+/**
+ * From JSON to Protobuf's binary encoding. As in Protobuf's own libraries, fields go in the order of their numbers and
+ * defaults are left out, since a key in other bytes would be another key.
+ */
+import type { ByteWriter } from "../../runtime/bytes.ts";
 import { budget } from "../../sql/budget.ts";
+import { MAX_DECODED } from "../decoding.ts";
 import * as json from "../encoding.ts";
 import { kindOf, Misfit, within, writeVarint } from "../encoding.ts";
 import { lazily, type Encode } from "../schema.ts";
@@ -18,21 +22,33 @@ import { FOLDINGS } from "./well-known.ts";
 
 /** The one message that can stand for null. */
 const ANY_VALUE = "google.protobuf.Value";
+const WORK_PER_MESSAGE = 1000;
 
 export function compileMessageEncoder(root: Message): Encode {
   const enums = lazily(enumeration);
   const messages = lazily((type: Message): Encode => message(type, valueOf));
+  let depth = 0;
   const valueOf = (type: Field["type"]): Encode => {
     if (typeof type === "string") return scalar(type);
     if (!isMessage(type)) return enums(type as Enum);
-    return (value, out) => sized(out, () => messages(type)(value, out));
+    const encode = messages(type);
+    return (value, out) => {
+      if (++depth >= MAX_DECODED.depth)
+        throw new Misfit(`it nests deeper than ${MAX_DECODED.depth} messages`);
+      sized(out, () => encode(value, out));
+      depth--;
+    };
   };
-  return messages(root);
+  return (value, out) => {
+    depth = 0;
+    messages(root)(value, out);
+  };
 }
 
 /** Puts the length of what is written before it. */
 function sized(out: ByteWriter, write: () => void): void {
   const start = out.length;
+  budget.spendWork(WORK_PER_MESSAGE);
   write();
   const body = Buffer.from(out.bytes.subarray(start, out.length));
   out.length = start;
@@ -40,7 +56,7 @@ function sized(out: ByteWriter, write: () => void): void {
 }
 
 function writeBytes(out: ByteWriter, bytes: Buffer): void {
-  budget.spendWork(bytes.length);
+  json.requireRoom(out, bytes.length);
   writeVarint(out, bytes.length);
   out.copy(bytes);
 }
@@ -57,12 +73,15 @@ function message({ name, fields }: Message, valueOf: (type: Field["type"]) => En
     const [members, chosen] = [membersIn(value), new Set<string>()];
     for (const { name } of required)
       if (!members.has(name)) json.refuseMember(name, "it is required, and absent");
-    for (const [name, given] of members) {
+    const numberOf = (name: string): number => steps.get(name)?.field.number ?? 0;
+    for (const [name, given] of [...members].sort(([a], [b]) => numberOf(a) - numberOf(b))) {
       within(name, () => {
         const { field, encode } = steps.get(name) ?? {};
         if (!field || !encode) throw new Misfit("it has no such field");
-        if (kindOf(given) === "null" && !isNullable(field))
-          throw new Misfit("it is null, which the field cannot hold; make it optional, or use COALESCE");
+        if (kindOf(given) === "null" && !isNullable(field)) {
+          const remedy = field.isRepeated ? "use COALESCE" : "make it optional, or use COALESCE";
+          throw new Misfit(`it is null, which the field cannot hold; ${remedy}`);
+        }
         if (kindOf(given) === "null") return;
         if (field.oneof !== undefined && chosen.size === chosen.add(field.oneof).size)
           throw new Misfit("another member of its oneof has a value too");
@@ -76,34 +95,48 @@ const isNullable = ({ type, isRepeated, isRequired, hasPresence }: Field): boole
   !isRepeated && !isRequired && (hasPresence || isMessage(type));
 
 function tagged({ number }: Field, wire: number, encode: Encode): Encode {
-  const tag = new ByteWriter(8);
-  writeVarint(tag, BigInt(number) * 8n + BigInt(wire));
+  const tag = BigInt(number) * 8n + BigInt(wire);
   return (value, out) => {
-    out.copy(tag.bytes, 0, tag.length);
+    writeVarint(out, tag);
     encode(value, out);
   };
 }
 
+/** Each default, and a list with no items, is written as nothing but zeros. */
+function unlessDefault(field: Field, wire: number, encode: Encode): Encode {
+  const tag = BigInt(field.number) * 8n + BigInt(wire);
+  return (value, out) => {
+    const start = out.length;
+    writeVarint(out, tag);
+    let at = out.length;
+    encode(value, out);
+    while (at < out.length && out.bytes[at] === 0) at++;
+    if (at === out.length) out.length = start;
+  };
+}
+
 function member(field: Field, valueOf: (type: Field["type"]) => Encode): Encode {
-  const { type, isRepeated } = field;
+  const { type, isRepeated, hasPresence } = field;
   if (isMap(field)) return map(field, valueOf);
   const [wire, encode] = [wireTypeOf(type), valueOf(type)];
-  if (!isRepeated) return tagged(field, wire, encode);
+  if (!isRepeated) return (hasPresence || isMessage(type) ? tagged : unlessDefault)(field, wire, encode);
   const each =
     (item: Encode): Encode =>
     (value, out) =>
       json.itemsIn(value).forEach((it, at) => within(String(at), () => item(it, out)));
   if (wire === WIRE.sized) return each(tagged(field, wire, encode));
-  return tagged(field, WIRE.sized, (value, out) => sized(out, () => each(encode)(value, out)));
+  return unlessDefault(field, WIRE.sized, (value, out) => sized(out, () => each(encode)(value, out)));
 }
 
 function map(field: Field, valueOf: (type: Field["type"]) => Encode): Encode {
-  const [key, value] = (field.type as Message).fields;
-  if (!key || !value) throw new Misfit("its map lacks a key or a value");
-  const [writeKey, writeValue] = [member(key, valueOf), member(value, valueOf)];
+  const [key, value] = (field.type as Message).fields as [Field, Field];
+  const part = (it: Field): Encode => tagged(it, wireTypeOf(it.type), valueOf(it.type));
+  const [writeKey, writeValue] = [part(key), part(value)];
   const takesNull = isMessage(value.type) && value.type.name === ANY_VALUE;
   const keyIn = (name: string): Buffer =>
-    Buffer.from(key.type !== "string" && /^(-?\d+|true|false)$/.test(name) ? name : JSON.stringify(name));
+    Buffer.from(
+      key.type !== "string" && /^(0|-?[1-9]\d*|true|false)$/.test(name) ? name : JSON.stringify(name),
+    );
   return (given, out) => {
     for (const [name, item] of json.membersIn(given)) {
       const entry: Encode = () =>
@@ -129,8 +162,8 @@ function enumeration({ values }: Enum): Encode {
 
 function scalar(type: Scalar): Encode {
   const bits = type === "float" || type.endsWith("32") ? 32 : 64;
-  const whole = (value: Buffer): bigint =>
-    json.withinBits(json.unitsIn(value, 0), bits, !/^(uint|fixed)/.test(type));
+  const isSigned = !/^(uint|fixed)/.test(type);
+  const whole = (value: Buffer): bigint => json.withinBits(json.unitsIn(value, 0), bits, isSigned);
   if (type === "string") return (value, out) => writeBytes(out, json.utf8In(value));
   if (type === "bytes") return (value, out) => writeBytes(out, json.bytesIn(value));
   if (type === "bool") return (value, out) => out.byte(Number(json.booleanIn(value)));

@@ -1,12 +1,12 @@
 /** A Protobuf schema in Confluent's framing, where each record says which of the file's messages it is. */
-import { eitherShape } from "../data-type.ts";
 import { damaged, MAX_DECODED, type Decoding } from "../decoding.ts";
-import { ANY_SHAPE, lazily, NO_MEMBERS, SchemaError, type Schema, type Shape } from "../schema.ts";
-import { compileMessageDecoder } from "./decoder.ts";
+import { SchemaError, type Schema, type Shape } from "../schema.ts";
+import { messageDecoders } from "./decoder.ts";
 import { parseDescriptor } from "./descriptor.ts";
 import { compileMessageEncoder } from "./encoder.ts";
+import { link } from "./link.ts";
 import { parseProtoText } from "./text.ts";
-import { isMap, isMessage, link, messagesIn, type Field, type File, type Message } from "./types.ts";
+import { isMap, isMessage, messagesIn, type Field, type File, type Message } from "./types.ts";
 import { FOLDINGS, WELL_KNOWN_FILES } from "./well-known.ts";
 
 /** No .proto file is without a space or a semicolon. */
@@ -26,11 +26,11 @@ export function protobufSchema(text: string, references: readonly string[] = [])
   const file = parseFile(text);
   link([...wellKnown, ...references.map(parseFile), file]);
   const [first] = file.nested;
-  if (first === undefined) throw new SchemaError("it has no message");
+  if (first === undefined || first.isMapEntry) throw new SchemaError("it has no message");
   return {
-    shape: eitherShape(messagesIn(file).flatMap((it) => (it.isMapEntry ? [] : shapeOf(it)))),
+    shape: shapeOf(messagesIn(file).filter((it) => !it.isMapEntry)),
     decoder(selection) {
-      const decoderOf = lazily((message: Message) => compileMessageDecoder(message, selection));
+      const decoderOf = messageDecoders(selection);
       const decodeFirst = decoderOf(first);
       return (io) => {
         const count = Number(io.zigzag());
@@ -65,12 +65,14 @@ function messageAt(io: Decoding, count: number, file: File): Message {
   );
 }
 
-function shapeOf(message: Message): Shape {
-  const shapeIn = (field: Field): Shape => {
-    if (isMap(field)) return ANY_SHAPE;
-    return isMessage(field.type) && !field.isRepeated ? shapeOf(field.type) : NO_MEMBERS;
+/** That of a value which is any of the messages. */
+const shapeOf =
+  (messages: Message[]): Shape =>
+  () => {
+    if (messages.some(({ name, isMapEntry }) => isMapEntry || FOLDINGS.has(name))) return undefined;
+    const fields = [...new Set(messages)].flatMap((it) => it.fields);
+    const messagesOf = (field: Field): Message[] =>
+      isMessage(field.type) && (isMap(field) || !field.isRepeated) ? [field.type] : [];
+    const byName = Map.groupBy(fields, ({ name }) => name);
+    return new Map(byName.entries().map(([name, all]) => [name, shapeOf(all.flatMap(messagesOf))]));
   };
-  return FOLDINGS.has(message.name)
-    ? ANY_SHAPE
-    : () => new Map(message.fields.map((it) => [it.name, shapeIn(it)]));
-}

@@ -10,7 +10,7 @@ export const SCALARS = [
 
 export type Scalar = Exclude<(typeof SCALARS)[number], "group" | "message" | "enum">;
 
-export const WIRE = { varint: 0, fixed64: 1, sized: 2, groupStart: 3, groupEnd: 4, fixed32: 5 };
+export const WIRE = { varint: 0, fixed64: 1, sized: 2, fixed32: 5 };
 
 export interface Enum {
   /** In full, as a message's is. */
@@ -28,6 +28,8 @@ export interface Field {
   /** Whether a scalar that is absent differs from its default. */
   hasPresence: boolean;
   oneof: string | undefined;
+  /** An edition's way to say that a message is a group. */
+  isDelimited: boolean;
 }
 
 export interface Message {
@@ -39,7 +41,8 @@ export interface Message {
   isMapEntry: boolean;
 }
 
-export type File = Pick<Message, "nested" | "enums">;
+/** Its name is its package. */
+export type File = Pick<Message, "name" | "nested" | "enums">;
 
 export const isMessage = (type: Field["type"]): type is Message =>
   typeof type === "object" && "fields" in type;
@@ -59,38 +62,11 @@ export function typeNamed(name: string): Field["type"] {
   return isScalar ? (name as Scalar) : { unresolved: name };
 }
 
-export const qualified = (scope: string, name: string): string => (scope === "" ? name : `${scope}.${name}`);
+export const refuseGroup = (message: { name: string }, field: string): SchemaError =>
+  new SchemaError(`${message.name}.${field} is a group, which Millrace does not read`);
 
 export function messagesIn({ nested }: File): Message[] {
   const all = [...nested];
   for (const message of all) for (const inner of message.nested) all.push(inner);
   return all;
-}
-
-/** Resolves all that the last file's messages can reach. A later file's type takes the place of an earlier one's. */
-export function link(files: File[]): void {
-  const types = new Map<string, Enum | Message>();
-  for (const file of files)
-    for (const part of [file, ...messagesIn(file)])
-      for (const type of [...part.enums, ...part.nested]) types.set(type.name, type);
-  const reached = new Set(files.slice(-1).flatMap(messagesIn));
-  for (const { name: scope, fields } of reached) {
-    for (const field of fields) {
-      if (typeof field.type === "object" && "unresolved" in field.type)
-        field.type = resolve(types, scope, field.type.unresolved);
-      if (isMessage(field.type)) reached.add(field.type);
-    }
-  }
-}
-
-function resolve(types: Map<string, Enum | Message>, scope: string, name: string): Enum | Message {
-  for (
-    let outer = name.startsWith(".") ? "" : scope;
-    ;
-    outer = outer.slice(0, Math.max(0, outer.lastIndexOf(".")))
-  ) {
-    const found = types.get(qualified(outer, name.replace(/^\./, "")));
-    if (found !== undefined) return found;
-    if (outer === "") throw new SchemaError(`there is no type ${name}`);
-  }
 }

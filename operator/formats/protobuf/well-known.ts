@@ -1,9 +1,9 @@
 /** The messages that a schema may import without a reference, and those of them that stand for one value. */
-import { ten } from "../../runtime/decimal.ts";
+import { Decimal, ten } from "../../runtime/decimal.ts";
+import { decimalOfMembers } from "../data-type.ts";
 import { damaged } from "../decoding.ts";
-import { bytesIn, decimalIn, kindOf, NULL, type JsonKind } from "../encoding.ts";
+import { decimalIn, kindOf, Misfit, NULL, textIn, unitsIn, type JsonKind } from "../encoding.ts";
 import * as logical from "../logical-types.ts";
-import { integerIn } from "../logical-types.ts";
 
 const WRAPPERS = Object.entries({
   ...{ Double: "double", Float: "float", Int64: "int64", UInt64: "uint64", Int32: "int32", UInt32: "uint32" },
@@ -53,16 +53,21 @@ function wholeIn(members: Map<string, Buffer>, name: string): bigint {
   return BigInt(text);
 }
 
-/** With three, six or nine digits, as Protobuf's own JSON has them. */
+/** With three, six or nine digits, as Protobuf's own JSON has them. A time that has no text is its number of seconds. */
 function nanosJson(type: (digits: number) => logical.OverInteger, seconds: bigint, nanos: bigint): string {
   const digits = [3, 6].find((it) => nanos % ten(9 - it) === 0n) ?? 9;
-  return type(digits).toJson(seconds * ten(digits) + nanos / ten(9 - digits));
+  const units = seconds * ten(digits) + nanos / ten(9 - digits);
+  const json = type(digits).toJson(units);
+  return /^"[-P\d]/.test(json) ? json : new Decimal(units, digits).toString();
 }
+
+const nanosIn = (json: Buffer, type: (digits: number) => logical.OverInteger): bigint =>
+  kindOf(json) === "a number" ? unitsIn(json, 9) : type(9).fromText(textIn(json));
 
 const inSeconds = (type: (digits: number) => logical.OverInteger, isSigned: boolean): Folding => ({
   fold: (members) => nanosJson(type, wholeIn(members, "seconds"), wholeIn(members, "nanos")),
   unfold(json) {
-    const all = integerIn(json, type(9));
+    const all = nanosIn(json, type);
     const nanos = isSigned ? all % ten(9) : ((all % ten(9)) + ten(9)) % ten(9);
     return { seconds: (all - nanos) / ten(9), nanos };
   },
@@ -95,8 +100,11 @@ export const FOLDINGS: ReadonlyMap<string, Folding> = new Map(
         return `"${parts.map((it, at) => it.padStart(at === 0 ? 4 : 2, "0")).join("-")}"`;
       },
       unfold(json) {
-        const date = new Date(Number(integerIn(json, logical.DATE)) * 86_400_000);
-        return { year: date.getUTCFullYear(), month: date.getUTCMonth() + 1, day: date.getUTCDate() };
+        const text = textIn(json);
+        // A zero stands for a part that is left out, as the year of a birthday may be.
+        logical.DATE.fromText(text.replaceAll("-00", "-01"));
+        const [year = 0, month = 0, day = 0] = text.split("-").map(Number);
+        return { year, month, day };
       },
     },
     "google.type.TimeOfDay": {
@@ -109,7 +117,8 @@ export const FOLDINGS: ReadonlyMap<string, Folding> = new Map(
         );
       },
       unfold(json) {
-        const all = integerIn(json, logical.time(9));
+        const all = nanosIn(json, logical.time);
+        if (all < 0n || all > 86_400n * ten(9)) throw new Misfit("it is not a time of day such as 09:30:00");
         const whole = all / ten(9);
         return {
           hours: whole / 3600n,
@@ -120,10 +129,7 @@ export const FOLDINGS: ReadonlyMap<string, Folding> = new Map(
       },
     },
     "confluent.type.Decimal": {
-      fold(members) {
-        const bytes = bytesIn(members.get("value") ?? NULL);
-        return logical.decimalJson(bytes, 0, bytes.length, Number(wholeIn(members, "scale")));
-      },
+      fold: decimalOfMembers,
       unfold(json) {
         const { units, scale } = decimalIn(json);
         return { value: `"${logical.twosComplement(units).toString("base64")}"`, scale };
