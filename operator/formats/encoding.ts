@@ -81,7 +81,7 @@ export const itemsIn = (json: Buffer): Buffer[] => itemsOf(expectKind(json, "an 
 export const booleanIn = (json: Buffer): boolean => expectKind(json, "a boolean")[0] === 0x74;
 
 export function textIn(json: Buffer): string {
-  budget.spendWork(COST.value + 2 * json.length);
+  budget.spendWork(COST.value + 4 * json.length);
   return decodeString(expectKind(json, "text"), 0, json.length);
 }
 

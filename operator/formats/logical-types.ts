@@ -47,13 +47,11 @@ const padded = (value: number): string => TWO_DIGITS[Math.floor(value)] ?? Strin
 const clockOf = (seconds: number): string =>
   `${padded(seconds / 3600)}:${padded((seconds / 60) % 60)}:${padded(seconds % 60)}`;
 
-/** `Date` is slow to write, and a topic's records are mostly of one day. */
-const lastDay = { days: NaN, text: "" };
-
+/** `toISOString` takes several times as long. */
 function dayOf(days: number): string {
-  if (days !== lastDay.days) lastDay.text = new Date(days * DAY_MS).toISOString().slice(0, 10);
-  lastDay.days = days;
-  return lastDay.text;
+  const date = new Date(days * DAY_MS);
+  const year = String(date.getUTCFullYear()).padStart(4, "0");
+  return `${year}-${padded(date.getUTCMonth() + 1)}-${padded(date.getUTCDate())}`;
 }
 
 function fractionIn(text: string, digits: number): bigint {

@@ -31,7 +31,7 @@ import { FOLDINGS } from "./well-known.ts";
 const ABSENT = -1;
 /** A field is found in a list, unless its number is so many times the count of the fields. */
 const SPARSENESS = 8;
-const WORK_PER_FOLDING = 1000;
+const WORK_PER_FOLDING = 2000;
 
 /** `first` and `last` are where its tags stand, or `ABSENT`. */
 type Write = (io: Decoding, first: number, last: number) => void;

@@ -22,7 +22,7 @@ import { FOLDINGS } from "./well-known.ts";
 
 /** The one message that can stand for null. */
 const ANY_VALUE = "google.protobuf.Value";
-const WORK_PER_MESSAGE = 1000;
+const WORK_PER_MESSAGE = 2000;
 
 export function compileMessageEncoder(root: Message): Encode {
   const enums = lazily(enumeration);

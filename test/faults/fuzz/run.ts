@@ -1,12 +1,19 @@
-/** Fuzzes every parser, in a process of its own so that it can be capped. Arguments: a seed, and inputs per parser. */
+/**
+ * Fuzzes every parser, in a process of its own so that it can be capped. Arguments: a seed, inputs per parser, and
+ * `codecs` for those of the formats.
+ */
 import assert from "node:assert/strict";
 import { setImmediate } from "node:timers/promises";
 import { pick, seededRandom } from "../../support/random.ts";
 import { mutate } from "./mutate.ts";
-import { TARGETS } from "./targets.ts";
 
 const [seed, count] = process.argv.slice(2).map(Number);
+const { TARGETS } = await import(process.argv[4] === "codecs" ? "./codecs.ts" : "./targets.ts");
 const taken = {};
+
+const namesOfBuiltIns = () =>
+  [Object, Array, Function, String, Map].flatMap((it) => [it, it.prototype]).map((it) => Reflect.ownKeys(it));
+const builtIns = namesOfBuiltIns();
 
 for (const [name, { samples, refusal, run }] of Object.entries(TARGETS)) {
   const random = seededRandom(seed);
@@ -27,4 +34,5 @@ for (const [name, { samples, refusal, run }] of Object.entries(TARGETS)) {
   for (const sample of samples)
     assert(run(Buffer.from(sample)), `${name} no longer takes ${sample.toString("hex")}`);
 }
+assert.deepEqual(namesOfBuiltIns(), builtIns, "A prototype has been polluted");
 console.log(JSON.stringify(taken));
