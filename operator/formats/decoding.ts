@@ -2,7 +2,7 @@
 import { ByteWriter } from "../runtime/bytes.ts";
 import { budget } from "../sql/budget.ts";
 import { EvaluationError } from "../sql/errors.ts";
-import { FAILED, MINUS, QUOTE, skipMultibyte, ZERO } from "../sql/json/tokens.ts";
+import { FAILED, MINUS, POINT, QUOTE, skipMultibyte, ZERO } from "../sql/json/tokens.ts";
 
 /** A value may take no bytes at all, so `values` bounds the time where the record's size does not. */
 export const MAX_DECODED = { bytes: 32 * 1024 * 1024, values: 4_000_000, depth: 200 };
@@ -64,6 +64,13 @@ export class Decoding {
 
   /** An unsigned varint of up to 64 bits. It is a bigint only if it takes more than 53. */
   varint(): Integer {
+    const first = this.bytes[this.at] ?? 0;
+    if (first > 127 || this.at >= this.end) return this.#varint();
+    this.at++;
+    return first;
+  }
+
+  #varint(): Integer {
     const { bytes, end } = this;
     let { at } = this;
     let low = 0;
@@ -93,6 +100,14 @@ export class Decoding {
     throw damaged("a number has more than 64 bits");
   }
 
+  skipVarint(): void {
+    const { bytes, end } = this;
+    let { at } = this;
+    while (at < end && (bytes[at] ?? 0) > 127) at++;
+    if (at - this.at > 9) throw damaged("a number has more than 64 bits");
+    this.take(at - this.at + 1);
+  }
+
   zigzag(): Integer {
     const value = this.varint();
     if (typeof value !== "number") return (value >> 1n) ^ -(value & 1n);
@@ -104,7 +119,9 @@ export class Decoding {
     const { out } = this;
     if (text.length > 32) return out.text(text);
     out.reserve(text.length);
-    for (let at = 0; at < text.length; at++) out.bytes[out.length++] = text.charCodeAt(at);
+    const { bytes, length } = out;
+    for (let at = 0; at < text.length; at++) bytes[length + at] = text.charCodeAt(at);
+    out.length = length + text.length;
   }
 
   integer(value: Integer): void {
@@ -121,7 +138,18 @@ export class Decoding {
 
   /** JSON has no number for NaN and the infinities, so those are text. */
   double(value: number): void {
+    // Most are prices and the like, which are quicker to write as two integers.
+    const cents = Math.round(value * 100);
+    if (cents / 100 === value && cents >= 0 && cents < 2 ** 31) return this.#cents(cents | 0);
     this.ascii(Number.isFinite(value) ? String(value) : `"${value}"`);
+  }
+
+  #cents(cents: number): void {
+    this.integer((cents / 100) | 0);
+    if (cents % 100 === 0) return;
+    this.out.byte(POINT);
+    this.out.byte(ZERO + (((cents % 100) / 10) | 0));
+    if (cents % 10 > 0) this.out.byte(ZERO + (cents % 10));
   }
 
   /** With the fewest digits that give the same float. */

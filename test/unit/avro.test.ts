@@ -40,6 +40,8 @@ test.each<[unknown, string, string]>([
   ["float", "cdcccc3d", "0.1"],
   ["float", "0000c07f", '"NaN"'],
   ["double", "000000000000f0ff", '"-Infinity"'],
+  ["double", "9a9999999999a93f", "0.05"],
+  ["double", "343333333333d33f", "0.30000000000000004"],
   ["double", "0100000000000000", "5e-324"],
   ["bytes", "04 00ff", '"AP8="'],
   ["string", "0e 22 0a 00 f09f9880", '"\\"\\n\\u0000😀"'],

@@ -40,7 +40,6 @@ test.each([
   [`${G}Timestamp`, "0a 00", '"1970-01-01T00:00:00.000Z"'],
   [`${G}Timestamp`, "0a 05 0801 10e807", '"1970-01-01T00:00:01.000001Z"'],
   [`${G}Timestamp`, "0a 0d 08ffffffffffffffffff01 1001", '"1969-12-31T23:59:59.000000001Z"'],
-  [`${G}Timestamp`, "0a 07 08808080808020", "1099511627776.000"],
   [`${G}Duration`, "0a 08 0801 1080cab5ee01", '"PT1.500S"'],
   [`${G}Duration`, "0a 0b 10ffffffffffffffffff01", '"PT-0.000000001S"'],
   [`${G}Int64Value`, "", "null"],
@@ -69,6 +68,7 @@ describe("reading", () => {
     ["a message in parts", "In", "0a020801 1000 0a021002", '{"x":1,"y":2}'],
     ["items packed and not", "repeated int32", "0801 1000 0a020203 0804", "[1,2,3,4]"],
     ["an entry with no key or value", "map<int32, In>", "0a00", '{"0":{"x":0,"y":0}}'],
+    ["a Timestamp past the year 9999", `${G}Timestamp`, "0a07 08808080808020", "1099511627776.000"],
     ["fields that the schema lacks", "int32", "1001 190000000000000000 220100 2d00000000 0805", "5"],
   ])("%s", (_, type, bytes, json) => {
     expect(read(single(type), `00 ${bytes}`)).toBe(`{"f":${json}}`);
@@ -252,6 +252,7 @@ describe("writing", () => {
     ["E", '"secret"', "f: it is none of the enum's names"],
     ["In", '{"z":"secret"}', "f.z: it has no such field"],
     [`${G}Timestamp`, '"secret"', "f: it is not an RFC 3339 time"],
+    [`${G}Timestamp`, "1773568800001", "f: it is outside the years 1 to 9999; a number counts seconds"],
     ["google.type.Date", '"2026-02-30"', "f: it is not a date such as 2026-03-15; cast it with ::date"],
     ["google.type.TimeOfDay", '"25:00:00"', "f: it is not a time of day such as 09:30:00"],
   ])("%s has no room for %s", (type, json, misfit) => {

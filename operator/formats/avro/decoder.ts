@@ -5,6 +5,8 @@ import { damaged, type Decoding } from "../decoding.ts";
 import { lazily, type Decode, type Selection } from "../schema.ts";
 
 const NOTHING: Decode = () => undefined;
+const SKIP_VARINT: Decode = (io) => io.skipVarint();
+const SKIP_SIZED: Decode = (io) => void io.take(io.zigzag());
 const BOOLEANS = ["false", "true"];
 
 export function compileAvroDecoder(root: DataType, selection: Selection): Decode {
@@ -108,19 +110,20 @@ class Compiler {
       case "int":
       case "long":
       case "enum":
-        return (io) => void io.varint();
+        return SKIP_VARINT;
       case "bytes":
       case "string": {
         const size = "size" in type ? type.size : undefined;
-        return (io) => void io.take(size ?? io.zigzag());
+        return size === undefined ? SKIP_SIZED : (io) => void io.take(size);
       }
       case "array":
       case "map": {
         const skip = this.#skipper(type.items);
-        const item: Decode = (io) => {
-          if (type.kind === "map") io.take(io.zigzag());
+        const entry: Decode = (io) => {
+          io.take(io.zigzag());
           skip(io);
         };
+        const item = type.kind === "map" ? entry : skip;
         return (io) => eachItem(io, item);
       }
       case "union":

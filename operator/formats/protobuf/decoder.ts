@@ -155,7 +155,7 @@ function tagIn(io: Decoding): number {
 function skip(io: Decoding, tag: number): void {
   const wire = tag & 7;
   io.count(1);
-  if (wire === WIRE.varint) io.varint();
+  if (wire === WIRE.varint) io.skipVarint();
   else if (wire === WIRE.sized) io.take(io.varint());
   else if (wire === WIRE.fixed32 || wire === WIRE.fixed64) io.take(wire === WIRE.fixed32 ? 4 : 8);
   else throw damaged("a field has no valid type");

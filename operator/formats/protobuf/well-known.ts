@@ -1,9 +1,13 @@
 /** The messages that a schema may import without a reference, and those of them that stand for one value. */
 import { Decimal, ten } from "../../runtime/decimal.ts";
+import { MAX_INSTANT_MS } from "../../runtime/time.ts";
 import { decimalOfMembers } from "../data-type.ts";
 import { damaged } from "../decoding.ts";
 import { decimalIn, kindOf, Misfit, NULL, textIn, unitsIn, type JsonKind } from "../encoding.ts";
 import * as logical from "../logical-types.ts";
+
+const FIRST_NANOS = BigInt(logical.MIN_INSTANT_MS) * ten(6);
+const END_NANOS = BigInt(MAX_INSTANT_MS + 1) * ten(6);
 
 const WRAPPERS = Object.entries({
   ...{ Double: "double", Float: "float", Int64: "int64", UInt64: "uint64", Int32: "int32", UInt32: "uint32" },
@@ -68,6 +72,9 @@ const inSeconds = (type: (digits: number) => logical.OverInteger, isSigned: bool
   fold: (members) => nanosJson(type, wholeIn(members, "seconds"), wholeIn(members, "nanos")),
   unfold(json) {
     const all = nanosIn(json, type);
+    // Readers refuse such a Timestamp. Most likely the number counts milliseconds.
+    if (!isSigned && (all < FIRST_NANOS || all >= END_NANOS))
+      throw new Misfit("it is outside the years 1 to 9999; a number counts seconds");
     const nanos = isSigned ? all % ten(9) : ((all % ten(9)) + ten(9)) % ten(9);
     return { seconds: (all - nanos) / ten(9), nanos };
   },

@@ -128,12 +128,12 @@ class Types:
                 del self.named[known:]
             else:
                 taken |= claims
-                branches.append(branch)
+                branches.append(branch._replace(label=base))
 
         def make(left):
             branch = self.rng.choice(branches)
             value, as_json = branch.make(left)
-            return ((branch.label, value) if branch.label else value), as_json
+            return (branch.label, value), as_json
 
         return Type([it.schema for it in branches], "union", None, make)
 
