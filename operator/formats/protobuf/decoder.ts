@@ -31,7 +31,7 @@ import { FOLDINGS } from "./well-known.ts";
 const ABSENT = -1;
 /** A field is found in a list, unless its number is so many times the count of the fields. */
 const SPARSENESS = 8;
-const WORK_PER_FOLDING = 1000;
+const WORK_PER_FOLDING = 2000;
 
 /** `first` and `last` are where its tags stand, or `ABSENT`. */
 type Write = (io: Decoding, first: number, last: number) => void;
@@ -155,7 +155,7 @@ function tagIn(io: Decoding): number {
 function skip(io: Decoding, tag: number): void {
   const wire = tag & 7;
   io.count(1);
-  if (wire === WIRE.varint) io.varint();
+  if (wire === WIRE.varint) io.skipVarint();
   else if (wire === WIRE.sized) io.take(io.varint());
   else if (wire === WIRE.fixed32 || wire === WIRE.fixed64) io.take(wire === WIRE.fixed32 ? 4 : 8);
   else throw damaged("a field has no valid type");
