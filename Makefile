@@ -13,9 +13,11 @@ KAFKA := .tools/kafka.done
 PROMTOOL := .tools/promtool
 REGISTRY_SERVER := .tools/registry.done
 PYTHON := .tools/python.done
+POSTGRES := .tools/postgres.done
+CONNECT := .tools/connect.done
 PACKAGES := node_modules/.done
 
-.PHONY: help demo up down test test-slow check build generate format bench faults e2e-kind
+.PHONY: help demo demo-cdc up down test test-slow check build generate format bench faults e2e-kind
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -23,6 +25,9 @@ help: ## List the targets
 
 demo: up ## Start the local stack, apply examples/, send records, and show the results
 	@$(NODE) test/stack/demo.ts
+
+demo-cdc: up $(POSTGRES) $(CONNECT) ## Add PostgreSQL and Debezium to the local stack, change rows, and show a topic that follows them
+	@$(NODE) test/stack/demo-cdc.ts
 
 up: build $(KAFKA) $(if $(REGISTRY),$(REGISTRY_SERVER)) ## Start whichever of Kafka, the API server and Millrace is not running; REGISTRY=1 adds a schema registry
 	@REGISTRY=$(REGISTRY) $(NODE) test/stack/up.ts
@@ -33,7 +38,7 @@ down: ## Stop the local stack and erase its data
 test: check build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) ## Run the checks and the quick tests; T=pattern picks any test files
 	SUITE=$(if $(T),,quick) $(VITEST) $(T)
 
-test-slow: build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) ## Run the other tests, such as of faults and upgrades; T=pattern picks any test files
+test-slow: build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) $(POSTGRES) $(CONNECT) ## Run the other tests, such as of faults and upgrades; T=pattern picks any test files
 	SUITE=$(if $(T),,slow) $(VITEST) $(T)
 
 check: $(PACKAGES) ## Lint, and check the types, the formatting and the generated files
@@ -53,7 +58,7 @@ format: $(PACKAGES) ## Format the code and the docs
 bench: build $(KAFKA) $(REGISTRY_SERVER) ## Measure beside Kafka Streams and the bare broker; B=name picks one, such as join
 	@$(NODE) test/bench/main.ts $(B)
 
-faults: build $(KAFKA) $(PYTHON) ## Run the fault tests, the fuzzer and the oracles at length; T=pattern picks files, SEEDS the seeds, ROUNDS how often
+faults: build $(KAFKA) $(REGISTRY_SERVER) $(PYTHON) $(POSTGRES) $(CONNECT) ## Run the fault tests, the fuzzer and the oracles at length; T=pattern picks files, SEEDS the seeds, ROUNDS how often
 	FAULT_ROUNDS=$(or $(ROUNDS),5) FAULT_SEEDS="$(or $(SEEDS),1 2 3)" ORACLE_RUNS=$(or $(ORACLE_RUNS),1000000) \
 		TABLE_QUERIES=$(or $(TABLE_QUERIES),100000) \
 		$(VITEST) --maxWorkers 1 $(or $(T),test/faults oracle)
@@ -76,6 +81,12 @@ $(REGISTRY_SERVER): | $(PROGRAMS)
 
 $(PYTHON): test/stack/requirements.txt
 	@scripts/fetch-tools.sh python && touch $@
+
+$(POSTGRES):
+	@scripts/fetch-tools.sh postgres && touch $@
+
+$(CONNECT): test/stack/connect/pom.xml | $(PROGRAMS)
+	@scripts/fetch-tools.sh connect && touch $@
 
 $(PROMTOOL):
 	@scripts/fetch-tools.sh promtool

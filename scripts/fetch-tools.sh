@@ -50,6 +50,16 @@ registry)
   tar -xzf "$tools"/registry/*.tar.gz -C "$tools/registry"
   rm "$tools"/registry/*.tar.gz
   ;;
+postgres)
+  echo "Fetching PostgreSQL"
+  from_conda_forge "$tools/postgres" postgresql=18.6
+  ;;
+connect)
+  echo "Fetching Kafka Connect and Debezium"
+  rm -rf "$tools/connect"
+  maven --file test/stack/connect/pom.xml --ignore-transitive-repositories \
+    dependency:copy-dependencies -DoutputDirectory="$tools/connect"
+  ;;
 python)
   echo "Fetching Python, with Confluent's serializers, fastavro and protobuf"
   from_conda_forge "$tools/python" python=3.13 pip

@@ -1,5 +1,5 @@
 /** The local stack as a newcomer meets it. The tests share one, and run in order. */
-import { existsSync, globSync, mkdtempSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, globSync, mkdtempSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, test } from "vitest";
 import { Daemon } from "../stack/daemon.ts";
@@ -39,11 +39,9 @@ test("make demo runs the examples", async () => {
     "p-6",
   ]);
   expect(rowsShown(shown, "om_checkout_unpaid_orders").map((row) => row[0])).toEqual(["3", "4"]);
-  expect(rowsShown(shown, "om_crm_customers")).toEqual([
-    '17  {"id":17,"country":"DE","plan":"free"}',
-    '17  {"id":17,"country":"DE","plan":"pro"}',
-    "23",
-    '23  {"id":23,"country":"FR","plan":"free"}',
+  expect(readingsShown(shown, "om_crm_customers")).toEqual([
+    ['{"id":17,"country":"DE","plan":"free"}', '{"id":23,"country":"FR","plan":"free"}'],
+    ['{"id":17,"country":"DE","plan":"pro"}'],
   ]);
   for (const meter of ["om_asd_meter_m1", "om_meter_m1"]) {
     const rows = rowsShown(shown, meter).map((row) => JSON.parse(row));
@@ -82,6 +80,18 @@ test.each(["docs/tutorial.md", "docs/gateway.md"])("the commands of %s print wha
   await follow(steps, checkout);
 });
 
+test("make demo-cdc shows a topic that follows PostgreSQL", async () => {
+  const revenue = (country, orders, sum) => `{"country":"${country}","orders":${orders},"revenue":${sum}}`;
+  const shown = await make("demo-cdc");
+  expect(readingsShown(shown, "om_store_revenue")).toEqual([
+    [revenue("DE", 2, "335.74"), revenue("FR", 1, "80.75")],
+    [revenue("DE", 2, "335.74"), revenue("FR", 2, "100.74")],
+    [revenue("DE", 1, "25.25"), revenue("FR", 3, "411.23")],
+    [revenue("FR", 3, "411.23")],
+  ]);
+  expect(await shell(/^ {2}(psql .*)$/m.exec(shown)[1])).toBe("UPDATE 3\n");
+});
+
 test("make up restarts what has died, and make down leaves nothing", async () => {
   const kafka = new Daemon(stack, "kafka-0").pid;
   await new Daemon(stack, "millrace").stop();
@@ -95,7 +105,8 @@ test("make up restarts what has died, and make down leaves nothing", async () =>
     .toHaveLength(6);
 
   const pids = globSync(join(stack, "*.pid")).map((file) => Number(readFileSync(file, "utf8")));
-  expect(pids.filter(isAlive)).toHaveLength(5);
+  expect(pids.filter(isAlive)).toHaveLength(7);
+  const database = realpathSync(join(stack, "postgres"));
   await make("down");
-  expect([pids.filter(isAlive), existsSync(stack)]).toEqual([[], false]);
+  expect([pids.filter(isAlive), existsSync(stack), existsSync(database)]).toEqual([[], false, false]);
 });

@@ -11,6 +11,7 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Account } from "./tools.ts";
 
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 15_000;
@@ -47,11 +48,12 @@ export class Daemon {
   }
 
   /** Starts it, unless it is running. One of the arguments must be a path in the folder. */
-  start(command: string, args: string[], env: Record<string, string> = {}): void {
+  start(command: string, args: string[], env: Record<string, string> = {}, account: Account = {}): void {
     if (this.pid !== undefined) return;
     mkdirSync(this.#folder, { recursive: true });
     const log = openSync(this.logFile, "a");
     const child = spawn(command, args, {
+      ...account,
       detached: true,
       stdio: ["ignore", log, log],
       env: { ...process.env, ...env },

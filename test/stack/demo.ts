@@ -1,32 +1,10 @@
-/** `make demo`, after `make up`. Each step is a command that the reader can type too. */
+/** `make demo`, after `make up`. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { LOCAL } from "./local.ts";
-import { ROOT, run } from "./tools.ts";
-
-const PATIENCE_MS = 90_000;
-
-const shell = (command: string): Promise<string> =>
-  run("sh", ["-c", `. "$STACK_ENV" && ${command}`], { env: { STACK_ENV: join(LOCAL, "env") } });
-
-const heading = (title: string): void => console.log(`\n# ${title}`);
-
-/** With `isWhole`, the command is one that only reads, and is run until the results have arrived. */
-async function show(command: string, isWhole?: (output: string) => boolean): Promise<void> {
-  console.log(`$ ${command}`);
-  for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(200)) {
-    const output = await shell(command);
-    if (isWhole?.(output) ?? true) return void (output && console.log(output.trimEnd()));
-    if (Date.now() > deadline)
-      throw new Error(`The results did not arrive; see ${join(LOCAL, "millrace.log")}. So far:\n${output}`);
-  }
-}
+import { heading, read, readTable, shell, show } from "./demo-steps.ts";
+import { ROOT } from "./tools.ts";
 
 const lines = (count: number) => (output: string) => output.split("\n").length > count;
-
-const read = (topic: string, format = "%k  %s"): string =>
-  `kcat -b $KAFKA_BOOTSTRAP -C -e -q -t ${topic} -f '${format}\\n'`;
 
 /** The demo may be run again, and a join would find the same records late. */
 async function send(topic: string, file: string): Promise<void> {
@@ -42,10 +20,6 @@ const post = (path: string, data: string): string =>
 /** The sample's day becomes today, or it would be late beside events of the reader's own. */
 const postEvents = (query: string): string =>
   `sed "s/2025-06-02/$(date -u +%F)/" examples/data/events.json |\n  ${post(`/api/ingest${query}`, "@-")}`;
-
-/** A table gets a row again when it changes, and the last under each key stands. */
-const readTable = (topic: string): string =>
-  `${read(topic, "%k\\t%s")} |\n  awk -F '\\t' '{ last[$1] = $2 } END { for (key in last) print last[key] }' | sort`;
 
 /** The records of a sample for `preview --records`, as kcat takes them. */
 const keyedLinesIn = (file: string): string[] =>
@@ -77,11 +51,10 @@ heading("Wait until all are ready");
 await show("kubectl wait --for=condition=Ready --timeout=90s millrace --all >/dev/null");
 await show("kubectl get millrace");
 
-heading("Send orders, one of them faulty; payments; and a table's changes");
+heading("Send orders, one of them faulty, and payments");
 await send("om_shop_orders", "examples/data/orders.jsonl");
 await send("om_checkout_orders", "examples/data/checkout/orders.jsonl");
 await send("om_checkout_payments", "examples/data/checkout/payments.jsonl");
-await send("om_crm_customer_changes", "examples/data/customer-changes.jsonl");
 
 heading("Post seven events, two of them repeats, to asd and to the default Namespace");
 await show(postEvents("?namespace=asd"));
@@ -94,8 +67,13 @@ await show(read("om_billing_invoices"), lines(3));
 heading("The faulty order, and why");
 await show(read("om_billing_dead_letters", "%s\\n  %h"), lines(2));
 
-heading("Customers without their personal fields; an empty value is a delete");
-await show(read("om_crm_customers"), lines(4));
+const changes = keyedLinesIn("examples/data/customer-changes.jsonl");
+heading("Customers without their personal fields, from Debezium's change events");
+await show(writeRows("om_crm_customer_changes", changes.slice(0, 2)));
+await show(readTable("om_crm_customers"), (output) => output.match(/"free"/g)?.length === 2);
+heading("One changes plan, and the other is deleted");
+await show(writeRows("om_crm_customer_changes", changes.slice(2)));
+await show(readTable("om_crm_customers"), (output) => output.includes('"pro"') && !output.includes('"free"'));
 
 heading("Orders with their first payment");
 await show(read("om_checkout_paid_orders"), lines(3));

@@ -17,18 +17,24 @@ export interface Finished {
   stderr: string;
 }
 
-export interface RunOptions {
+/** Whom a program runs as, and where, if not as its starter. */
+export interface Account {
+  uid?: number;
+  gid?: number;
+  cwd?: string;
+}
+
+export interface RunOptions extends Account {
   input?: string | Buffer;
   env?: Record<string, string>;
-  cwd?: string;
 }
 
 export async function attempt(
   command: string,
   args: string[],
-  { input, env, cwd = ROOT }: RunOptions = {},
+  { input, env, cwd = ROOT, uid, gid }: RunOptions = {},
 ): Promise<Finished> {
-  const child = spawn(command, args, { cwd, env: { ...process.env, ...env } });
+  const child = spawn(command, args, { cwd, uid, gid, env: { ...process.env, ...env } });
   // A program may end without reading its input.
   child.stdin.on("error", () => undefined).end(input);
   const ended = new Promise<number | null>((resolve, reject) =>

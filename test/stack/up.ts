@@ -3,12 +3,10 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { LocalKafka } from "./kafka.ts";
 import { LocalKubernetes } from "./kubernetes.ts";
-import { LOCAL } from "./local.ts";
+import { LOCAL, POSTGRES_ENV, quoted } from "./local.ts";
 import { MillraceProcess, PROGRAM, saslLogin } from "./millrace.ts";
 import { LocalRegistry } from "./registry.ts";
 import { BIN, tool } from "./tools.ts";
-
-const quoted = (text: string): string => `'${text.replaceAll("'", "'\\''")}'`;
 
 console.log("Starting Kafka and the Kubernetes API server");
 mkdirSync(join(LOCAL, "bin"), { recursive: true });
@@ -50,7 +48,8 @@ export MILLRACE_URL=http://${millrace.httpAddress}
 export MILLRACE_TOKEN=${kubernetes.token()}
 export MILLRACE_METADATA=${millrace.metadataAddress}
 export METRICS_URL=${millrace.url}/metrics
-${registry ? `export SCHEMA_REGISTRY_URL=${registry.url}\n` : ""}`,
+${registry ? `export SCHEMA_REGISTRY_URL=${registry.url}\n` : ""}[ ! -f ${quoted(POSTGRES_ENV)} ] || . ${quoted(POSTGRES_ENV)}
+`,
   { mode: 0o600 },
 );
 console.log(`The stack is up. To use it: . ${relative(".", join(LOCAL, "env"))}`);
