@@ -16,6 +16,8 @@ PYTHON := .tools/python.done
 POSTGRES := .tools/postgres.done
 CONNECT := .tools/connect.done
 PACKAGES := node_modules/.done
+# Whether T picks a slow file that runs Debezium.
+PICKS_CDC = $(strip $(foreach it,$(T),$(findstring $(it),test/faults/debezium.test.ts test/e2e/demo.test.ts)))
 
 .PHONY: help demo demo-cdc up down test test-slow check build generate format bench faults e2e-kind
 .NOTPARALLEL:
@@ -35,7 +37,7 @@ up: build $(KAFKA) $(if $(REGISTRY),$(REGISTRY_SERVER)) ## Start whichever of Ka
 down: ## Stop the local stack and erase its data
 	@if [ -d node_modules ]; then $(NODE) test/stack/down.ts; fi
 
-test: check build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) ## Run the checks and the quick tests; T=pattern picks any test files
+test: check build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) $(if $(PICKS_CDC),$(POSTGRES) $(CONNECT)) ## Run the checks and the quick tests; T=pattern picks any test files
 	SUITE=$(if $(T),,quick) $(VITEST) $(T)
 
 test-slow: build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) $(POSTGRES) $(CONNECT) ## Run the other tests, such as of faults and upgrades; T=pattern picks any test files

@@ -1,7 +1,8 @@
-# A table's changes, as Debezium writes them in JSON without schemas, become its current rows without the
+# A table's changes, as Debezium writes them in JSON with or without schemas, become its current rows without the
 # personal fields: om_crm_customers. Other tenants may read that copy, and not the changes.
 #
-#   millrace preview examples/customers.yaml --input customer_changes=examples/data/customer-changes.jsonl
+#   millrace preview examples/customers.yaml --records --table \
+#     --input customer_changes=examples/data/customer-changes.jsonl
 apiVersion: millrace.dev/v1alpha1
 kind: Namespace
 metadata:
@@ -11,7 +12,16 @@ spec:
     enabled: false
   topics:
     - name: customer_changes
-      partitions: 1 # for a connector's own topic, write instead: external: pg.public.customers
+      format: Connect
+      keyFormat: Connect
+      envelope: Debezium
+      # For a connector's own topic, write instead of the rest: external: pg.public.customers
+      partitions: 1
+      # A truncation has no key, so a compacted topic would refuse it. It stops the copy with SourceTruncated.
+      # Debezium sends it only with skipped.operations=none.
+      config:
+        cleanup.policy: delete
+        retention.ms: "-1"
 ---
 apiVersion: millrace.dev/v1alpha1
 kind: MaterializedTopic
@@ -21,13 +31,8 @@ spec:
   namespace: crm
   # A column added to the table appears here too. Where that is a risk, list the columns instead.
   query: |
-    SELECT (after - 'email' - 'phone').*
+    SELECT (_value - 'email' - 'phone').*
     FROM customer_changes
-    WHERE op IN ('r', 'c', 'u')
-  key: COALESCE(after.id, before.id)
-  deleteWhen: op = 'd'
-  tombstones: Drop # Debezium follows each delete with a tombstone, and deleteWhen has already written one
+  key: id
   topic:
-    config:
-      cleanup.policy: compact
     shareWith: ["*"]

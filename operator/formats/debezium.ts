@@ -5,17 +5,18 @@ import { membersOf } from "../sql/json/text.ts";
 import { OPEN_OBJECT } from "../sql/json/tokens.ts";
 import { damaged } from "./decoding.ts";
 import { NULL } from "./encoding.ts";
-import { UUID } from "./logical-types.ts";
+import { DATE, UUID } from "./logical-types.ts";
 import type { Selection } from "./schema.ts";
 
 const NO_FIELDS = Buffer.from("{}");
 const UNAVAILABLE = Buffer.from("__debezium_unavailable_value");
 
-/** What stands for a large column that an update left alone: in text, bytes, arrays of those, an hstore, integers and UUIDs. */
+/** What stands for a large column that an update left alone: in text, bytes, arrays of those, an hstore, integers, dates and UUIDs. */
 const PLACEHOLDERS = [
   ...[String(UNAVAILABLE), UNAVAILABLE.toString("base64")].flatMap((it) => [it, [it]]),
   { [String(UNAVAILABLE)]: String(UNAVAILABLE) },
   [...UNAVAILABLE],
+  Array.from(UNAVAILABLE, (days) => DATE.toJson(days).slice(1, -1)),
   [nameUuid(UNAVAILABLE)],
 ].map((it) => Buffer.from(JSON.stringify(it)));
 
@@ -37,7 +38,9 @@ export interface ChangeEvent {
 }
 
 /** What to decode of an event, given what is wanted of its row. */
-export function eventSelection(row: Selection, readsEnvelope: boolean, isTable: boolean): Selection {
+export function eventSelection(wanted: Selection, readsEnvelope: boolean, isTable: boolean): Selection {
+  // A placeholder stands for a whole column, and a part of one could not be told from a value.
+  const row: Selection = wanted && new Map(wanted.keys().map((column) => [column, undefined]));
   const selection = new Map([["op", undefined as Selection]]).set("after", row);
   if (readsEnvelope) return selection.set("before", undefined).set("source", undefined);
   return isTable ? selection : selection.set("before", row);
@@ -60,22 +63,27 @@ export function changeEventIn(json: Buffer): ChangeEvent {
   };
 }
 
-/** Gives each placeholder the earlier row's value. `read` has the columns that may not do without one, unless all. */
-export function withoutPlaceholders(
-  row: Buffer,
-  earlier: Buffer | null,
-  read: readonly string[] | undefined,
-): Buffer {
-  if (!PLACEHOLDERS.some((it) => row.includes(it))) return row;
-  const [members, known] = [membersOf(row), membersOf(earlier ?? NO_FIELDS)];
-  const isPlaceholder = (json: Buffer): boolean => PLACEHOLDERS.some((it) => it.equals(json));
-  const parts = Array.from(members, ([name, given]) => {
+const hasPlaceholder = (row: Buffer): boolean => PLACEHOLDERS.some((it) => row.includes(it));
+const isPlaceholder = (json: Buffer): boolean => PLACEHOLDERS.some((it) => it.equals(json));
+
+/** Gives each placeholder the earlier row's value, if that has one. */
+export function withEarlierValues(row: Buffer, earlier: Buffer | null): Buffer {
+  if (earlier === null || !hasPlaceholder(row)) return row;
+  const known = membersOf(earlier);
+  const parts = Array.from(membersOf(row), ([name, given]) => {
     const value = isPlaceholder(given) ? (known.get(name) ?? given) : given;
-    if (isPlaceholder(value) && (read?.includes(name) ?? true))
-      throw new EvaluationError(
-        `Debezium left out the unchanged column ${name.slice(0, 100).toWellFormed()}, and no earlier value is known; give the table REPLICA IDENTITY FULL`,
-      );
     return `${JSON.stringify(name)}:${value.toString()}`;
   });
   return Buffer.from(`{${parts.join(",")}}`);
+}
+
+/** Throws if one of the columns has a placeholder. Without `read`, all count. */
+export function requireValues(row: Buffer, read: readonly string[] | undefined): void {
+  if (!hasPlaceholder(row)) return;
+  for (const [name, value] of membersOf(row)) {
+    if (isPlaceholder(value) && (read?.includes(name) ?? true))
+      throw new EvaluationError(
+        `Debezium left out the unchanged column ${name.slice(0, 100).toWellFormed()}, and no earlier value is known; give the table REPLICA IDENTITY FULL, and update the row`,
+      );
+  }
 }

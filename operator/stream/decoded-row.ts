@@ -1,6 +1,6 @@
 /** The row of a source that is not plain JSON. Each record is decoded as it is read, so that SQL sees only JSON. */
 import { jsonIn } from "../formats/data-type.ts";
-import { changeEventIn, eventSelection, withoutPlaceholders } from "../formats/debezium.ts";
+import { changeEventIn, eventSelection, requireValues } from "../formats/debezium.ts";
 import { withoutIdOf } from "../formats/framing.ts";
 import { PartDecoder, type SchemaSource } from "../formats/part-decoder.ts";
 import { selectionOf, type Selection } from "../formats/schema.ts";
@@ -117,7 +117,8 @@ export class DecodedRow extends Row {
     const { op, row, envelope } = changeEventIn(record.value.view() as Buffer);
     if (op === "m" || (op === "t" && isTable)) this.obstacle = op === "m" ? "no change" : "truncation";
     if (readsEnvelope) record.envelope.wrap(envelope());
-    record.value.wrap(!isTable ? withoutPlaceholders(row, null, columns) : op === "d" ? null : row);
+    if (!isTable) requireValues(row, columns);
+    record.value.wrap(isTable && op === "d" ? null : row);
   }
 
   readonly #since = (): number => {

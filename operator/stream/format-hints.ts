@@ -4,6 +4,9 @@ import type { SourceDecoding } from "../plan/formats.ts";
 import type { SourceRecord } from "../runtime/record.ts";
 import type { Fault } from "./admission.ts";
 
+/** As Kafka Connect writes it. A table may have a column of either name. */
+const WITH_SCHEMA = /^\s*\{\s*"(schema|payload)"/;
+
 export function hintFor(
   { reason, message }: Fault,
   record: SourceRecord,
@@ -22,7 +25,7 @@ export function hintFor(
   const lacksSchema =
     decoding?.envelope &&
     (decoding.format ?? "Connect") === "Connect" &&
-    !original.value.view()?.includes('"payload"');
+    !WITH_SCHEMA.test(original.value.view()?.toString("latin1", 0, 64) ?? "");
   return lacksSchema && reason === "EvaluationFailed" && /numeric|number|add up/.test(message)
     ? "; without schemas Debezium's decimals cannot be read, so give the connector decimal.handling.mode=string or value.converter.schemas.enable=true"
     : "";

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { describe, test } from "vitest";
 import { PROGRAM } from "../stack/millrace.ts";
 import { attempt } from "../stack/tools.ts";
+import { jsonLines } from "../support/command-line.ts";
 
 const millrace = (args, input?) => attempt(process.execPath, [PROGRAM, ...args], { input });
 const printed = (...lines) => ({ code: 0, stderr: "", stdout: lines.map((line) => `${line}\n`).join("") });
@@ -31,35 +32,55 @@ describe.concurrent("preview", () => {
     );
   });
 
-  test("the copy of the customers has no personal field", async ({ expect }) => {
-    expect(await millrace(suggestedIn("customers.yaml"))).toEqual(
-      printed(
-        '{"id":17,"country":"DE","plan":"free"}',
-        '{"id":23,"country":"FR","plan":"free"}',
-        '{"id":17,"country":"DE","plan":"pro"}',
-        "null",
-      ),
-    );
+  const customers = (changes) => {
+    const args = [
+      "preview",
+      "examples/customers.yaml",
+      "--records",
+      "--table",
+      "--input",
+      "customer_changes=-",
+    ];
+    return millrace(args, changes.map((it) => JSON.stringify(it)).join("\n"));
+  };
+  const CHANGES = jsonLines(readFileSync("examples/data/customer-changes.jsonl", "utf8"));
+  const rowsIn = ({ code, stdout, stderr }) => [
+    code,
+    stderr,
+    ...jsonLines(stdout).map(({ key, value }) => [key, value]),
+  ];
+  const KEPT = ["17", { id: 17, country: "DE", plan: "pro" }];
+
+  test("the copy of the customers has no personal field, and no deleted row", async ({ expect }) => {
+    expect(rowsIn(await millrace(suggestedIn("customers.yaml")))).toEqual([0, "", KEPT]);
   });
 
-  test("a delete is one tombstone under the row's key, and Debezium's own and a truncation add nothing", async ({
-    expect,
-  }) => {
-    const changes = readFileSync("examples/data/customer-changes.jsonl", "utf8").trim().split("\n");
-    const input = [...changes, "null", '{"op":"t"}'].map((value) => `{"key":"{}","value":${value}}\n`);
-    const args = ["preview", "examples/customers.yaml", "--records", "--input", "customer_changes=-"];
-    const { stdout, stderr } = await millrace(args, input.join(""));
-    const records = stdout
-      .trim()
-      .split("\n")
-      .map((line) => JSON.parse(line));
-    expect([stderr, ...records.map(({ key, value }) => [key, value && value.plan])]).toEqual([
-      "",
-      ["17", "free"],
-      ["23", "free"],
-      ["17", "pro"],
-      ["23", null],
-    ]);
+  test("it is the same where the connector writes schemas, or begins to", async ({ expect }) => {
+    const struct = (fields) => ({
+      type: "struct",
+      optional: true,
+      fields: Object.entries<object>(fields).map(([field, type]) => ({ ...type, field })),
+    });
+    const [id, text] = [{ type: "int32" }, { type: "string", optional: true }];
+    const row = struct({ id, country: text, plan: text, email: text, phone: text });
+    const schema = struct({
+      before: row,
+      after: row,
+      source: struct({ table: text }),
+      op: text,
+      ts_ms: { type: "int64" },
+    });
+    const wrapped = CHANGES.map(({ key, value }) => ({
+      key: JSON.stringify({ schema: struct({ id }), payload: JSON.parse(key) }),
+      value: value && { schema, payload: value },
+    }));
+    for (const changes of [wrapped, [...CHANGES.slice(0, 2), ...wrapped.slice(2)]])
+      expect(rowsIn(await customers(changes))).toEqual([0, "", KEPT]);
+  });
+
+  test("a truncation of the customers is reported", async ({ expect }) => {
+    const { code, stderr } = await customers([...CHANGES, { value: { op: "t" } }]);
+    expect([code, stderr]).toEqual([1, expect.stringContaining("the table was truncated in its database")]);
   });
 
   test("revenue has neither the cancelled order nor its earlier versions", async ({ expect }) => {

@@ -42,7 +42,11 @@ afterAll(async () => {
 });
 
 /** A schema of the database with a connector of its own, and a Namespace that has its tables. */
-async function captured(name: string, setup: string, { settings = {}, format = "Connect", partitions = 1 } = {}) {
+async function captured(
+  name: string,
+  setup: string,
+  { settings = {}, format = "Connect", partitions = 1 } = {},
+) {
   const connector = `pg${world.installation}_${name}`;
   const sql = (statements) => postgres.sql(`SET search_path = ${name}, public; ${statements}`);
   await sql(`CREATE SCHEMA ${name}; ${setup}`);
@@ -52,7 +56,11 @@ async function captured(name: string, setup: string, { settings = {}, format = "
   await sql(`CREATE PUBLICATION ${connector} FOR TABLES IN SCHEMA ${name}`);
   await connect.capture(connector, { "schema.include.list": name, ...settings });
   const formats = { format, keyFormat: format, envelope: "Debezium", partitions: undefined };
-  const shop = await shopIn(world, name, ...tables.map((it) => ({ name: it, external: source(it), ...formats })));
+  const shop = await shopIn(
+    world,
+    name,
+    ...tables.map((it) => ({ name: it, external: source(it), ...formats })),
+  );
   const records = async (output) => {
     await world.drain(shop.topic(output));
     return world.kafka.consume(shop.topic(output));
@@ -82,6 +90,7 @@ const LARGE = {
   tags: ["text[]", "array_agg(md5(n::text))"],
   counts: ["int[]", "array_agg(hashint4(n))"],
   longs: ["bigint[]", "array_agg(hashint4extended(n, 0))"],
+  days: ["date[]", "array_agg('2000-01-01'::date + abs(hashint4(n) % 90000))"],
   ids: ["uuid[]", "array_agg(md5(n::text)::uuid)"],
   docs: ["jsonb[]", "array_agg(to_jsonb(md5(n::text)))"],
   attributes: ["hstore", "hstore(array_agg(md5(n::text)), array_agg(n::text))"],
@@ -93,8 +102,8 @@ const ITEMS = `
     sold timestamptz, due date, ${large(0)});
   INSERT INTO items VALUES
     (1, 'é"', 1234.50, 12345678901234567890.000000000001, '2026-03-15 10:00:00.000001', '2026-03-15 12:00:00.5+02',
-      '2026-03-15', 'short', '\\x00ff', '{"a": [1.10, null], "n": 9007199254740993}', '{a,NULL}', '{1,-2}', '{}', '{}', '{}', 'a=>b'),
-    (2, 'b', -0.01, -5, '1969-12-31 23:59:59.999999', NULL, '1969-12-31', '', '', '"text"', '{}', '{}', NULL, NULL, NULL, NULL);
+      '2026-03-15', 'short', '\\x00ff', '{"a": [1.10, null], "n": 9007199254740993}', '{a,NULL}', '{1,-2}', '{}', '{2026-03-15}', '{}', '{}', 'a=>b'),
+    (2, 'b', -0.01, -5, '1969-12-31 23:59:59.999999', NULL, '1969-12-31', '', '', '"text"', '{}', '{}', NULL, NULL, NULL, NULL, NULL);
   INSERT INTO items (id) VALUES (3), (4);
   INSERT INTO items SELECT 5, 'large', 5, 5, NULL, NULL, NULL, ${large(1)} FROM generate_series(1, 700) n;`;
 
@@ -109,8 +118,9 @@ const CHANGES = `
 /** The rows as a query should see them. */
 const SPELT = `SELECT id, name, price, weight, to_char(made, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"') AS made,
   to_char(sold, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"') AS sold, due, notes, translate(encode(photo, 'base64'), E'\\n', '') AS photo,
-  doc, tags, counts, longs, ids, docs, attributes FROM items`;
-const TOTALS = "SELECT count(*), sum(price) AS price, sum(weight) AS weight, sum(length(notes)) AS notes FROM items";
+  doc, tags, counts, longs, days, ids, docs, attributes FROM items`;
+const TOTALS =
+  "SELECT count(*), sum(price) AS price, sum(weight) AS weight, sum(length(notes)) AS notes FROM items";
 
 describe.concurrent("side by side", () => {
   test.for(["Connect", "Avro"])("Debezium's defaults, in the format %s", async (format, { expect }) => {
@@ -166,7 +176,9 @@ describe.concurrent("side by side", () => {
       product: "SELECT weight * 2 AS twice FROM items",
       compared: "SELECT id FROM items WHERE price > 5",
     };
-    await world.kube.applyReady(...Object.entries({ plain, ...views }).map(([name, it]) => db.view(name, it)));
+    await world.kube.applyReady(
+      ...Object.entries({ plain, ...views }).map(([name, it]) => db.view(name, it)),
+    );
     await db.change(CHANGES);
     await db.expectAnswer("plain", plain, 5);
     for (const name of Object.keys(views)) await db.records(name);
@@ -176,7 +188,9 @@ describe.concurrent("side by side", () => {
     expect(letters.filter((it) => !it.includes("decimal.handling.mode=string"))).toEqual([]);
 
     const path = `connectors/${db.connector}/config`;
-    await connect.snapshotAgain(db.connector, () => connect.call("PATCH", path, { "decimal.handling.mode": "string" }));
+    await connect.snapshotAgain(db.connector, () =>
+      connect.call("PATCH", path, { "decimal.handling.mode": "string" }),
+    );
     await db.change("UPDATE items SET price = 1.25 WHERE id = 5; DELETE FROM items WHERE id = 3");
     await db.expectAnswer("cast", totals, 1);
     await db.expectAnswer("plain", plain, 4);
@@ -187,13 +201,21 @@ describe.concurrent("side by side", () => {
     const db = await captured("cut", setup, { settings: { "skipped.operations": "none" } });
     const query = "SELECT id, n FROM stock";
     const copy = db.view("copy", query);
-    await world.kube.applyReady(copy, db.view("log", "SELECT _op, id FROM stock", { read: { stock: "Stream" } }));
+    await world.kube.applyReady(
+      copy,
+      db.view("log", "SELECT _op, id FROM stock", { read: { stock: "Stream" } }),
+    );
     await db.expectAnswer("copy", query, 2);
     await db.change("TRUNCATE stock; INSERT INTO stock VALUES (3, 30)");
     expect(condition(await world.kube.until(copy, "SourceTruncated")).message).toMatch(
       /truncated in its database.* Stop the connector, delete this topic and the connector's offsets, and resume it.* Raise spec.rebuild once this resource says TopicRecreated/,
     );
-    expect((await db.rows("log")).map(Object.values)).toEqual([["r", 1], ["r", 2], ["t", null], ["c", 3]]);
+    expect((await db.rows("log")).map(Object.values)).toEqual([
+      ["r", 1],
+      ["r", 2],
+      ["t", null],
+      ["c", 3],
+    ]);
 
     await connect.snapshotAgain(db.connector, () => world.kafka.deleteTopic(db.source("stock")));
     await db.change("INSERT INTO stock VALUES (4, 40)");
@@ -220,7 +242,10 @@ const SHOP_VIEWS = {
 function transaction(random: Random): string {
   const statement = () => {
     const [order, other, customer] = [random(300), random(300), random(30)];
-    const [total, country] = [(random(200_000) - 20_000) / 100, pick(random, ["'DE'", "'FR'", "'JP'", "NULL"])];
+    const [total, country] = [
+      (random(200_000) - 20_000) / 100,
+      pick(random, ["'DE'", "'FR'", "'JP'", "NULL"]),
+    ];
     const notes = `(SELECT string_agg(md5((n + ${other})::text), '') FROM generate_series(1, ${pick(random, [1, 100 + order])}) n)`;
     const insert = `INSERT INTO orders VALUES (${order}, ${customer}, ${total}, 'open') ON CONFLICT (id) DO UPDATE SET total = ${total}`;
     return pick(random, [
@@ -244,7 +269,9 @@ test.for(SEEDS)(
   async (seed) => {
     const random = seededRandom(seed);
     const db = await captured(`random${seed}`, SHOP, { partitions: 3 });
-    await world.kube.applyReady(...Object.entries(SHOP_VIEWS).map(([name, it]) => db.view(name, it, { topic: { partitions: 3 } })));
+    await world.kube.applyReady(
+      ...Object.entries(SHOP_VIEWS).map(([name, it]) => db.view(name, it, { topic: { partitions: 3 } })),
+    );
     const load = (count) => db.sql(Array.from({ length: count }, () => transaction(random)).join("\n"));
     const members = async () => {
       const { groups } = await world.kafka.admin((admin) => admin.describeGroups([world.internal("@fleet")]));
@@ -261,7 +288,12 @@ test.for(SEEDS)(
           await load(5);
           expect(victim.pid).toBeUndefined();
         });
-      await gates[victim.name].crashInTransaction(db.topic("joined"), loadUntilKilled, () => victim.stop("SIGKILL"), 1);
+      await gates[victim.name].crashInTransaction(
+        db.topic("joined"),
+        loadUntilKilled,
+        () => victim.stop("SIGKILL"),
+        1,
+      );
       await load(100);
       await (await launch("worker", victim.name)).untilReady();
     }

@@ -27,11 +27,11 @@ const keyedLinesIn = (file: string): string[] =>
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line) as { key: string; value: unknown })
-    .map(({ key, value }) => `${key}=${JSON.stringify(value)}`);
+    .map(({ key, value }) => `${key}=${value === null ? "" : JSON.stringify(value)}`);
 
 /** Rows may be sent again, since each replaces itself. */
 const writeRows = (topic: string, rows: string[]): string =>
-  `kcat -b $KAFKA_BOOTSTRAP -P -t ${topic} -K = <<'END'\n${rows.join("\n")}\nEND`;
+  `kcat -b $KAFKA_BOOTSTRAP -P -t ${topic} -Z -K = <<'END'\n${rows.join("\n")}\nEND`;
 
 /** Countries, and the orders within one, arrive separately. */
 const showRevenue = (...sums: string[]): Promise<void> =>

@@ -6,7 +6,7 @@
  * A record: it replaces its key's row. Added partitions move a key, so between two partitions the later timestamp decides.
  * Time: a deletion is forgotten once every partition has been read to where it ended when the deletion came.
  */
-import { withoutPlaceholders } from "../../formats/debezium.ts";
+import { requireValues, withEarlierValues } from "../../formats/debezium.ts";
 import { ByteReader, ByteWriter, Span } from "../../runtime/bytes.ts";
 import type { RecordContent } from "../../runtime/record.ts";
 import { MAX_INSTANT_MS } from "../../runtime/time.ts";
@@ -163,10 +163,12 @@ class Table implements Step {
 function fill(row: Row, earlier: Span, needed: string[] | undefined): Fault | undefined {
   const { value } = row.record;
   try {
-    const filled = withoutPlaceholders(value.view() as Buffer, earlier.view(), needed);
+    const filled = withEarlierValues(value.view() as Buffer, earlier.view());
     if (filled.length > MAX_RECORD_BYTES) return TOO_LARGE;
     value.wrap(filled);
     row.reset();
+    // Only now, so that a row that lacks one column still keeps the others for its next change.
+    requireValues(filled, needed);
     return undefined;
   } catch (error) {
     return asFault(error);
