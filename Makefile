@@ -13,7 +13,8 @@ KAFKA := .tools/kafka.done
 PROMTOOL := .tools/promtool
 REGISTRY_SERVER := .tools/registry.done
 PYTHON := .tools/python.done
-POSTGRES := .tools/postgres.done
+# Under root it is a link into /var/tmp, which may have been emptied.
+POSTGRES := .tools/postgres/bin/postgres
 CONNECT := .tools/connect.done
 PACKAGES := node_modules/.done
 # Whether T picks a slow file that runs Debezium.
@@ -85,7 +86,7 @@ $(PYTHON): test/stack/requirements.txt
 	@scripts/fetch-tools.sh python && touch $@
 
 $(POSTGRES):
-	@scripts/fetch-tools.sh postgres && touch $@
+	@scripts/fetch-tools.sh postgres
 
 $(CONNECT): test/stack/connect/pom.xml | $(PROGRAMS)
 	@scripts/fetch-tools.sh connect && touch $@

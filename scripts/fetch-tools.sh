@@ -52,7 +52,15 @@ registry)
   ;;
 postgres)
   echo "Fetching PostgreSQL"
-  from_conda_forge "$tools/postgres" postgresql=18.6
+  home=$tools/postgres
+  rm -rf "$home"
+  # It refuses to run as root, and another user may be unable to enter the checkout. Its folder is compiled in, so a copy would not do.
+  [ "$(id -u)" != 0 ] || home=$(mktemp -d /var/tmp/millrace-postgres-XXXXXX)/env
+  from_conda_forge "$home" postgresql=18.6
+  if [ "$home" != "$tools/postgres" ]; then
+    chmod -R a+rX "${home%/env}"
+    ln -s "$home" "$tools/postgres"
+  fi
   ;;
 connect)
   echo "Fetching Kafka Connect and Debezium"

@@ -144,8 +144,10 @@ export const REASONS = {
   },
   SourceTruncated: {
     phase: "stalled",
-    means: "The source has dropped records that the pipeline, or a rebuild of it, needs.",
-    remedy: "Accept the loss: set `onError: DeadLetter`, or for a rebuild set `startFrom` to a later point.",
+    means:
+      "The source has dropped records that the pipeline, or a rebuild of it, needs. Or Debezium has sent a truncation.",
+    remedy:
+      "Accept the loss: set `onError: DeadLetter`, or for a rebuild set `startFrom` to a later point. After a truncation, [take a snapshot](formats.md#debezium).",
   },
   SourceUnreadable: {
     phase: "stalled",

@@ -1,4 +1,13 @@
-import { existsSync, mkdirSync, mkdtempSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
+import {
+  chownSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readlinkSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+} from "node:fs";
 import { join } from "node:path";
 import { Daemon } from "./daemon.ts";
 import { HOST, rememberedPorts } from "./ports.ts";
@@ -8,7 +17,6 @@ const INSTALLED = join(ROOT, ".tools/postgres");
 export const PSQL = join(INSTALLED, "bin/psql");
 
 const NOBODY = 65534;
-/** GMT is the one zone that needs no file. The zones' folder is compiled in, and may be out of the server's reach. */
 const ENV = { TZ: "GMT", LC_ALL: "C" };
 
 /** PostgreSQL on loopback, ready for logical replication. The user `postgres` needs no password. */
@@ -32,9 +40,9 @@ export class LocalPostgres extends Daemon {
   async launch(): Promise<this> {
     this.port = (await rememberedPorts(join(this.#folder, "postgres-ports.json"), ["sql"])).sql;
     const isRoot = process.getuid() === 0;
-    const home = isRoot ? await this.#homeForNobody() : this.#home;
+    const home = isRoot ? this.#homeForNobody() : this.#home;
     const account: Account = isRoot ? { uid: NOBODY, gid: NOBODY, cwd: home } : {};
-    const [bin, data] = [join(isRoot ? home : INSTALLED, "bin"), join(home, "data")];
+    const [bin, data] = [realpathSync(join(INSTALLED, "bin")), join(home, "data")];
     mkdirSync(home, { recursive: true });
     if (!existsSync(data)) {
       const args = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-sync", data];
@@ -70,15 +78,11 @@ export class LocalPostgres extends Daemon {
     rmSync(this.#home, { recursive: true, force: true });
   }
 
-  /**
-   * PostgreSQL refuses to run as root, and another user may be unable to enter the checkout, or TMPDIR. So that user gets
-   * a copy of the programs in /tmp.
-   */
-  async #homeForNobody(): Promise<string> {
+  /** PostgreSQL refuses to run as root, and another user may be unable to enter the stack's folder, or TMPDIR. */
+  #homeForNobody(): string {
     if (existsSync(this.#home)) return readlinkSync(this.#home);
     const home = mkdtempSync("/tmp/millrace-postgres-");
-    await run("cp", ["-RP", ...["bin", "lib", "share"].map((it) => join(INSTALLED, it)), home]);
-    await run("chown", ["-RhP", `${NOBODY}:${NOBODY}`, home]);
+    chownSync(home, NOBODY, NOBODY);
     rmSync(this.#home, { force: true });
     symlinkSync(home, this.#home);
     return home;
