@@ -50,6 +50,24 @@ registry)
   tar -xzf "$tools"/registry/*.tar.gz -C "$tools/registry"
   rm "$tools"/registry/*.tar.gz
   ;;
+postgres)
+  echo "Fetching PostgreSQL"
+  home=$tools/postgres
+  rm -rf "$home"
+  # It refuses to run as root, and another user may be unable to enter the checkout. Its folder is compiled in, so a copy would not do.
+  [ "$(id -u)" != 0 ] || home=$(mktemp -d /var/tmp/millrace-postgres-XXXXXX)/env
+  from_conda_forge "$home" postgresql=18.6
+  if [ "$home" != "$tools/postgres" ]; then
+    chmod -R a+rX "${home%/env}"
+    ln -s "$home" "$tools/postgres"
+  fi
+  ;;
+connect)
+  echo "Fetching Kafka Connect and Debezium"
+  rm -rf "$tools/connect"
+  maven --file test/stack/connect/pom.xml --ignore-transitive-repositories \
+    dependency:copy-dependencies -DoutputDirectory="$tools/connect"
+  ;;
 python)
   echo "Fetching Python, with Confluent's serializers, fastavro and protobuf"
   from_conda_forge "$tools/python" python=3.13 pip
