@@ -10,7 +10,7 @@ import { Newest } from "./time/newest.ts";
 const TRUNCATION =
   "the table was truncated in its database, and Kafka still has its old rows. " +
   "Stop the connector, delete this topic and the connector's offsets, and resume it, so that it takes a snapshot. " +
-  "Raise spec.rebuild once this resource says TopicRecreated.";
+  "Then raise spec.rebuild.";
 
 /** The compiled stage that reads one of a query's topics. */
 export interface SourceStage {

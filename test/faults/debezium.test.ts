@@ -208,7 +208,7 @@ describe.concurrent("side by side", () => {
     await db.expectAnswer("copy", query, 2);
     await db.change("TRUNCATE stock; INSERT INTO stock VALUES (3, 30)");
     expect(condition(await world.kube.until(copy, "SourceTruncated")).message).toMatch(
-      /truncated in its database.* Stop the connector, delete this topic and the connector's offsets, and resume it.* Raise spec.rebuild once this resource says TopicRecreated/,
+      /truncated in its database.* Stop the connector, delete this topic and the connector's offsets, and resume it.* Then raise spec.rebuild/,
     );
     expect((await db.rows("log")).map(Object.values)).toEqual([
       ["r", 1],
@@ -219,9 +219,16 @@ describe.concurrent("side by side", () => {
 
     await connect.snapshotAgain(db.connector, () => world.kafka.deleteTopic(db.source("stock")));
     await db.change("INSERT INTO stock VALUES (4, 40)");
+    // The operator has most likely not seen the new topic yet, and must not begin a run on the old one.
+    await world.kube.apply(edited(copy, { rebuild: 1 }));
+    await eventually(async () => {
+      const found = await world.kube.get(copy);
+      const { reason, message } = condition(found);
+      expect(found.status.observedGeneration).toBe(found.metadata.generation);
+      expect(`${reason}: ${message}`).toMatch(/^Ready|made again; waiting/);
+    });
     await world.kube.reconcileNow(db.manifest());
-    await world.kube.until(copy, "TopicRecreated");
-    await world.kube.applyReady(edited(copy, { rebuild: 1 }));
+    await world.kube.until(copy);
     await db.expectAnswer("copy", query, 2);
   });
 });

@@ -22,7 +22,7 @@ import type { Topics } from "../topics/topics.ts";
 import { policyToRestore, truncate } from "../topics/truncate.ts";
 import { conflictWithState } from "./edits.ts";
 import type { LostRuns } from "./lost-runs.ts";
-import { rebuildWouldLoseRecords, startIsAhead, startOffsets } from "./start-offsets.ts";
+import { rebuildWouldLoseRecords, sourceIsStale, startIsAhead, startOffsets } from "./start-offsets.ts";
 import type { StateTopics } from "./state-topics.ts";
 import { sourcesUnsettled, type FindResource } from "./upstream.ts";
 
@@ -255,7 +255,7 @@ export class Pipelines {
       checkpointsId: session.state.checkpointsId,
     };
     const erasures = previous ? await this.#erasuresOf(previous) : [];
-    const obstacle = this.#obstacleTo(session, wanted);
+    const obstacle = (await sourceIsStale(admin, sources)) ?? this.#obstacleTo(session, wanted);
     if (obstacle !== undefined) return obstacle;
     await session.commit(
       [putPipeline(entryFor(wanted, run))],

@@ -1,6 +1,7 @@
 /** Where a run begins. The operator settles it, so that it cannot depend on when a worker first arrives. */
 import { Problem } from "../../api/reasons.ts";
 import type { LiveTopic } from "../../catalog/resolver.ts";
+import type { TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import { partitionsOf, type Cluster } from "../../kafka/cluster.ts";
 import { requireOffsets } from "../../kafka/offsets.ts";
 import type { Run } from "../../ledger/entries.ts";
@@ -8,6 +9,7 @@ import type { CheckpointTable } from "../../protocol/checkpoint.ts";
 import { parseInstant } from "../../runtime/time.ts";
 
 const MAX_WAIT_MS = 60_000;
+const STALE_POLL_MS = 1000;
 
 export async function startOffsets(
   cluster: Cluster,
@@ -22,6 +24,20 @@ export async function startOffsets(
   if (timeMs === undefined) return ends;
   const found = await requireOffsets(cluster, partitions, { timeMs });
   return ends.map((end, partition) => (found[partition] === -1 ? end : (found[partition] ?? end)));
+}
+
+/** The ledger learns only at a resync that a topic was made again, and a run that began before then would be void. */
+export async function sourceIsStale(admin: TopicAdmin, sources: LiveTopic[]): Promise<Problem | undefined> {
+  const found = await Promise.all(sources.map(({ kafkaName }) => admin.describe(kafkaName)));
+  const stale = sources.find(({ id }, index) => found[index]?.id !== id);
+  return (
+    stale &&
+    new Problem(
+      "Pending",
+      `${stale.kafkaName} was deleted or made again; waiting for its next resync.`,
+      STALE_POLL_MS,
+    )
+  );
 }
 
 export function startIsAhead(startFrom: string, now: number): Problem | undefined {
