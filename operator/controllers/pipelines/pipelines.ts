@@ -19,7 +19,7 @@ import { policyToRestore, truncate } from "../topics/truncate.ts";
 import { conflictWithState } from "./edits.ts";
 import type { LostRuns } from "./lost-runs.ts";
 import { cycleIn, entryFor, newRunId, pin, type Wanted } from "./runs.ts";
-import { rebuildWouldLoseRecords, startIsAhead, startOffsets } from "./start-offsets.ts";
+import { rebuildWouldLoseRecords, sourceIsStale, startIsAhead, startOffsets } from "./start-offsets.ts";
 import type { StateTopics } from "./state-topics.ts";
 import { sourcesUnsettled, type FindResource } from "./upstream.ts";
 
@@ -253,7 +253,7 @@ export class Pipelines {
       checkpointsId: session.state.checkpointsId,
     };
     const erasures = previous ? await this.#erasuresOf(previous) : [];
-    const obstacle = this.#obstacleTo(session, wanted);
+    const obstacle = (await sourceIsStale(admin, sources)) ?? this.#obstacleTo(session, wanted);
     if (obstacle !== undefined) return obstacle;
     await session.commit(
       [putPipeline(entryFor(wanted, run))],

@@ -5,11 +5,15 @@ import { damaged, type Decoding } from "../decoding.ts";
 import { lazily, type Decode, type Selection } from "../schema.ts";
 
 const NOTHING: Decode = () => undefined;
+const SKIP_VARINT: Decode = (io) => io.skipVarint();
+const SKIP_SIZED: Decode = (io) => void io.take(io.zigzag());
+const BOOLEANS = ["false", "true"];
 
 export function compileAvroDecoder(root: DataType, selection: Selection): Decode {
   const decode = new Compiler().reader(root, selection);
   return (io) => {
     decode(io);
+    io.count(0);
     if (io.at < io.end) throw damaged("there are bytes after its end");
   };
 }
@@ -31,7 +35,7 @@ class Compiler {
       case "null":
         return (io) => io.ascii("null");
       case "boolean":
-        return (io) => io.ascii(choose(["false", "true"], io.bytes[io.take(1)] ?? 0, "a boolean"));
+        return (io) => io.ascii(choose(BOOLEANS, io.bytes[io.take(1)] ?? 0, "a boolean"));
       case "int":
       case "long": {
         const { logical } = type;
@@ -50,7 +54,7 @@ class Compiler {
         return type.isJson ? readJsonColumn : (io) => io.string(io.zigzag());
       case "enum": {
         const symbols = namesOf(type.symbols);
-        return (io) => io.out.copy(choose(symbols, io.zigzag(), "an enum"));
+        return (io) => io.constant(choose(symbols, io.zigzag(), "an enum"));
       }
       case "array":
       case "map":
@@ -106,19 +110,20 @@ class Compiler {
       case "int":
       case "long":
       case "enum":
-        return (io) => void io.varint();
+        return SKIP_VARINT;
       case "bytes":
       case "string": {
         const size = "size" in type ? type.size : undefined;
-        return (io) => void io.take(size ?? io.zigzag());
+        return size === undefined ? SKIP_SIZED : (io) => void io.take(size);
       }
       case "array":
       case "map": {
         const skip = this.#skipper(type.items);
-        const item: Decode = (io) => {
-          if (type.kind === "map") io.take(io.zigzag());
+        const entry: Decode = (io) => {
+          io.take(io.zigzag());
           skip(io);
         };
+        const item = type.kind === "map" ? entry : skip;
         return (io) => eachItem(io, item);
       }
       case "union":
