@@ -10,6 +10,7 @@ RUN := env
 
 PROGRAMS := .tools/programs.done
 KAFKA := .tools/kafka.done
+OLDER_KAFKAS := .tools/kafka-3.2.3.done .tools/kafka-3.9.2.done
 PROMTOOL := .tools/promtool
 REGISTRY_SERVER := .tools/registry.done
 PYTHON := .tools/python.done
@@ -19,6 +20,7 @@ CONNECT := .tools/connect.done
 PACKAGES := node_modules/.done
 # Whether T picks a slow file that runs Debezium.
 PICKS_CDC = $(strip $(foreach it,$(T),$(findstring $(it),test/faults/debezium.test.ts test/e2e/demo.test.ts)))
+PICKS_OLDER = $(strip $(foreach it,$(T),$(findstring $(it),test/integration/other-kafkas.test.ts)))
 
 .PHONY: help demo demo-cdc up down test test-slow check build generate format bench faults e2e-kind
 .NOTPARALLEL:
@@ -38,10 +40,10 @@ up: build $(KAFKA) $(if $(REGISTRY),$(REGISTRY_SERVER)) ## Start whichever of Ka
 down: ## Stop the local stack and erase its data
 	@if [ -d node_modules ]; then $(NODE) test/stack/down.ts; fi
 
-test: check build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) $(if $(PICKS_CDC),$(POSTGRES) $(CONNECT)) ## Run the checks and the quick tests; T=pattern picks any test files
+test: check build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) $(if $(PICKS_CDC),$(POSTGRES) $(CONNECT)) $(if $(PICKS_OLDER),$(OLDER_KAFKAS)) ## Run the checks and the quick tests; T=pattern picks any test files
 	SUITE=$(if $(T),,quick) $(VITEST) $(T)
 
-test-slow: build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) $(POSTGRES) $(CONNECT) ## Run the other tests, such as of faults and upgrades; T=pattern picks any test files
+test-slow: build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) $(POSTGRES) $(CONNECT) $(OLDER_KAFKAS) ## Run the other tests, such as of faults and upgrades; T=pattern picks any test files
 	SUITE=$(if $(T),,slow) $(VITEST) $(T)
 
 check: $(PACKAGES) ## Lint, and check the types, the formatting and the generated files
@@ -78,6 +80,9 @@ $(PROGRAMS): scripts/fetch-tools.sh
 
 $(KAFKA): test/stack/pom.xml | $(PROGRAMS)
 	@scripts/fetch-tools.sh kafka && touch $@
+
+.tools/kafka-%.done: test/stack/older-kafka.xml | $(PROGRAMS)
+	@scripts/fetch-tools.sh older-kafka $* && touch $@
 
 $(REGISTRY_SERVER): | $(PROGRAMS)
 	@scripts/fetch-tools.sh registry && touch $@

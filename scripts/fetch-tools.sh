@@ -42,6 +42,12 @@ kafka)
   rm -rf "$tools/kafka"
   maven --file test/stack/pom.xml dependency:copy-dependencies -DoutputDirectory="$tools/kafka"
   ;;
+older-kafka)
+  echo "Fetching Kafka $2"
+  rm -rf "$tools/kafka-$2"
+  maven --file test/stack/older-kafka.xml -Dkafka.version="$2" \
+    dependency:copy-dependencies -DoutputDirectory="$tools/kafka-$2"
+  ;;
 registry)
   echo "Fetching Apicurio's schema registry"
   rm -rf "$tools/registry"

@@ -19,8 +19,13 @@ kafka:
     certificateKey: user.crt
     privateKeyKey: user.key
     tokenKey: token
-    # For PLAIN and SCRAM. Defaults to the Secret's name.
+    # For PLAIN and SCRAM, or an OAuth client's id. Defaults to the Secret's name.
     username: ""
+    # With OAUTHBEARER, where that client gets its tokens. Its secret is under passwordKey.
+    tokenUrl: ""
+    scope: ""
+    # For OAUTHBEARER, such as logicalCluster=lkc-1,identityPoolId=pool-1.
+    extensions: ""
     # What Kafka calls a certificate's or a token's holder, such as User:CN=millrace.
     principal: ""
 

@@ -65,6 +65,14 @@ export const topicPrefix = expecting(
 /** The message of a refusal would show a password, so that is left to `registryOf`. */
 export const url = (text: string): string => text.trim();
 
+/** Their spelling is RFC 7628's. */
+export const extensions = expecting("name=value pairs with commas between them", (text) => {
+  const pairs = text.split(",").map((it) => /^\s*(?!auth=)([A-Za-z]+)=([!-~]+)\s*$/.exec(it)?.slice(1));
+  return pairs.includes(undefined)
+    ? undefined
+    : (Object.fromEntries(pairs as string[][]) as Record<string, string>);
+});
+
 /** With commas between them, or as a JSON array. */
 export const prefixes = expecting("prefixes with commas between them", (text): string[] | undefined => {
   const given: unknown[] = text.startsWith("[")

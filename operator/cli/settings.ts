@@ -27,9 +27,12 @@ export const SETTINGS: Setting[] = [
   { flag: "--kafka-cert-file <file>", parse: value.readableFile, description: "A client certificate, as PEM." },
   { flag: "--kafka-key-file <file>", parse: value.readableFile, description: "The client certificate's key, as PEM." },
   { flag: "--kafka-sasl-mechanism <name>", choices: SASL_MECHANISMS, description: "Log in with SASL." },
-  { flag: "--kafka-username <name>", description: "The user for PLAIN and SCRAM." },
-  { flag: "--kafka-password-file <file>", parse: value.readableFile, description: "The password for PLAIN and SCRAM." },
+  { flag: "--kafka-username <name>", description: "The user for PLAIN and SCRAM, or the OAuth client's id." },
+  { flag: "--kafka-password-file <file>", parse: value.readableFile, description: "The password for PLAIN and SCRAM, or the OAuth client's secret." },
   { flag: "--kafka-token-file <file>", parse: value.readableFile, description: "The token for OAUTHBEARER." },
+  { flag: "--kafka-token-url <url>", parse: value.url, description: "In place of that file, where an OAuth client gets its tokens." },
+  { flag: "--kafka-token-scope <scope>", description: "The scope that it asks for." },
+  { flag: "--kafka-sasl-extensions <name=value,...>", parse: value.extensions, description: "For OAUTHBEARER, such as logicalCluster=lkc-1,identityPoolId=pool-1." },
   { flag: "--schema-registry-url <url>", parse: value.url, description: "A schema registry with Confluent's API. It may have a path." },
   { flag: "--schema-registry-ca-file <file>", parse: value.readableFile, description: "The CA certificates to trust for it, as PEM, in place of Node's own." },
   { flag: "--schema-registry-cert-file <file>", parse: value.readableFile, description: "A client certificate for it, as PEM." },
@@ -99,6 +102,9 @@ interface Flags extends RegistryFlags {
   kafkaUsername?: string;
   kafkaPasswordFile?: string;
   kafkaTokenFile?: string;
+  kafkaTokenUrl?: string;
+  kafkaTokenScope?: string;
+  kafkaSaslExtensions?: Record<string, string>;
   kubeconfig?: string;
   namespace: string;
   installation: string;
@@ -166,15 +172,23 @@ function tlsOf({
 
 function saslOf(flags: Flags): KafkaSettings["sasl"] {
   const { kafkaSaslMechanism: mechanism, kafkaUsername: username, kafkaPasswordFile, kafkaTokenFile } = flags;
+  const { kafkaTokenUrl: tokenUrl, kafkaTokenScope: scope, kafkaSaslExtensions: extensions } = flags;
+  if (mechanism !== "OAUTHBEARER" && (tokenUrl ?? scope ?? extensions) !== undefined)
+    throw new Error("A token's URL, its scope and extensions need --kafka-sasl-mechanism OAUTHBEARER.");
+  if (tokenUrl !== undefined && (!/^https?:\/\/[^@\s]+$/.test(tokenUrl) || kafkaTokenFile !== undefined))
+    throw new Error(
+      "Give --kafka-token-url as an http or https URL with no password, and no --kafka-token-file.",
+    );
   if (mechanism === undefined) {
     if ((username ?? kafkaPasswordFile ?? kafkaTokenFile) === undefined) return undefined;
     throw new Error("Credentials are given without --kafka-sasl-mechanism; name one.");
   }
-  if (mechanism === "OAUTHBEARER") {
-    if (kafkaTokenFile === undefined) throw new Error("OAUTHBEARER needs --kafka-token-file.");
-    return { mechanism, secretFile: kafkaTokenFile };
+  if (mechanism === "OAUTHBEARER" && tokenUrl === undefined) {
+    if (kafkaTokenFile === undefined)
+      throw new Error("OAUTHBEARER needs --kafka-token-file or --kafka-token-url.");
+    return { mechanism, secretFile: kafkaTokenFile, extensions };
   }
   if (username === undefined || kafkaPasswordFile === undefined)
     throw new Error(`${mechanism} needs --kafka-username and --kafka-password-file.`);
-  return { mechanism, username, secretFile: kafkaPasswordFile };
+  return { mechanism, username, secretFile: kafkaPasswordFile, tokenUrl, scope, extensions };
 }

@@ -1,8 +1,10 @@
 /** The commands that people run. Only their flags are here; each is loaded when it is asked for. */
 import { Option, type Command } from "commander";
 import type { DeadLettersOptions } from "./commands/dead-letters.ts";
+import type { DoctorOptions } from "./commands/doctor.ts";
 import type { ExplainOptions } from "./commands/explain.ts";
 import type { GraphOptions } from "./commands/graph.ts";
+import type { ImportOptions } from "./commands/import.ts";
 import type { PreviewOptions } from "./commands/preview.ts";
 import type { QueryOptions } from "./commands/query.ts";
 import type { SchemaOptions } from "./commands/schema.ts";
@@ -144,9 +146,27 @@ export function addTools(program: Command, dryRun: RunDry): void {
       (await import("./commands/dead-letters.ts")).deadLetters(namespace, options),
     );
 
+  const doctor = tool("doctor", "check that a Kafka will do, and say what to change if not").action(
+    async (options: DoctorOptions) => (await import("./commands/doctor.ts")).doctor(options),
+  );
+  addSettings(
+    doctor.optionsGroup("The operator's settings:"),
+    /^--(installation|topic-prefix|internal-replication-factor) /,
+  );
+
+  const importing = tool("import", "print the Namespace that adopts existing topics", ["yaml", "json"])
+    .argument("[path...]", "Strimzi's KafkaTopics and KafkaUsers, in place of a live cluster")
+    .option(...RECURSIVE)
+    .option("--prefix <text>", "what the topics' names start with", value.topicPrefix)
+    .option("--name <name>", "the Namespace's name", value.dnsLabel, "imported")
+    .action(async (paths: string[], options: ImportOptions) =>
+      (await import("./commands/import.ts")).importTopics(paths, options),
+    );
+
   for (const command of [query, status, explain, graph, tail, deadLetters]) addKubectlFlags(command);
-  for (const command of [query, tail, deadLetters]) addSettings(command.optionsGroup("Kafka:"), /^--kafka-/);
-  for (const command of [preview, schema, query, tail, deadLetters])
+  for (const command of [query, tail, deadLetters, doctor, importing])
+    addSettings(command.optionsGroup("Kafka:"), /^--kafka-/);
+  for (const command of [preview, schema, query, tail, deadLetters, doctor])
     addSettings(command.optionsGroup("Schema registry:"), /^--schema-registry-/);
 }
 

@@ -50,6 +50,9 @@ export class Cluster {
   readonly #coordinators = new Map<string, Address>();
   #brokers = new Map<number, Broker>();
   #lastAnswered: Address | undefined;
+  #controllerId = -1;
+  /** With ZooKeeper no broker passes a request on to the controller. */
+  #mustCallController = false;
 
   constructor(settings: KafkaSettings, observe?: CallObserver) {
     this.connections = new Connections(settings, observe);
@@ -87,6 +90,29 @@ export class Cluster {
     return this.connections.call(address, lane, api, ...args);
   }
 
+  /** For a request that only the controller carries out. `items` are the parts of a reply that say if it was another broker. */
+  async callController<Args extends unknown[], Reply>(
+    repeat: "once" | "freely",
+    items: (reply: Reply) => { errorCode: number }[],
+    api: API<Args, Reply>,
+    ...args: Args
+  ): Promise<Reply> {
+    const ask = async (): Promise<Reply> => {
+      const controller = this.#mustCallController ? this.#brokers.get(this.#controllerId) : undefined;
+      if (controller === undefined)
+        return repeat === "once" ? this.callOnce("admin", api, ...args) : this.callAny("admin", api, ...args);
+      return this.connections.call(controller, "admin", api, ...args).catch((error: unknown) => {
+        this.#mustCallController = false;
+        throw error;
+      });
+    };
+    const reply = await ask();
+    if (!items(reply).every((it) => errorIn(it)?.code === "NOT_CONTROLLER")) return reply;
+    await this.describe([]);
+    this.#mustCallController = true;
+    return ask();
+  }
+
   #candidates(): Address[] {
     const known = [...(this.#lastAnswered ? [this.#lastAnswered] : []), ...this.brokers, ...this.#bootstrap];
     return [...new Map(known.map((it) => [`${it.host}:${it.port}`, it])).values()];
@@ -98,6 +124,7 @@ export class Cluster {
     // A broker that has just started answers before it knows of any broker, itself included.
     if (reply.brokers.length === 0) throw new KafkaError("BROKER_NOT_AVAILABLE", "No broker is ready yet.");
     this.#brokers = new Map(reply.brokers.map((broker) => [broker.nodeId, broker]));
+    this.#controllerId = reply.controllerId;
     const replies = new Map(reply.topics.map((topic) => [topic.name, topic]));
     return names.map((name) => {
       const topic = replies.get(name);

@@ -12,6 +12,10 @@ export interface Sasl {
   mechanism: (typeof SASL_MECHANISMS)[number];
   username?: string;
   secretFile: string;
+  /** With it, `username` and the secret are an OAuth client's, which gets its tokens there. */
+  tokenUrl?: string;
+  scope?: string;
+  extensions?: Record<string, string>;
 }
 
 /** How to reach Kafka. It holds only the paths of secrets, which are read at each use, so a rotation needs no restart. */

@@ -21,7 +21,11 @@ export const retention = z.object({
 });
 
 /** The topics of one stateful step. They have the same partitions. */
-export const stepTopics = z.object({ shuffle: kafkaTopic, changelog: kafkaTopic });
+export const stepTopics = z.object({
+  /** `maxRowBytes` is there only if the cluster allowed less than `MAX_SHUFFLED_BYTES`. */
+  shuffle: kafkaTopic.extend({ maxRowBytes: z.int().optional() }),
+  changelog: kafkaTopic,
+});
 
 export type KafkaTopic = z.infer<typeof kafkaTopic>;
 export type TopicLimits = z.infer<typeof topicLimits>;

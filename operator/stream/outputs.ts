@@ -13,6 +13,8 @@ import type { Task } from "./task.ts";
 /** A topic to write to. A record is valid only during the call. */
 export interface Outlet {
   partitions: number;
+  /** Of a shuffle that takes less than most. */
+  maxRowBytes?: number;
   write(partition: number, record: RecordContent): void;
 }
 
@@ -63,11 +65,11 @@ export function toShuffle(
 ): Destination {
   const writer = new MessageWriter();
   const envelope = { side, sender: 0, time: 0, watermark: 0 };
-  const { partitions } = shuffle;
+  const { partitions, maxRowBytes = MAX_SHUFFLED_BYTES } = shuffle;
   return {
-    limits: { maxMessageBytes: MAX_SHUFFLED_BYTES, compacted: false },
+    limits: { maxMessageBytes: maxRowBytes, compacted: false },
     tooLarge: (bytes) =>
-      `it takes ${bytes} bytes, and a stateful step takes ${MAX_SHUFFLED_BYTES} at most, whatever its topics allow; ` +
+      `it takes ${bytes} bytes, and a stateful step takes ${maxRowBytes} at most, whatever its topics allow; ` +
       "select the fields that the query needs in a Subscription, and read that",
     build(task) {
       const id = passes() ? findId(task) : undefined;

@@ -36,7 +36,7 @@ export interface PipelineSpec {
   resource: string;
   graph: Graph;
   /** By stage, the topic that it reads. `derived`: another pipeline fills it. */
-  topics: { kafkaName: string; partitions: number; derived: boolean }[];
+  topics: { kafkaName: string; partitions: number; derived: boolean; maxRowBytes?: number }[];
   output: { partitions: number; limits: TopicLimits };
   /** Without them, each record is checked against its schemas, and then written as JSON for a person to read. */
   schemaIds?: SchemaIds;
@@ -184,6 +184,7 @@ export class Pipeline implements PipelineContext {
     const sink = this.#sink;
     return {
       partitions: this.#spec.topics[stage]?.partitions ?? 1,
+      maxRowBytes: this.#spec.topics[stage]?.maxRowBytes,
       write: (partition, record) => sink.shuffle(stage, partition, record),
     };
   }

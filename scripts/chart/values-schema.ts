@@ -26,6 +26,8 @@ const login = object({
   mechanism: z.enum(["None", "TLS", ...SASL_MECHANISMS]),
   ...{ secretName: text, username: text, principal: text.regex(/^([A-Za-z]+:.+)?$/) },
   ...{ passwordKey: filled, certificateKey: filled, privateKeyKey: filled, tokenKey: filled },
+  tokenUrl: text.regex(/^(https?:\/\/[^@\s]+)?$/).optional(),
+  ...{ scope: text.optional(), extensions: text.optional() },
 });
 
 const pod = object({

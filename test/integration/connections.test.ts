@@ -1,6 +1,9 @@
 /** Each way to log in, against a real broker. It has no authorizer, which is a case of its own. */
+import { once } from "node:events";
 import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, beforeAll, expect, inject, onTestFinished, test } from "vitest";
 import { addresses } from "../../operator/cli/flag-values.ts";
@@ -60,6 +63,7 @@ const world = useWorld([], {
       ...{ "ssl.truststore.type": "PEM", "ssl.truststore.location": file("ca.crt") },
       "listener.name.mtls.ssl.client.auth": "required",
       "listener.name.secure.scram-sha-512.connections.max.reauth.ms": String(SESSION_MS),
+      "listener.name.secure.oauthbearer.connections.max.reauth.ms": "3600000",
       "listener.name.secure.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
       "listener.name.secure.plain.sasl.jaas.config": module(
         "plain.PlainLoginModule",
@@ -146,6 +150,34 @@ test("an expired OAUTHBEARER token is refused, and a rotated one is picked up", 
   saved("token", valid);
   await expectRecordsToFlow("oauth");
   await expectNowhere(expired, valid);
+});
+
+test("an OAuth client gets its tokens anew as they run out, and is told of a wrong secret", async () => {
+  const issued = [];
+  const issuer = createServer(async (request, response) => {
+    const isKnown = request.headers.authorization === `Basic ${btoa(`client:${SECRET}`)}`;
+    const isRight = (await text(request)) === "grant_type=client_credentials&scope=kafka";
+    if (isKnown && isRight) issued.push(token(4));
+    response.statusCode = isKnown && isRight ? 200 : 401;
+    const refusal = { error: "invalid_client", error_description: request.headers.authorization };
+    response.end(JSON.stringify(isKnown ? { access_token: issued.at(-1), expires_in: 3 } : refusal));
+  });
+  await once(issuer.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void issuer.close());
+  await launch("SECURE", {
+    ...password("OAUTHBEARER", "client", "the-wrong-one"),
+    "kafka-token-url": `http://127.0.0.1:${issuer.address().port}/token`,
+    "kafka-token-scope": "kafka",
+    "kafka-sasl-extensions": "logicalCluster=lkc-1",
+  });
+  expect(await world.kube.applyUntil(namespace("client"), "KafkaDenied")).toContain(
+    "401, with invalid_client",
+  );
+  saved("password", SECRET);
+  await expectRecordsToFlow("client");
+  await expect.poll(() => issued.length).toBeGreaterThan(3);
+  await expectRecordsToFlow("refreshed");
+  await expectNowhere(SECRET, btoa("client:the-wrong-one"), ...issued);
 });
 
 test("a client certificate works, a broker of another CA is not trusted, and rotated files are picked up", async () => {

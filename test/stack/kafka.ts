@@ -5,7 +5,7 @@ import { Daemon } from "./daemon.ts";
 import { HOST, rememberedPorts } from "./ports.ts";
 import { QuorumProxy } from "./quorum-proxy.ts";
 import { STANDING_ACLS } from "./rights.ts";
-import { javaTool, KAFKA_JARS, QUICK_JAVA, run, tool } from "./tools.ts";
+import { KAFKA_JARS, QUICK_JAVA, ROOT, run, tool } from "./tools.ts";
 
 /** Each has its own name for a password. */
 const USERS = ["millrace", "operator", "worker", "gateway", "app", "other", "throttled"];
@@ -15,8 +15,15 @@ const CLUSTER_ID = "bWlsbHJhY2UtbG9jYWwtMQ";
 
 export const LOG_CONFIG = `-Dlog4j2.configurationFile=${join(import.meta.dirname, "log4j2.properties")}`;
 
+const OLDER_LOG_CONFIG = `-Dlog4j.configuration=file:${join(import.meta.dirname, "log4j.properties")}`;
+
 export interface KafkaOptions {
   brokers?: number;
+  /** One of `OLDER_KAFKAS` in the Makefile. */
+  version?: string;
+  zooKeeper?: boolean;
+  /** More of the brokers' class path. */
+  classes?: string;
   authorizer?: boolean;
   /** More listeners, by name, with their security protocol. */
   listeners?: Record<string, string>;
@@ -46,7 +53,7 @@ export class LocalKafka {
       ADMIN: "PLAINTEXT",
       SASL: "SASL_PLAINTEXT",
       ...options.listeners,
-      CONTROLLER: "PLAINTEXT",
+      ...(!options.zooKeeper && { CONTROLLER: "PLAINTEXT" }),
     };
     this.brokers = Array.from({ length: options.brokers ?? 1 }, (_, id) => new Daemon(folder, `kafka-${id}`));
   }
@@ -73,7 +80,8 @@ export class LocalKafka {
         (listener) => `${listener}-${id}`,
       ),
     );
-    this.#ports = await rememberedPorts(join(this.#folder, "kafka-ports.json"), names);
+    this.#ports = await rememberedPorts(join(this.#folder, "kafka-ports.json"), [...names, "ZOOKEEPER-0"]);
+    if (this.#options.zooKeeper) this.#startZooKeeper();
     if (this.#options.partitionable) await this.quorum.start(this.#routes("CONTROLLER", BEHIND_QUORUM_PROXY));
     await Promise.all(this.brokers.map((broker, id) => this.#launch(broker, id)));
     for (const [id, broker] of this.brokers.entries()) {
@@ -92,6 +100,24 @@ export class LocalKafka {
     return `${HOST}:${this.#ports[`${listener}-${id}`]}`;
   }
 
+  get #java(): string[] {
+    const { version, classes, fullSpeed } = this.#options;
+    const jars = version ? join(ROOT, `.tools/kafka-${version}/*`) : KAFKA_JARS;
+    const classPath = [jars, classes ?? []].flat().join(":");
+    return [...(fullSpeed ? [] : QUICK_JAVA), version ? OLDER_LOG_CONFIG : LOG_CONFIG, "-cp", classPath];
+  }
+
+  #startZooKeeper(): void {
+    const [file, port] = [join(this.#folder, "zookeeper.properties"), this.#ports["ZOOKEEPER-0"]];
+    const data = join(this.#folder, "zookeeper-data");
+    writeFileSync(
+      file,
+      `dataDir=${data}\nclientPortAddress=${HOST}\nclientPort=${port}\nadmin.enableServer=false\n`,
+    );
+    const main = "org.apache.zookeeper.server.ZooKeeperServerMain";
+    new Daemon(this.#folder, "zookeeper").start(tool("java"), ["-Xmx256m", ...this.#java, main, file]);
+  }
+
   async #launch(broker: Daemon, id: number): Promise<void> {
     const file = join(this.#folder, `${broker.name}.properties`);
     const data = join(this.#folder, `${broker.name}-data`);
@@ -101,20 +127,11 @@ export class LocalKafka {
       ...this.#options.properties,
     });
     writeFileSync(file, properties.map(([name, value]) => `${name}=${value}\n`).join(""));
-    if (!existsSync(join(data, "meta.properties"))) {
+    if (!this.#options.zooKeeper && !existsSync(join(data, "meta.properties"))) {
       const args = ["format", "-t", CLUSTER_ID, "-c", file, ...(this.#options.formatArgs ?? [])];
-      await run(tool("java"), javaTool("kafka.tools.StorageTool", args));
+      await run(tool("java"), ["-XX:+UseSerialGC", ...this.#java, "kafka.tools.StorageTool", ...args]);
     }
-    broker.start(tool("java"), [
-      "-Xmx1g",
-      "-XX:+UseParallelGC",
-      ...(this.#options.fullSpeed ? [] : QUICK_JAVA),
-      LOG_CONFIG,
-      "-cp",
-      KAFKA_JARS,
-      "kafka.Kafka",
-      file,
-    ]);
+    broker.start(tool("java"), ["-Xmx1g", "-XX:+UseParallelGC", ...this.#java, "kafka.Kafka", file]);
   }
 
   #properties(id: number): Record<string, string | number> {
@@ -128,13 +145,26 @@ export class LocalKafka {
     };
     const replicas = this.brokers.length;
     const logins = USERS.map((user) => `user_${user}="${user}"`).join(" ");
+    const { zooKeeper } = this.#options;
+    const quorum = zooKeeper
+      ? {
+          "broker.id": id,
+          "zookeeper.connect": this.#address("ZOOKEEPER", 0),
+          "zookeeper.connection.timeout.ms": 120_000,
+        }
+      : {
+          "process.roles": "broker,controller",
+          "node.id": id,
+          "controller.quorum.voters": this.brokers
+            .map((_, id) => `${id}@${this.#address("CONTROLLER", id)}`)
+            .join(),
+          "controller.listener.names": "CONTROLLER",
+        };
+    const authorizer = zooKeeper
+      ? "kafka.security.authorizer.AclAuthorizer"
+      : "org.apache.kafka.metadata.authorizer.StandardAuthorizer";
     return {
-      "process.roles": "broker,controller",
-      "node.id": id,
-      "controller.quorum.voters": this.brokers
-        .map((_, id) => `${id}@${this.#address("CONTROLLER", id)}`)
-        .join(),
-      "controller.listener.names": "CONTROLLER",
+      ...quorum,
       "inter.broker.listener.name": "ADMIN",
       listeners: listeners((name) => hidden[name] ?? name),
       "advertised.listeners": listeners((name) => name),
@@ -143,8 +173,7 @@ export class LocalKafka {
         .join(),
       "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN",
       "listener.name.sasl.plain.sasl.jaas.config": `org.apache.kafka.common.security.plain.PlainLoginModule required ${logins};`,
-      "authorizer.class.name":
-        this.#options.authorizer === false ? "" : "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+      "authorizer.class.name": this.#options.authorizer === false ? "" : authorizer,
       "super.users": "User:ANONYMOUS",
       "offsets.topic.num.partitions": 4,
       "offsets.topic.replication.factor": replicas,

@@ -21,6 +21,9 @@
   {{- if $own }}{{ $_ := set $login "principal" ($login.principal | default (print "User:" $login.username)) }}{{ end -}}
 {{- else if eq $login.mechanism "TLS" -}}
   {{- $login = set (omit $login "username") "files" (dict "cert" $login.certificateKey "key" $login.privateKeyKey) -}}
+{{- else if and (eq $login.mechanism "OAUTHBEARER") $login.tokenUrl -}}
+  {{- $_ := set $login "username" ($login.username | default $login.secretName) -}}
+  {{- $_ := set $login "files" (dict "password" $login.passwordKey) -}}
 {{- else if eq $login.mechanism "OAUTHBEARER" -}}
   {{- $login = set (omit $login "username") "files" (dict "token" $login.tokenKey) -}}
 {{- end -}}
@@ -100,6 +103,11 @@ Only the keys that are needed are mounted, and never by subPath, which would not
   "health-address" (print $host ":8081")
   "log-level" $values.logLevel
 -}}
+{{- if eq $login.mechanism "OAUTHBEARER" -}}
+  {{- $_ := set $settings "kafka-token-url" $login.tokenUrl -}}
+  {{- $_ := set $settings "kafka-token-scope" $login.scope -}}
+  {{- $_ := set $settings "kafka-sasl-extensions" $login.extensions -}}
+{{- end -}}
 {{- range $folder, $secret := include "millrace.secrets" . | fromJson -}}
   {{- range $file, $_ := $secret.files -}}
     {{- $_ := set $settings (printf "%s-%s-file" $secret.setting $file) (printf "/etc/millrace/%s/%s" $folder $file) -}}

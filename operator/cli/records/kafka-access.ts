@@ -1,5 +1,6 @@
 import { Cluster } from "../../kafka/cluster.ts";
 import { hasCode, KafkaError } from "../../kafka/errors.ts";
+import type { KafkaSettings } from "../../kafka/settings.ts";
 import { addresses } from "../flag-values.ts";
 import { settingsOf } from "../settings.ts";
 import { complain } from "../terminal.ts";
@@ -8,12 +9,17 @@ import { TopicReader } from "./topic-reader.ts";
 /** Gives a reader of a topic, or why Kafka shows none of that name. */
 export type OpenTopic = (kafkaName: string) => Promise<TopicReader | Error>;
 
-/** Connects with the roles' own `--kafka-*` settings, for as long as `use` runs. */
-export async function withKafka(flags: object, use: (open: OpenTopic) => Promise<void>): Promise<void> {
+/** From the roles' own `--kafka-*` settings. */
+export function kafkaSettingsOf(flags: object): KafkaSettings {
   const { KAFKA_BOOTSTRAP } = process.env;
   const fallback =
     !("kafkaBootstrap" in flags) && KAFKA_BOOTSTRAP ? { kafkaBootstrap: addresses(KAFKA_BOOTSTRAP) } : {};
-  const cluster = new Cluster(settingsOf({ ...flags, ...fallback }).kafka);
+  return settingsOf({ ...flags, ...fallback }).kafka;
+}
+
+/** Connects for as long as `use` runs. */
+export async function withKafka(flags: object, use: (open: OpenTopic) => Promise<void>): Promise<void> {
+  const cluster = new Cluster(kafkaSettingsOf(flags));
   const open: OpenTopic = async (kafkaName) => {
     const [found] = await cluster.describe([kafkaName]);
     if (found !== undefined && !(found instanceof KafkaError))

@@ -57,7 +57,7 @@ export class StateTopics {
     );
     if (steps.length === 0) return undefined;
     const tag = digest([ledger.ledgerId, output.id, output.epoch, partitions]).slice(0, 10);
-    const ensure = (step: string, role: "shuffle" | "changelog"): Promise<KafkaTopic> => {
+    const ensure = (step: string, role: "shuffle" | "changelog"): Promise<StepTopics["shuffle"]> => {
       const name = names.stateTopic(output.kafkaName, tag, step, role);
       return ensureInternalTopic(this.#deps, { name, partitions, config: CONFIGS[role] });
     };

@@ -116,8 +116,9 @@ export class TopicAdmin {
 
   readonly growPartitions = sharedRequest(async (topics: { name: string; count: number }[]) => {
     const request = topics.map((topic) => ({ ...topic, assignments: null }));
-    const { results } = await this.cluster.callOnce(
-      "admin",
+    const { results } = await this.cluster.callController(
+      "once",
+      (it) => it.results,
       createPartitionsV3.api,
       request,
       TIMEOUT_MS,
@@ -129,7 +130,13 @@ export class TopicAdmin {
   /** Deletes by id, so a topic that has since taken the name is safe. One that is gone already is no error. */
   readonly delete = sharedRequest(async (ids: string[]) => {
     const request = [...new Set(ids)].map((id) => ({ name: null, topicId: uuidOf(id) }));
-    const { responses } = await this.cluster.callAny("admin", deleteTopicsV6.api, request, TIMEOUT_MS);
+    const { responses } = await this.cluster.callController(
+      "freely",
+      (it) => it.responses,
+      deleteTopicsV6.api,
+      request,
+      TIMEOUT_MS,
+    );
     const results = inOrder(
       ids.map((name) => ({ name })),
       responses,
@@ -141,7 +148,13 @@ export class TopicAdmin {
 
   async isReassigning(name: string, partitions: number): Promise<boolean> {
     const topics = [{ name, partitionIndexes: Array.from({ length: partitions }, (_, index) => index) }];
-    const reply = await this.cluster.callAny("admin", listPartitionReassignmentsV0.api, TIMEOUT_MS, topics);
+    const reply = await this.cluster.callController(
+      "freely",
+      whole,
+      listPartitionReassignmentsV0.api,
+      TIMEOUT_MS,
+      topics,
+    );
     return checked(reply).topics.some((topic) => topic.partitions.length > 0);
   }
 
@@ -150,7 +163,7 @@ export class TopicAdmin {
     const partitions = Array.from(replicas, ([partitionIndex, replicas]) => ({ partitionIndex, replicas }));
     const api = alterPartitionReassignmentsV0.api;
     const { responses } = checked(
-      await this.cluster.callAny("admin", api, TIMEOUT_MS, true, [{ name, partitions }]),
+      await this.cluster.callController("freely", whole, api, TIMEOUT_MS, true, [{ name, partitions }]),
     );
     return responses.flatMap((topic) => topic.partitions.flatMap((it) => errorIn(it, name) ?? []))[0];
   }
@@ -158,7 +171,7 @@ export class TopicAdmin {
   async #create(
     topics: NewTopic[],
     validateOnly: boolean,
-  ): Promise<({ id: string; configs: Configs } | KafkaError)[]> {
+  ): Promise<({ id: string; replicas: number; configs: Configs } | KafkaError)[]> {
     // Kafka refuses every mention of a name that a request holds twice.
     const request = Array.from(new Map(topics.map((it) => [it.name, it])).values(), (topic) => ({
       name: topic.name,
@@ -167,17 +180,30 @@ export class TopicAdmin {
       assignments: [],
       configs: Object.entries(topic.config).map(([name, value]) => ({ name, value })),
     }));
-    const reply = await this.cluster.callOnce("admin", createTopicsV7.api, request, TIMEOUT_MS, validateOnly);
+    const reply = await this.cluster.callController(
+      "once",
+      (it) => it.topics,
+      createTopicsV7.api,
+      request,
+      TIMEOUT_MS,
+      validateOnly,
+    );
     return inOrder(
       topics,
       reply.topics,
       (it) => it.name,
-      ({ topicId, configs }) => ({ id: topicIdOf(topicId), configs: toConfigs(configs ?? []) }),
+      ({ topicId, replicationFactor, configs }) => ({
+        id: topicIdOf(topicId),
+        replicas: replicationFactor,
+        configs: toConfigs(configs ?? []),
+      }),
     );
   }
 }
 
 const isUnknown = (error: unknown): boolean => hasCode(error, "UNKNOWN_TOPIC_OR_PARTITION");
+
+const whole = <Reply>(reply: Reply): Reply[] => [reply];
 
 const done = (): undefined => undefined;
 

@@ -10,6 +10,7 @@ import {
 } from "@platformatic/kafka";
 import { tlsOptions, type Address, type KafkaSettings } from "../settings.ts";
 import { ReplyReader } from "./reply-reader.ts";
+import type { Versions } from "./versions.ts";
 
 const CONNECT_TIMEOUT_MS = 5000;
 const KEEP_ALIVE_MS = 30_000;
@@ -37,6 +38,8 @@ interface Pending {
  */
 export class Connection implements Pick<LibraryConnection, "send"> {
   readonly connected: Promise<void>;
+  /** Until it is set, each request goes in the version that it is written in. */
+  versions: Versions | undefined;
   readonly #socket: Socket;
   readonly #clientId: string;
   readonly #options: ConnectionOptions;
@@ -79,15 +82,16 @@ export class Connection implements Pick<LibraryConnection, "send"> {
 
   send<Reply>(
     key: number,
-    version: number,
+    written: number,
     createBody: () => Writer | Promise<Writer>,
     parseBody: ResponseParser<Reply>,
     requestHasTags: boolean,
     replyHasTags: boolean,
     settle: Callback<Reply>,
   ): void {
-    if (this.#failure !== undefined) {
-      settle(this.#failure);
+    const version = this.#failure ?? this.versions?.choose(key, written) ?? written;
+    if (version instanceof Error) {
+      settle(version);
       return;
     }
     const id = (this.#lastId = (this.#lastId + 1) & 0x7fffffff);

@@ -1,10 +1,12 @@
-import { protocolAPIsById, ResponseError, type API } from "@platformatic/kafka";
+import { apiVersionsV1, protocolAPIsById, ResponseError, type API } from "@platformatic/kafka";
 import { describeError } from "../../runtime/log.ts";
 import { KafkaError } from "../errors.ts";
 import { BufferPool } from "../records/buffer-pool.ts";
 import type { Address, KafkaSettings } from "../settings.ts";
 import { Connection } from "./connection.ts";
 import { logIn, LoginRefused } from "./login.ts";
+import { NoToken } from "./tokens.ts";
+import { OLDEST_KAFKA, UnsupportedVersion, Versions } from "./versions.ts";
 
 type LaneKind = "quick" | "admin" | "produce" | "group" | "tail" | "fetch" | "backlog" | "restore";
 
@@ -48,6 +50,8 @@ export class Connections {
   readonly #settings: KafkaSettings;
   readonly #observe: CallObserver | undefined;
   readonly #lines = new Map<string, Line>();
+  /** By broker, until a connection to it breaks, as all do when it is upgraded. */
+  readonly #versions = new Map<string, Versions>();
   #closed = false;
 
   constructor(settings: KafkaSettings, observe?: CallObserver) {
@@ -79,11 +83,15 @@ export class Connections {
         this.produceThrottledAt = performance.now();
       return reply;
     } catch (error) {
-      if (line !== undefined) this.#broke(key, line);
+      if (line !== undefined && !(error instanceof UnsupportedVersion)) this.#broke(key, line);
       throw translate(error, `${host}:${port}`);
     } finally {
       this.#observe?.(protocolAPIsById[api.key] ?? "Unknown", (performance.now() - startedAt) / 1000, failed);
     }
+  }
+
+  async versionsOf(broker: Address): Promise<Versions> {
+    return new Versions(await this.call(broker, "quick", apiVersionsV1.api, "", ""));
   }
 
   /** How much longer a quota holds back this lane's requests, to whichever broker is slowest. */
@@ -116,12 +124,17 @@ export class Connections {
       lane,
       broker: `${host}:${port}`,
       connection,
-      ready: connection.connected,
+      ready: connection.connected.then(() => this.#negotiate(line)),
       loginDueAt: 0,
       usedAt: performance.now(),
     };
     this.#lines.set(key, line);
     return line;
+  }
+
+  async #negotiate({ broker, connection }: Line): Promise<void> {
+    connection.versions = this.#versions.get(broker) ?? (await Versions.askedOn(connection.forLibrary));
+    this.#versions.set(broker, connection.versions);
   }
 
   /** Requests that already wait go first, and later ones wait for the login. */
@@ -135,6 +148,7 @@ export class Connections {
   }
 
   #broke(key: string, line: Line): void {
+    if (this.#lines.get(key) === line) this.#versions.delete(line.broker);
     if (line.worked && this.#lines.get(key) === line && !this.#wasIdle(line))
       this.lastBrokenAt = performance.now();
     this.#drop(key, line);
@@ -163,5 +177,11 @@ function replyIn<Reply>(error: unknown): Promise<Reply> {
 function translate(error: unknown, broker: string): KafkaError {
   if (error instanceof LoginRefused)
     return new KafkaError("SASL_AUTHENTICATION_FAILED", `The broker at ${broker} refused the login.`);
+  if (error instanceof NoToken)
+    return new KafkaError(error.isDenial ? "SASL_AUTHENTICATION_FAILED" : "NETWORK", error.message);
+  if (error instanceof UnsupportedVersion) {
+    const remedy = `Use Kafka ${OLDEST_KAFKA} or later.`;
+    return new KafkaError("UNSUPPORTED_VERSION", `The broker at ${broker} ${error.message}. ${remedy}`);
+  }
   return new KafkaError("NETWORK", `No answer from ${broker} (${describeError(error).replace(/\.$/, "")}).`);
 }
