@@ -63,8 +63,8 @@ bench: build $(KAFKA) $(REGISTRY_SERVER) ## Measure beside Kafka Streams and the
 
 faults: build $(KAFKA) $(REGISTRY_SERVER) $(PYTHON) $(POSTGRES) $(CONNECT) ## Run the fault tests, the fuzzer and the oracles at length; T=pattern picks files, SEEDS the seeds, ROUNDS how often
 	FAULT_ROUNDS=$(or $(ROUNDS),5) FAULT_SEEDS="$(or $(SEEDS),1 2 3)" ORACLE_RUNS=$(or $(ORACLE_RUNS),1000000) \
-		TABLE_QUERIES=$(or $(TABLE_QUERIES),100000) \
-		$(VITEST) --maxWorkers 1 $(or $(T),test/faults oracle)
+		TABLE_QUERIES=$(or $(TABLE_QUERIES),100000) FORMAT_RUNS=$(or $(FORMAT_RUNS),36) \
+		$(VITEST) --maxWorkers 1 $(or $(T),test/faults oracle format-fuzz)
 
 e2e-kind: ## Build the image, and run the chart and examples/ in a kind cluster; needs Docker or Podman
 	@scripts/e2e-kind.sh

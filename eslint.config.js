@@ -33,7 +33,6 @@ const vendors = {
   undici: "kube",
   "libpg-query": "sql",
   lmdb: "worker",
-  protobufjs: "formats",
 };
 
 function importRule(folder) {

@@ -8,6 +8,7 @@ import { FAILED, MINUS, POINT, QUOTE, skipMultibyte, ZERO } from "../sql/json/to
 export const MAX_DECODED = { bytes: 32 * 1024 * 1024, values: 4_000_000, depth: 200 };
 
 const FLOAT_DIGITS = 9;
+const POWERS = Array.from({ length: 11 }, (_, it) => 10 ** it);
 /** Units of work. */
 const COST = { bigint: 400, floatDigit: 300 };
 const ESCAPES = Array.from({ length: 128 }, (_, code) => {
@@ -150,6 +151,26 @@ export class Decoding {
     this.out.byte(POINT);
     this.out.byte(ZERO + (((cents % 100) / 10) | 0));
     if (cents % 10 > 0) this.out.byte(ZERO + (cents % 10));
+  }
+
+  /** So many bytes of two's complement, if they are few enough to be written without a string. */
+  smallDecimal(length: Integer, scale: number): boolean {
+    if (typeof length !== "number" || length < 1 || length > 4 || scale < 1 || scale > 9) return false;
+    const { bytes, out } = this;
+    let at = this.take(length);
+    let units = ((bytes[at] ?? 0) << 24) >> 24;
+    while (++at < this.at) units = (units << 8) | (bytes[at] ?? 0);
+    if (units < 0) out.byte(MINUS);
+    let rest = Math.abs(units);
+    let size = scale + 2;
+    for (let limit = POWERS[scale + 1] ?? Infinity; rest >= limit; limit *= 10) size++;
+    out.reserve(size);
+    const target = out.bytes;
+    for (let place = 0, to = (out.length += size) - 1; place < size; place++, to--) {
+      target[to] = place === scale ? POINT : ZERO + (rest % 10);
+      if (place !== scale) rest = (rest / 10) | 0;
+    }
+    return true;
   }
 
   /** With the fewest digits that give the same float. */

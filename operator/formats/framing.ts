@@ -15,6 +15,13 @@ export const describeId = (id: SchemaId): string => `${typeof id === "number" ? 
 export const hasPrefix = ({ bytes, start, length }: Span): boolean =>
   length >= PREFIX_BYTES && bytes[start] === 0;
 
+/** The id in the prefix that starts there. `readUInt32BE` spends longer on its checks. */
+export function idAt(bytes: Buffer, start: number): number {
+  let id = 0;
+  for (let at = start + 1; at < start + PREFIX_BYTES; at++) id = (id << 8) | (bytes[at] ?? 0);
+  return id >>> 0;
+}
+
 /** `rest` says which message a Protobuf record is. */
 export function idInHeaders(headers: Span, part: Part): { id: SchemaId; rest: Buffer } | undefined {
   if (headers.length <= HEADERS[part].length) return undefined;

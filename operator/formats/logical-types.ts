@@ -23,6 +23,8 @@ export interface OverInteger {
 }
 
 export interface OverBytes {
+  /** Of a decimal. */
+  scale?: number;
   toJson(bytes: Buffer, start: number, end: number): string;
   fromJson(json: Buffer): Buffer;
 }
@@ -154,6 +156,7 @@ export function decimal(scale: unknown, precision: unknown, size?: number): Over
   if (!Number.isInteger(places) || Math.abs(places) > MAX_DIGITS)
     throw new SchemaError(`a decimal's scale is no whole number up to ${MAX_DIGITS}`);
   return {
+    scale: places,
     toJson: (bytes, start, end) => decimalJson(bytes, start, end, places),
     fromJson(json) {
       const units = unitsIn(json, places);

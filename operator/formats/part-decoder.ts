@@ -6,7 +6,7 @@ import { copyCompact } from "../sql/json/text.ts";
 import { ConnectDecoder } from "./connect/envelope.ts";
 import { jsonIn } from "./data-type.ts";
 import { damaged, Decoding } from "./decoding.ts";
-import { describeId, hasPrefix, idInHeaders, PREFIX_BYTES, type SchemaId } from "./framing.ts";
+import { describeId, hasPrefix, idAt, idInHeaders, PREFIX_BYTES, type SchemaId } from "./framing.ts";
 import type { Decode, Schema, Selection } from "./schema.ts";
 
 /** The writers' schemas. */
@@ -33,6 +33,7 @@ export class PartDecoder {
   usedHeader = false;
   readonly #part: Part;
   readonly #format: Format;
+  readonly #isFramed: boolean;
   readonly #selection: Selection;
   readonly #schemas: SchemaSource;
   readonly #io = new Decoding();
@@ -44,6 +45,7 @@ export class PartDecoder {
   constructor(part: Part, format: Format, selection: Selection, schemas: SchemaSource) {
     this.#part = part;
     this.#format = format;
+    this.#isFramed = isFramed(format);
     this.#selection = selection;
     this.#schemas = schemas;
     this.#connect = new ConnectDecoder(selection);
@@ -60,8 +62,7 @@ export class PartDecoder {
    */
   decode(given: Span, headers: Span, since: () => number): Span {
     const io = this.#io.open(given.bytes, given.start, given.end);
-    const isWithSchema = isFramed(this.#format);
-    const decode = isWithSchema ? this.#decoderOf(given, headers, since) : undefined;
+    const decode = this.#isFramed ? this.#decoderOf(given, headers, since) : undefined;
     try {
       if (decode === undefined) this.#decodePlain(io);
       else decode(io);
@@ -95,10 +96,11 @@ export class PartDecoder {
 
   /** Leaves `io` at what follows the id. */
   #decoderOf(given: Span, headers: Span, since: () => number): Decode {
-    const [io, named] = [this.#io, idInHeaders(headers, this.#part)];
+    const io = this.#io;
+    const named = headers.length > 1 ? idInHeaders(headers, this.#part) : undefined;
     this.usedHeader = named !== undefined;
     if (named === undefined && !hasPrefix(given)) throw this.#unframed(given);
-    const id = named?.id ?? io.bytes.readUInt32BE(io.take(PREFIX_BYTES) + 1);
+    const id = named?.id ?? idAt(io.bytes, io.take(PREFIX_BYTES));
     if (named !== undefined && named.rest.length > 0) {
       const joined = Buffer.concat([named.rest, given.view() as Buffer]);
       io.open(joined, 0, joined.length);

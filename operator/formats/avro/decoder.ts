@@ -48,7 +48,11 @@ class Compiler {
       case "bytes": {
         const { size, logical } = type;
         if (!logical) return (io) => io.base64(size ?? io.zigzag());
-        return (io) => io.ascii(logical.toJson(io.bytes, io.take(size ?? io.zigzag()), io.at));
+        const { scale = 0 } = logical;
+        return (io) => {
+          const length = size ?? io.zigzag();
+          if (!io.smallDecimal(length, scale)) io.ascii(logical.toJson(io.bytes, io.take(length), io.at));
+        };
       }
       case "string":
         return type.isJson ? readJsonColumn : (io) => io.string(io.zigzag());
