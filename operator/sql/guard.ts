@@ -6,10 +6,14 @@ import { QUOTE } from "./json/tokens.ts";
 import type { Frame } from "./row.ts";
 import { isNumeric, type Value } from "./value.ts";
 
+const SHORT_TEXT = 6;
+
 /** A condition is false, and cannot fail, wherever `read` gives a value that is not among `values`. */
 export interface Guard {
   /** The same for guards on one row whose `read` is the same. */
   field: string;
+  /** The value's own member that `read` looks at or into, unless it reads something else. */
+  member: string | undefined;
   values: Set<string | number>;
   /** Nothing if the field is missing, of another type, or unusually spelt. */
   read: () => string | number | undefined;
@@ -45,9 +49,22 @@ function guardOf(equality: Expression, frame: Frame): Guard | undefined {
     const start = scanner.starts[slot] ?? 0;
     const end = scanner.ends[slot] ?? 0;
     if (typeof value === "number") return orNothing(comparableDouble(span.bytes, start, end));
-    return span.bytes[start] === QUOTE ? span.bytes.toString("utf8", start + 1, end - 1) : undefined;
+    return span.bytes[start] === QUOTE ? textIn(span.bytes, start + 1, end - 1) : undefined;
   };
-  return { field: `${field.part} ${slot} ${typeof value}`, values: new Set([value]), read };
+  const [step] = field.path;
+  const member = field.part === "value" && typeof step === "string" ? step : undefined;
+  return { field: `${field.part} ${slot} ${typeof value}`, member, values: new Set([value]), read };
+}
+
+/** A short code, as most such fields hold, is quicker to spell than to hand to Node. */
+function textIn(bytes: Buffer, start: number, end: number): string {
+  let text = "";
+  for (let at = start; at < end; at++) {
+    const byte = bytes[at] ?? 0;
+    if (byte > 127 || end - start > SHORT_TEXT) return bytes.toString("utf8", start, end);
+    text += String.fromCharCode(byte);
+  }
+  return text;
 }
 
 function comparableOf(value: Value): string | number | undefined {

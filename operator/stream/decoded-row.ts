@@ -32,6 +32,7 @@ export class DecodedRow extends Row {
   readonly #keys: PartDecoder | undefined;
   readonly #values: PartDecoder | undefined;
   #wholeValues: PartDecoder | undefined;
+  #glance: { member: string; decoder: PartDecoder } | undefined;
   /** By partition, when the records before an offset were known to be there. */
   readonly #horizons = new Map<number, { offset: number; since: number }>();
   #records: RecordCursor | undefined;
@@ -71,6 +72,28 @@ export class DecodedRow extends Row {
     if (this.obstacle !== undefined) record.value.wrap(UNREADABLE);
     if (this.obstacle !== undefined && !(this.#decoding.isTable && key)) record.key.wrap(UNREADABLE);
     slice.spend(budget.work + original.value.length + WORK_PER_VALUE * (this.#values?.count ?? 0));
+  }
+
+  /** Whether `test` holds when only one member of the value is decoded. The record is left as it was, and any fault to `decode`. */
+  holdsAtGlance(records: RecordCursor, member: string, test: () => boolean): boolean {
+    const { value, headers, original } = this.record;
+    if (!this.#values || this.#decoding.envelope || value.isNull || records.isDecoded?.value) return false;
+    if (this.#glance?.member !== member)
+      this.#glance = { member, decoder: this.#valueDecoder(selectionOf([[member]])) };
+    const { decoder } = this.#glance;
+    original.value.point(value);
+    this.#records = records;
+    budget.renew();
+    try {
+      value.point(decoder.decode(original.value, headers, this.#since));
+      this.reset();
+      return test();
+    } catch {
+      return false;
+    } finally {
+      value.point(original.value);
+      slice.spend(budget.work + value.length + WORK_PER_VALUE * decoder.count);
+    }
   }
 
   /** The value with all its fields, if it can be had. */

@@ -3,7 +3,7 @@ import type { Guard } from "../sql/guard.ts";
 import { SourceTask } from "./source-task.ts";
 import type { Task } from "./task.ts";
 
-/** Fewer tasks are quicker to ask one by one. */
+/** Fewer tasks are quicker to ask one by one, unless an index can save decoding. */
 const LEAST_TASKS = 3;
 
 interface Member {
@@ -17,6 +17,7 @@ interface Member {
  * so its cost does not grow with their number. The others count it as dropped later, many at a time.
  */
 export class FilterIndex {
+  readonly member: Guard["member"];
   readonly #read: Guard["read"];
   readonly #position: number;
   readonly #all: Member[];
@@ -28,6 +29,7 @@ export class FilterIndex {
   /** The tasks must be at one position, with guards on one field. */
   constructor(tasks: SourceTask[]) {
     const [{ guard, position }] = tasks as [SourceTask & { guard: Guard }];
+    this.member = guard.member;
     this.#read = guard.read;
     this.#position = position;
     this.#all = tasks.map((task) => ({ task, seen: 0 }));
@@ -53,10 +55,22 @@ export class FilterIndex {
       this.#catchUp(member);
       member.seen = run(member.task) ? member.seen + 1 : Infinity;
     }
-    this.#count++;
-    this.#nextOffset = record.offset + 1;
-    if (value !== undefined && record.timestamp > this.#newest) this.#newest = record.timestamp;
+    this.#pass(record, value !== undefined);
     return members.length;
+  }
+
+  /** If no task asks for the record's value, counts it as dropped in place of `deliver`. */
+  drops(record: SourceRecord, now: number): boolean {
+    const value = record.timestamp <= now ? this.#read() : undefined;
+    if (value === undefined || this.#byValue.has(value)) return false;
+    this.#pass(record, true);
+    return true;
+  }
+
+  #pass({ offset, timestamp }: SourceRecord, wasRead: boolean): void {
+    this.#count++;
+    this.#nextOffset = offset + 1;
+    if (wasRead && timestamp > this.#newest) this.#newest = timestamp;
   }
 
   /** Call before anyone looks at the tasks. */
@@ -75,14 +89,17 @@ export class FilterIndex {
 const NOBODY: Member[] = [];
 
 /** Groups the tasks that can share an index. */
-export function indexFilters(tasks: readonly Task[]): { indexes: FilterIndex[]; others: readonly Task[] } {
-  if (tasks.length < LEAST_TASKS) return { indexes: [], others: tasks };
+export function indexFilters(
+  tasks: readonly Task[],
+  least = LEAST_TASKS,
+): { indexes: FilterIndex[]; others: readonly Task[] } {
+  if (tasks.length < least) return { indexes: [], others: tasks };
   const groups = Map.groupBy(tasks, (task) =>
     task instanceof SourceTask && task.guard ? `${task.position} ${task.guard.field}` : undefined,
   );
   const [indexes, others]: [FilterIndex[], Task[][]] = [[], []];
   for (const [field, group] of groups) {
-    if (field === undefined || group.length < LEAST_TASKS) others.push(group);
+    if (field === undefined || group.length < least) others.push(group);
     else indexes.push(new FilterIndex(group.filter((task) => task instanceof SourceTask)));
   }
   return { indexes, others: others.flat() };

@@ -5,13 +5,14 @@ import type { Clock } from "../runtime/time.ts";
 import { budget } from "../sql/budget.ts";
 import type { Row } from "../sql/row.ts";
 import { DecodedRow } from "./decoded-row.ts";
-import { indexFilters } from "./filter-index.ts";
+import { indexFilters, type FilterIndex } from "./filter-index.ts";
 import { SourceTask } from "./source-task.ts";
 import type { Task } from "./task.ts";
 
 /** Outside a worker's slices too, the caller gets the thread back after about this long. */
 const MAX_MS = 10;
 const EVALUATIONS_PER_LOOK = 128;
+const GLANCES_ON_TRUST = 32;
 const COSTLY = { work: 4000, bytes: 4000 };
 
 /** A failure that is one pipeline's own, and neither a bad record's nor its neighbours'. */
@@ -39,9 +40,12 @@ export function runSlice(
   const { record } = row;
   const now = clock();
   const deadline = performance.now() + MAX_MS;
-  const { indexes, others } = indexFilters(tasks);
+  const isDecoded = row instanceof DecodedRow;
+  const { indexes, others } = indexFilters(tasks, isDecoded ? 1 : undefined);
   const copy = copying(records, tasks, now);
-  const decode = row instanceof DecodedRow ? decoding(records, row, tasks) : undefined;
+  const decode = isDecoded
+    ? decoding(records, row, tasks, others.length + indexes.length > 1 ? undefined : indexes[0], now)
+    : undefined;
   // Many costly tasks may read one record, so a slice can end between two of them.
   const turn = { hasRun: false, isUnfinished: false };
   const run = (task: Task): boolean => {
@@ -73,7 +77,10 @@ export function runSlice(
         continue;
       }
       if (!records.next(record)) return false;
-      if (decode?.() === false) continue;
+      if (decode?.() === false) {
+        if (slice.isOver) break;
+        continue;
+      }
       row.reset();
       turn.hasRun = false;
       for (const task of others) run(task);
@@ -88,15 +95,29 @@ export function runSlice(
   }
 }
 
-/** Returns whether any task needs the record. */
-function decoding(records: RecordCursor, row: DecodedRow, tasks: readonly Task[]): () => boolean {
+/** Returns whether any task needs the record. With an index of all the tasks, its field alone is decoded first. */
+function decoding(
+  records: RecordCursor,
+  row: DecodedRow,
+  tasks: readonly Task[],
+  index: FilterIndex | undefined,
+  now: number,
+): () => boolean {
   const first = tasks.reduce(
     (least, { context, position }) => (context.halt ? least : Math.min(least, position)),
     Infinity,
   );
+  const drops = (): boolean => index?.drops(row.record, now) ?? false;
+  // A record that is kept is decoded twice, so glancing ends for this slice once it has saved less than it cost.
+  let credit = GLANCES_ON_TRUST;
   return () => {
     if (row.record.offset < first) return false;
     row.record.partition = tasks[0]?.partition ?? 0;
+    if (index?.member !== undefined && credit > 0) {
+      const isDropped = row.holdsAtGlance(records, index.member, drops);
+      credit += isDropped ? 1 : -2;
+      if (isDropped) return false;
+    }
     try {
       row.decode(records);
       return true;

@@ -98,6 +98,35 @@ test.each([
   expect(overAvro({ query, ...more }).rejected).toEqual([["EvaluationFailed", key, value]]);
 });
 
+test.each([
+  "who.name = 'é3'",
+  "who.name IN ('é3', 'w1', 'w2')",
+  "who.name = 'w1' AND n > 900",
+  "id = 7",
+  "_key = 'k7'",
+])("a record is dropped at a glance only if %s is false, and damage is still told", (filter) => {
+  const records = Array.from({ length: 3000 }, (_, n) => ({
+    key: `k${n % 40}`,
+    value: JSON.stringify({
+      id: n % 40,
+      n,
+      at: 0,
+      who: { name: `${n % 7 ? "w" : "é"}${n % 5}`, tier: "" },
+      tags: [],
+    }),
+  }));
+  const spec = { query: `SELECT n, id FROM t WHERE ${filter}` };
+  const encoded = records.map(encode);
+  const cut = { ...encoded[0], value: encoded[0].value.subarray(0, -1) };
+  const { written, rejected } = overAvro(spec, [...encoded, cut]);
+  const expected = runToEnd(spec, records).written.map(({ value }) => value);
+  expect(expected.length).toBeGreaterThan(70);
+  expect([written.map(([, value]) => String(value)), rejected]).toEqual([
+    expected,
+    [["InvalidFormat", cut.key, cut.value]],
+  ]);
+});
+
 test("a query that reads nothing of a record needs no schema, and passes damage on", () => {
   const records = [{ key: Buffer.of(1), value: Buffer.of(0, 9, 9, 9, 9) }];
   expect(overAvro({ query: "SELECT * FROM t WHERE _offset = 0" }, records)).toEqual({
