@@ -15,16 +15,27 @@ const world = useWorld(["all"], { kafka: {}, flags: { "resync-interval": "500ms"
 
 const loginOf = (user: string) =>
   Object.fromEntries(
-    Object.entries(world.login(user)).map(([flag, value]) => [`MILLRACE_${flag.replaceAll("-", "_").toUpperCase()}`, String(value)]),
+    Object.entries(world.login(user)).map(([flag, value]) => [
+      `MILLRACE_${flag.replaceAll("-", "_").toUpperCase()}`,
+      String(value),
+    ]),
   );
 
 test("the guide leads in and out again, and changes only what it says", async () => {
   const guide = readFileSync(join(ROOT, "docs/moving-in.md"), "utf8");
   const blocks = Array.from(guide.matchAll(/^```sh\n(.*?)^```/gms), ([, commands]) => commands);
   const cwd = folderWith({});
-  const env = { ...loginOf("millrace"), KUBECONFIG: world.kubernetes.kubeconfig(), PATH: `${BIN}:${process.env.PATH}` };
+  const env = {
+    ...loginOf("millrace"),
+    KUBECONFIG: world.kubernetes.kubeconfig(),
+    PATH: `${BIN}:${process.env.PATH}`,
+  };
   const step = async () => {
-    const done = await inShell(`set -e; program=("$@"); millrace() { "\${program[@]}" "$@"; }\n${blocks.shift()}`, [], { cwd, env });
+    const done = await inShell(
+      `set -e; program=("$@"); millrace() { "\${program[@]}" "$@"; }\n${blocks.shift()}`,
+      [],
+      { cwd, env },
+    );
     expect(done).toMatchObject({ code: 0 });
     return done;
   };
@@ -35,30 +46,44 @@ test("the guide leads in and out again, and changes only what it says", async ()
   const [prefixed] = aclsOf("other", [[On.TOPIC, "Payments-e", Op.WRITE]]);
   const [denied] = aclsOf("other", [[On.TOPIC, topics[0], Op.READ]]);
   const acl = [
-    ...aclsOf("app", [[On.TOPIC, topics[0], Op.READ], [On.GROUP, "billing", Op.READ]]),
+    ...aclsOf("app", [
+      [On.TOPIC, topics[0], Op.READ],
+      [On.GROUP, "billing", Op.READ],
+    ]),
     { ...prefixed, resourcePatternType: ResourcePatternTypes.PREFIXED },
     { ...denied, permissionType: AclPermissionTypes.DENY },
   ];
   await withAdmin(world.kafka.bootstrap, (admin) => admin.createAcls({ acl }));
   const sasl = { mechanism: "plain", username: "app", password: "app" } as const;
-  const consumer = kafkaClient(world.kafka.saslBootstrap, { sasl }).consumer({ groupId: "billing", maxWaitTimeInMs: 100 });
+  const consumer = kafkaClient(world.kafka.saslBootstrap, { sasl }).consumer({
+    groupId: "billing",
+    maxWaitTimeInMs: 100,
+  });
   const consumed = [];
   onTestFinished(() => consumer.disconnect());
   await consumer.subscribe({ topic: topics[0], fromBeginning: true });
-  await consumer.run({ eachMessage: async ({ message }) => void consumed.push(JSON.parse(String(message.value)).id) });
+  await consumer.run({
+    eachMessage: async ({ message }) => void consumed.push(JSON.parse(String(message.value)).id),
+  });
   const pay = async (id: number, amount: number) => {
     await world.kafka.produce(topics[0], JSON.stringify({ id, amount }));
     await expect.poll(() => consumed).toEqual(Array.from({ length: id + 1 }, (_, it) => it));
   };
   const estate = async () => ({
-    topics: await Promise.all(topics.map(async (it) => [await world.kafka.overrides(it), await world.kafka.replicas(it)])),
+    topics: await Promise.all(
+      topics.map(async (it) => [await world.kafka.overrides(it), await world.kafka.replicas(it)]),
+    ),
     acls: await Promise.all(["User:app", "User:other"].map((it) => world.kafka.acls(it))),
   });
   await pay(0, 500);
   const [before, names] = [await estate(), await world.kafka.topics()];
 
   expect((await step()).stdout).toMatch(/^warning +replication +Millrace's own topics get 1 replica/m);
-  expect((await step()).stderr).toBe("Not carried over: the ACL that denies User:other READ on TOPIC Payments-EU from *\n");
+  const notes = (await step()).stderr.trimEnd().split("\n");
+  expect(notes).toContain("Not carried over: the ACL that allows User:millrace READ on TOPIC * from *");
+  expect(notes.filter((it) => !it.includes("TOPIC *"))).toEqual([
+    "Not carried over: the ACL that denies User:other READ on TOPIC Payments-EU from *",
+  ]);
   expect(await estate()).toEqual(before);
   await step();
   await world.resyncs(1);
@@ -74,18 +99,32 @@ test("the guide leads in and out again, and changes only what it says", async ()
   await world.drain("Payments-Large");
   await step();
   await pay(2, 700);
-  expect([await estate(), await world.kafka.values("Payments-Large"), blocks]).toEqual([before, ['{"id":0,"amount":500}'], []]);
+  expect([await estate(), await world.kafka.values("Payments-Large"), blocks]).toEqual([
+    before,
+    ['{"id":0,"amount":500}'],
+    [],
+  ]);
 });
 
 test("doctor names the rights that a login lacks, a wrong password and a registry that is not there", async () => {
   const doctor = (user: string, ...args: string[]) => millrace(["doctor", ...args], { env: loginOf(user) });
-  const { code, stdout } = await doctor("throttled", "--schema-registry-url", `http://${world.kafka.bootstrap}`);
+  const { code, stdout } = await doctor(
+    "throttled",
+    "--schema-registry-url",
+    `http://${world.kafka.bootstrap}`,
+  );
   expect(code).toBe(1);
-  expect(stdout).toMatch(/^fault +rights .*Create on topics with the prefix om_; AlterConfigs.*Delete on groups.*Alter on the cluster/m);
-  expect(stdout).toMatch(/^fault +transactions .*Grant Write on transactional ids with the prefix _millrace.default./m);
+  expect(stdout).toMatch(
+    /^fault +rights .*Create on topics with the prefix om_; AlterConfigs.*Delete on groups.*Alter on the cluster/m,
+  );
+  expect(stdout).toMatch(
+    /^fault +transactions .*Grant Write on transactional ids with the prefix _millrace.default./m,
+  );
   expect(stdout).toMatch(/^fault +registry +No answer/m);
   expect((await doctor("nobody")).stdout).toMatch(/^fault +connection .*refused the login.*\n$/);
-  expect((await doctor("millrace", "--internal-replication-factor", "2")).stdout).toMatch(/^fault +replication/m);
+  expect((await doctor("millrace", "--internal-replication-factor", "2")).stdout).toMatch(
+    /^fault +replication/m,
+  );
 });
 
 const STRIMZI = `apiVersion: kafka.strimzi.io/v1beta2
@@ -114,7 +153,13 @@ test("Strimzi's resources become a Namespace that grants no more than they did",
   const own = { principal: "User:CN=shop", transactionalIds: [] };
   expect(parse(stdout).spec).toMatchObject({
     topics: [
-      { name: "Orders_V1", adopt: true, partitions: 6, replicationFactor: 3, config: { "retention.ms": 7200000 } },
+      {
+        name: "Orders_V1",
+        adopt: true,
+        partitions: 6,
+        replicationFactor: 3,
+        config: { "retention.ms": 7200000 },
+      },
       { name: "events_topic", kafkaName: "events", adopt: true },
     ],
     access: [
@@ -135,8 +180,13 @@ test("Strimzi's resources become a Namespace that grants no more than they did",
 });
 
 test("more topics than a Namespace takes go into several", async () => {
-  const items = Array.from({ length: 1001 }, (_, at) => ({ kind: "KafkaTopic", metadata: { name: `t${at}` } }));
-  const { stdout } = await millrace(["import", "-", "-o", "json"], { input: JSON.stringify({ kind: "List", items }) });
+  const items = Array.from({ length: 1001 }, (_, at) => ({
+    kind: "KafkaTopic",
+    metadata: { name: `t${at}` },
+  }));
+  const { stdout } = await millrace(["import", "-", "-o", "json"], {
+    input: JSON.stringify({ kind: "List", items }),
+  });
   expect(JSON.parse(stdout).items.map(({ metadata, spec }) => [metadata.name, spec.topics.length])).toEqual([
     ["imported", 1000],
     ["imported-2", 1],

@@ -93,7 +93,9 @@ describe.each(Object.entries(KAFKAS))("%s", (name, kafka) => {
 
   test("a row that the bounded shuffle cannot take is a dead letter", async () => {
     const shop = await shopIn(world, "wide", { name: "t", config: { "max.message.bytes": 8_388_608 } });
-    await world.kube.applyReady(shop.view("once", "SELECT n FROM t", { deduplicate: { by: ["n"], within: "1h" } }));
+    await world.kube.applyReady(
+      shop.view("once", "SELECT n FROM t", { deduplicate: { by: ["n"], within: "1h" } }),
+    );
     for (const n of [7_500_000, 7_000_000]) await shop.send("t", ["k", { n, text: "x".repeat(n) }]);
     expect(await shop.rows("once")).toEqual([{ n: 7_000_000 }]);
     expect(await shop.letters()).toEqual([expect.stringContaining("takes 7340032 at most")]);
