@@ -77,7 +77,9 @@ export async function runRoles(roles: readonly Role[], settings: Settings): Prom
 }
 
 function operatorSettings(settings: Settings): OperatorSettings {
-  const username = settings.kafka.sasl?.username;
+  const { sasl } = settings.kafka;
+  // An OAuth client's id is not its principal, which the broker takes from the token.
+  const username = sasl?.mechanism === "OAUTHBEARER" ? undefined : sasl?.username;
   return {
     installation: installationOf(settings),
     defaultNamespace: settings.defaultNamespace,

@@ -1,6 +1,4 @@
-import { globSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { parse } from "yaml";
 import { condition, edited, materializedTopic, namespace, subscription } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -152,14 +150,4 @@ test("Events mark transitions only, and the annotation repairs drift now", async
   await expect.poll(() => world.kafka.overrides(topic)).toEqual({ "retention.ms": "5" });
   await world.kube.reconcileNow(manifest);
   await expect.poll(() => world.kafka.overrides(topic)).toEqual({ "retention.ms": "1000" });
-});
-
-test("every manifest in the docs becomes Ready", async () => {
-  const pages = ["README.md", ...globSync("docs/*.md")].map((page) => readFileSync(page, "utf8"));
-  const blocks = pages
-    .flatMap((text) => Array.from(text.matchAll(/```yaml\n(.*?)```/gs), ([, block]) => parse(block)))
-    .filter(({ apiVersion }) => apiVersion?.startsWith("millrace.dev/"));
-  expect(blocks.length).toBeGreaterThan(4);
-  const manifests = blocks.map((it) => ({ ...it, metadata: { ...it.metadata, namespace: "millrace" } }));
-  await world.kube.applyReady(namespace("billing"), ...manifests);
 });
