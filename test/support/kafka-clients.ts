@@ -74,6 +74,9 @@ export class KafkaClients {
   /** A bare string is a value for partition 0. */
   async produce(topic: string, ...records: (string | kafkajs.Message)[]): Promise<void> {
     const messages = records.map((it) => (typeof it === "string" ? { value: it, partition: 0 } : it));
+    // A new topic's partitions open one by one. If one refuses, kafkajs sends the others' records again.
+    if (messages.slice(1).some((it) => it.partition === undefined || it.partition !== messages[0].partition))
+      await eventually(() => this.endOffsets(topic));
     const producer = await this.producer();
     await producer.send({ topic, messages }).finally(() => producer.disconnect());
   }
