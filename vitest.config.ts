@@ -4,7 +4,7 @@ import { defineConfig } from "vitest/config";
 const SLOW = [
   "test/{faults,isolation,upgrade}/**/*.test.ts",
   "test/e2e/{argocd,chart,demo,image,install}.test.ts",
-  "test/integration/{access,availability,brokers,connections,docs,formats,gateway-limits,hand-overs,kube-client,metadata-listener,moving-in,other-kafkas,recovery,registry,shared-kubernetes,tables}.test.ts",
+  "test/integration/{access,availability,brokers,connections,docs,formats,gateway-limits,hand-overs,in-the-path,kube-client,metadata-listener,moving-in,other-kafkas,recovery,registry,shared-kubernetes,tables,users}.test.ts",
 ];
 
 /** `quick` or `slow`. Without it, any file can be picked by its name. */

@@ -1,4 +1,6 @@
 /** Wires the roles to the world. It is the one place that knows them all. */
+import { readFileSync } from "node:fs";
+import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { collectDefaultMetrics, Histogram, Registry } from "prom-client";
@@ -77,7 +79,7 @@ export async function runRoles(roles: readonly Role[], settings: Settings): Prom
 }
 
 function operatorSettings(settings: Settings): OperatorSettings {
-  const { sasl } = settings.kafka;
+  const { sasl, tls, bootstrap } = settings.kafka;
   // An OAuth client's id is not its principal, which the broker takes from the token.
   const username = sasl?.mechanism === "OAUTHBEARER" ? undefined : sasl?.username;
   return {
@@ -91,6 +93,13 @@ function operatorSettings(settings: Settings): OperatorSettings {
     sharedSubjects: settings.sharedSubjects,
     workerPrincipal: settings.workerPrincipal,
     gatewayPrincipal: settings.gatewayPrincipal,
+    usersEndpoint: {
+      bootstrap: (settings.usersBootstrap ?? bootstrap)
+        .map(({ host, port }) => `${isIPv6(host) ? `[${host}]` : host}:${port}`)
+        .join(),
+      tls: settings.usersTls ?? tls !== undefined,
+      readCa: () => tls?.caFile && readFileSync(tls.caFile, "utf8"),
+    },
   };
 }
 

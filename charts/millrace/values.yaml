@@ -70,6 +70,13 @@ foreignTopics: []
 quotas: {}
 # Whether a Namespace's access may name User:*, which is everyone.
 allowWildcardPrincipal: true
+# The SCRAM logins that a Namespace's users ask for.
+users:
+  # The Kubernetes namespaces that may have them. In each, the operator gets a Role to read and write Secrets.
+  namespaces: []
+  # The listener that their Secrets name, and whether it has TLS. They default to those of kafka.
+  bootstrap: ""
+  tls: null
 logLevel: info
 # Use "::" in an IPv6 cluster.
 listenHost: 0.0.0.0
@@ -112,10 +119,16 @@ gateway:
   metadata:
     enabled: false
     port: 9092
-    # The brokers' listener that clients are sent to. Defaults to kafka.bootstrap.
+    # The brokers' listener that it relays to. Defaults to kafka.bootstrap.
     upstream: ""
     # Needed if, and only if, those brokers use TLS.
     tlsSecretName: ""
+    # With a host, such as the Service's name, clients stay on the listener, and each broker gets a port there.
+    advertise:
+      host: ""
+      firstPort: 9100
+      # A broker's port is the first plus its id modulo this.
+      ports: 16
 
 # Every role in one pod, with kafka.login, in place of the three workloads above.
 allInOne:

@@ -4,6 +4,7 @@ import { DURATION } from "./duration.ts";
 import { MAX_NAMES_IN_LIST, MAX_PARTITIONS, MAX_SQL_LENGTH, MAX_TOPIC_NAME_LENGTH } from "./limits.ts";
 
 export const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
+export const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 export const TOPIC_CHARACTERS = /^[a-zA-Z0-9._-]*$/;
 
 /** Validation rules in CEL, which the API server runs. */

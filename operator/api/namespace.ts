@@ -1,8 +1,10 @@
 import * as z from "zod";
 import {
   deletionPolicy,
+  DNS_SUBDOMAIN,
   duration,
   immutable,
+  label,
   labelsOrAll,
   ownedTopicFields,
   partitions,
@@ -80,6 +82,26 @@ export const access = z.object({
 
 export type Access = z.infer<typeof access>;
 
+const byteRate = z.int().min(1).meta({ format: "int64" }).optional();
+
+const user = z.object({
+  name: label.describe("In Kafka it is om_<Namespace>.<name>."),
+  ...access.omit({ principal: true }).shape,
+  secretName: z
+    .string()
+    .max(253)
+    .regex(DNS_SUBDOMAIN)
+    .optional()
+    .describe("The Secret that Millrace makes beside this resource. Defaults to <Namespace>.<name>."),
+  quotas: z
+    .object({
+      producerByteRate: byteRate.describe("The bytes that it may write to each broker in a second."),
+      consumerByteRate: byteRate.describe("The bytes that it may read from each broker in a second."),
+    })
+    .optional()
+    .describe("Kafka's client quotas, within the platform's."),
+});
+
 export const namespaceSpec = z
   .object({
     prefix: z
@@ -120,6 +142,12 @@ export const namespaceSpec = z
       .max(MAX_PRINCIPALS)
       .optional()
       .describe("The Kafka principals that may use this Namespace's topics, and those shared with it."),
+    users: z
+      .array(user)
+      .max(MAX_PRINCIPALS)
+      .meta({ "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"] })
+      .optional()
+      .describe("SCRAM logins that Millrace makes, each with its rights and a Secret."),
     allowFrom: labelsOrAll
       .optional()
       .describe('Other Kubernetes namespaces whose resources may join this Namespace, or "*" for all.'),
@@ -133,4 +161,5 @@ export const namespaceSpec = z
   .describe("The tenant's topics, and who may use them.");
 
 export type NamespaceSpec = z.infer<typeof namespaceSpec>;
+export type UserSpec = z.infer<typeof user>;
 export type TopicSpec = z.infer<typeof topic>;

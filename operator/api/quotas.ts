@@ -24,6 +24,10 @@ const limits = z
     pipelines: count,
     acls: count,
     stateBytes: bytes,
+    users: count,
+    /** These two hold for each user. */
+    producerByteRate: bytes,
+    consumerByteRate: bytes,
   })
   .partial();
 

@@ -108,9 +108,9 @@ export const REASONS = {
   NotAllowed: {
     phase: "stalled",
     means:
-      "The resource reaches for a Namespace, a topic, a group or a wildcard principal that its Kubernetes namespace may not use, or would erase what it may not.",
+      "The resource reaches for a Namespace, a topic, a group, a Secret or a wildcard principal that its Kubernetes namespace may not use, or would erase what it may not.",
     remedy:
-      "Add the Kubernetes namespace to the Namespace's `allowFrom`, or to the setting `foreignTopics`. In `access`, name each principal.",
+      "Add the Kubernetes namespace to the Namespace's `allowFrom`, to the setting `foreignTopics`, or to the chart's `users.namespaces`. In `access`, name each principal.",
   },
   NotShared: {
     phase: "stalled",
@@ -131,6 +131,11 @@ export const REASONS = {
     phase: "stalled",
     means: "The Kafka topic exists, and this resource did not make it.",
     remedy: "Set `adopt: true` to take it over, or choose another name.",
+  },
+  UserConflict: {
+    phase: "stalled",
+    means: "A user's name in Kafka, or its Secret, is in use, and Millrace did not make it for this user.",
+    remedy: "Choose another `name` or `secretName`, or remove what the message names.",
   },
   PartitionsCannotShrink: {
     phase: "stalled",

@@ -107,6 +107,16 @@ export const namespaceStatus = z.object({
     )
     .optional()
     .describe("The topics that nothing declares any more, and that this Namespace still holds."),
+  users: z
+    .array(
+      z.object({
+        name: z.string().describe("The user's name in this Namespace."),
+        principal: z.string().describe("What ACLs call it."),
+        secretName: z.string().describe("The Secret with its login."),
+      }),
+    )
+    .optional()
+    .describe("The users that have a login."),
 });
 
 export const derivedStatus = z.object({

@@ -10,10 +10,12 @@ import {
   EVENTS,
   type NamespaceSpec,
   type TopicSpec,
+  type UserSpec,
 } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { isCompacted } from "../api/topic-config.ts";
 import { faultInEncoding } from "../formats/record-encoder.ts";
+import type { Grant } from "../ledger/entries.ts";
 import { topicSettings, type DeclaredTopic } from "./declared-topic.ts";
 import { mayGrant, type Installation } from "./installation.ts";
 
@@ -30,6 +32,13 @@ const DEAD_LETTER_CONFIG = {
 
 export type DetectedEvents = MaterializedTopicSpec & { topic: Pick<TopicSpec, "deletionPolicy"> };
 
+export interface DeclaredUser extends UserSpec {
+  namespace: string;
+  kubernetesNamespace: string;
+  kafkaName: string;
+  secretName: string;
+}
+
 export interface DeclaredNamespace {
   spec: NamespaceSpec;
   prefix: string;
@@ -38,6 +47,9 @@ export interface DeclaredNamespace {
   deadLetters: DeclaredTopic | undefined;
   /** The pipeline that fills `detected_events`, as a MaterializedTopic would spell it. */
   detectedEvents: DetectedEvents | undefined;
+  users: DeclaredUser[];
+  /** Those of `access`, and then those of the users. */
+  grants: Grant[];
   /** A fault that is no one topic's. */
   problem: Problem | undefined;
   /** An entry of `access` that the platform forbids. It gets no ACL, and holds up nothing else. */
@@ -66,15 +78,32 @@ export function declareNamespace(
   const builtIn = spec.ingest.enabled && lacks(EVENTS) ? [{ name: EVENTS }] : [];
   const detected = given.find(({ name }) => name === DETECTED_EVENTS);
   const problem = detected && faultInDetected(detected, spec);
+  const users = (spec.users ?? []).map((user) => declareUser(owner, user, installation));
   return {
     spec,
     prefix,
+    users,
+    grants: [...(spec.access ?? []), ...users.map(grantOf)],
     topics: [...given.filter((topic) => topic !== detected), ...builtIn].map(declare),
     deadLetters: lacks(DEAD_LETTERS) ? declare({ name: DEAD_LETTERS }) : undefined,
     detectedEvents: detectedEventsSpec(owner, spec),
     problem,
     forbiddenAccess: forbiddenIn(spec, installation),
   };
+}
+
+function declareUser(
+  { name: namespace, kubernetesNamespace }: ResourceRef,
+  user: UserSpec,
+  { topicPrefix }: Installation,
+): DeclaredUser {
+  const qualified = `${namespace}.${user.name}`;
+  const secretName = user.secretName ?? qualified;
+  return { ...user, namespace, kubernetesNamespace, kafkaName: topicPrefix + qualified, secretName };
+}
+
+function grantOf({ name, kafkaName, role, topics, groups, transactionalIds }: DeclaredUser): Grant {
+  return { user: name, principal: `User:${kafkaName}`, role, topics, groups, transactionalIds };
 }
 
 function forbiddenIn({ access = [] }: NamespaceSpec, installation: Installation): Problem | undefined {

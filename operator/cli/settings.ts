@@ -54,6 +54,8 @@ export const SETTINGS: Setting[] = [
   { role: "operator", flag: "--allow-wildcard-principal <true|false>", parse: value.boolean, default: "true", description: "Whether a Namespace's access may name User:*, which is everyone." },
   { role: "operator", flag: "--worker-principal <principal>", parse: value.principal, description: "The workers' own Kafka principal, whose rights the operator then grants." },
   { role: "operator", flag: "--gateway-principal <principal>", parse: value.principal, description: "The gateway's own Kafka principal, whose rights the operator then grants." },
+  { role: "operator", flag: "--users-bootstrap <host:port,...>", parse: value.addresses, description: "The listener with SCRAM that the users' Secrets name. Defaults to --kafka-bootstrap." },
+  { role: "operator", flag: "--users-tls <true|false>", parse: value.boolean, description: "Whether that listener has TLS. Defaults to whether Millrace's own has." },
   { role: "operator", flag: "--resync-interval <duration>", parse: value.durationMs, default: "40s", description: "How often every resource is checked for drift." },
   { role: "operator", flag: "--status-interval <duration>", parse: value.durationMs, default: "10s", description: "How often lag and counts are refreshed in statuses." },
   { role: "operator", flag: "--progress-deadline <duration>", parse: value.durationMs, default: "1m", description: "How long a pipeline may have input waiting and commit nothing before it is not Ready." },
@@ -68,7 +70,9 @@ export const SETTINGS: Setting[] = [
   { role: "gateway", flag: "--token-audience <name>", description: "Accept only tokens that were issued for this audience. Defaults to the API server's own." },
   { role: "gateway", flag: "--strict-events <true|false>", parse: value.boolean, default: "false", description: "Refuse every event that breaks CloudEvents 1.0. Otherwise the harmless ones are taken, with a Warning header." },
   { role: "gateway", flag: "--metadata-address <host:port>", parse: value.address, description: "Where the Metadata listener listens. Off unless given." },
-  { role: "gateway", flag: "--metadata-upstream <host:port,...>", parse: value.addresses, description: "The brokers' listener that it relays to, and so sends clients to. Defaults to --kafka-bootstrap." },
+  { role: "gateway", flag: "--metadata-upstream <host:port,...>", parse: value.addresses, description: "The brokers' listener that it relays to. Defaults to --kafka-bootstrap." },
+  { role: "gateway", flag: "--metadata-advertise <host:firstPort>", parse: value.address, description: "Keep clients on the Metadata listener: give each broker a port, from this one on, and name only those." },
+  { role: "gateway", flag: "--metadata-ports <n>", parse: value.count, default: "16", description: "How many ports that takes. A broker's is the first plus its id modulo this." },
   { role: "gateway", flag: "--metadata-cert-file <file>", parse: value.readableFile, description: "Use TLS on both sides of the Metadata listener, with this certificate chain, as PEM." },
   { role: "gateway", flag: "--metadata-key-file <file>", parse: value.readableFile, description: "That certificate's key, as PEM." },
   { role: "gateway", flag: "--max-connections <n>", parse: value.connections, default: "1024", description: "How many connections each of the two listeners takes." },
@@ -117,6 +121,8 @@ interface Flags extends RegistryFlags {
   allowWildcardPrincipal: boolean;
   workerPrincipal?: string;
   gatewayPrincipal?: string;
+  usersBootstrap?: Address[];
+  usersTls?: boolean;
   resyncInterval: number;
   statusInterval: number;
   progressDeadline: number;
@@ -130,6 +136,8 @@ interface Flags extends RegistryFlags {
   strictEvents: boolean;
   metadataAddress?: Address;
   metadataUpstream?: Address[];
+  metadataAdvertise?: Address;
+  metadataPorts: number;
   metadataCertFile?: string;
   metadataKeyFile?: string;
   maxConnections: number;

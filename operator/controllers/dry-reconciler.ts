@@ -4,9 +4,9 @@ import type { ResourceRef } from "../api/kinds.ts";
 import { DETECTED_EVENTS, type NamespaceSpec } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { COMPACTED, isCompacted } from "../api/topic-config.ts";
-import { declareNamespace, type DeclaredNamespace } from "../catalog/declare-namespace.ts";
+import { declareNamespace, type DeclaredNamespace, type DeclaredUser } from "../catalog/declare-namespace.ts";
 import type { DeclaredTopic } from "../catalog/declared-topic.ts";
-import { putPipeline, putTopic, type Change } from "../ledger/changes.ts";
+import { putPipeline, putTopic, putUser, type Change } from "../ledger/changes.ts";
 import type { TopicRef } from "../plan/definition.ts";
 import { retentionOf } from "../protocol/topics.ts";
 import type { Observed } from "./decisions/decision.ts";
@@ -19,6 +19,7 @@ import {
 } from "./decisions/derivation.ts";
 import { decideNamespace, wantedTopics } from "./decisions/namespace.ts";
 import { decideTopic, type ExistingTopic } from "./decisions/topic.ts";
+import { decideRates, decideUser } from "./decisions/user.ts";
 import { refusalsOf } from "./refusals.ts";
 
 interface DesiredNamespace {
@@ -110,9 +111,11 @@ export class DryReconciler {
     if (decision.action === "refuse") return [{ problem: decision.problem, about: "namespace" }];
 
     const { forbiddenAccess, detectedEvents, problem } = declared;
-    const findings = [forbiddenAccess, decision.problem].flatMap((it): Finding[] =>
-      it ? [{ problem: it, about: "spec" }] : [],
-    );
+    const findings = [
+      forbiddenAccess,
+      decision.problem,
+      ...declared.users.map((it) => this.#claim(it)),
+    ].flatMap((it): Finding[] => (it ? [{ problem: it, about: "spec" }] : []));
     for (const topic of wantedTopics(this.#observed.ledger, ref, declared))
       findings.push(...this.#ensure(topic));
     const detected = problem ?? (detectedEvents && detectedEventsOf(ref, detectedEvents));
@@ -127,6 +130,13 @@ export class DryReconciler {
         ...this.#derive(detected).map((it) => ({ ...it, problem: inNamespaceTerms(it.problem) })),
       );
     return findings;
+  }
+
+  #claim(user: DeclaredUser): Problem | undefined {
+    const entry = decideUser(user, this.#observed);
+    if (entry instanceof Problem) return entry;
+    this.#commit(putUser(entry));
+    return decideRates(user, entry, this.#observed.quotas).problem;
   }
 
   #reconcilePipeline({ ref, declared }: DesiredPipeline): Finding[] {

@@ -35,7 +35,7 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
   }
 
   async reconcile({ ref, declared, forced, dependOn }: Request<DeclaredNamespace>): Promise<Report> {
-    const { installation, ledger, topics, claims, schemas, access, quotas } = this.#services;
+    const { installation, ledger, topics, claims, schemas, access, users, quotas } = this.#services;
     dependOn(
       subject.ledger,
       subject.namespace(ref.name),
@@ -90,6 +90,7 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
       });
     }
     await recordRefusals(session, ref, attempts);
+    const ofUsers = await users.settle(session, ref, declared.users);
     await access.settle(session, ref.name, forced);
 
     const usable = wanted.filter((_, index) => (problems[index]?.reason ?? "Reassigning") === "Reassigning");
@@ -104,13 +105,14 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
       declared.forbiddenAccess,
       decision.problem,
       undisposed,
+      ...ofUsers,
       access.quotaProblemOf(ref.name),
       ...attempts.map(({ problem }) => problem),
     ]);
     const outcome = summarize([...found]) ?? this.#ready(declared, listed.length);
-    const { access: granted = [], ignoreWarnings } = declared.spec;
-    dependOn(...topicsNamedIn(ref.name, granted).map(subject.topic));
-    const unknown = unknownTopicWarning(ref.name, granted, session.state);
+    const { ignoreWarnings } = declared.spec;
+    dependOn(...topicsNamedIn(ref.name, declared.grants).map(subject.topic));
+    const unknown = unknownTopicWarning(ref.name, declared.grants, session.state);
     const ofEvents = detected && (await detectedEventsWarnings(this.#services, session, ref, declared.spec));
     const warnings =
       unknown && !ignoreWarnings?.includes(unknown.reason) ? [...(ofEvents ?? []), unknown] : ofEvents;
@@ -130,7 +132,7 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     declared,
     forced,
   }: Request<DeclaredNamespace | undefined>): Promise<Problem | undefined> {
-    const { ledger, access } = this.#services;
+    const { ledger, access, users } = this.#services;
     const session = await ledger.open();
     await recordRefusals(session, ref, []);
     // Once mended, the entry would grant its ACLs again for a resource that is gone.
@@ -149,7 +151,8 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     await session.commit([putNamespace({ ...entry, state: policy === "Delete" ? "deleting" : "retained" })]);
     await access.settle(session, ref.name, forced);
     const obstacle =
-      policy === "Delete" ? (unreadableWithin(session.state, ref.name) ?? this.#inUse(entry)) : undefined;
+      summarize(await users.settle(session, ref, [])) ??
+      (policy === "Delete" ? (unreadableWithin(session.state, ref.name) ?? this.#inUse(entry)) : undefined);
     if (obstacle !== undefined) return obstacle;
 
     // The spec may have changed since the ledger last had it. One that cannot be read destroys nothing.
@@ -193,8 +196,8 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     return summarize(await all(disposing));
   }
 
-  #ready({ spec }: DeclaredNamespace, count: number): Outcome {
-    const unenforced = spec.access?.length && !this.#services.access.enforced;
+  #ready({ grants }: DeclaredNamespace, count: number): Outcome {
+    const unenforced = grants.length > 0 && !this.#services.access.enforced;
     const caveat = unenforced ? " The cluster has no authorizer, so spec.access is not enforced." : "";
     return {
       reason: "Ready",
@@ -234,8 +237,14 @@ function fieldsOf(
   const retainedTopics = retained
     .map(({ name, kafkaName }) => ({ name, kafkaName }))
     .sort((a, b) => (a.name < b.name ? -1 : 1));
+  const users = ledger
+    .usersOf(ref.name)
+    .filter(({ secretVersion }) => secretVersion !== undefined)
+    .map(({ name, kafkaName, secretName }) => ({ name, principal: `User:${kafkaName}`, secretName }))
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
   return {
     prefix,
+    users: users.length > 0 ? users : undefined,
     retainedTopics: retained.length > 0 ? retainedTopics : undefined,
     topics: own.map((topic) => ({ name: topic.name, ...statusOf(ledger, topic) })),
   };

@@ -21,6 +21,8 @@ import { supervise, together } from "../runtime/supervise.ts";
 import { sleep, type Clock } from "../runtime/time.ts";
 import { loadParser } from "../sql/parse.ts";
 import { Access } from "./access/access.ts";
+import type { Endpoint } from "./access/binding.ts";
+import { Users } from "./access/users.ts";
 import { DerivedController } from "./derived-controller.ts";
 import { explain } from "./explain.ts";
 import { NamespaceController } from "./namespace-controller.ts";
@@ -48,6 +50,7 @@ export interface OperatorSettings {
   sharedSubjects: readonly string[];
   workerPrincipal: string | undefined;
   gatewayPrincipal: string | undefined;
+  usersEndpoint: Endpoint;
 }
 
 export interface OperatorDeps {
@@ -185,6 +188,10 @@ export class Operator {
         quotas,
         wake,
         maxAgeMs: resyncIntervalMs / 4,
+      }),
+      users: new Users({
+        ...{ cluster, installation, quotas, kube: this.#deps.kube, endpoint: this.#settings.usersEndpoint },
+        ownPrincipals: ownPrincipals.concat(this.#settings.gatewayPrincipal ?? []),
       }),
       membersOf: (namespace) =>
         loop

@@ -18,8 +18,11 @@ const REMEDIES: Record<QuotaName, string> = {
   pipelines: "delete a MaterializedTopic or a Subscription",
   topics: DELETE_TOPICS,
   partitions: `ask for fewer, ${DELETE_TOPICS}`,
-  acls: "remove principals from spec.access",
+  acls: "remove principals from spec.access, or users",
   stateBytes: "delete a stateful resource with deletionPolicy: Delete",
+  users: "remove one from spec.users",
+  producerByteRate: "ask for less",
+  consumerByteRate: "ask for less",
 };
 
 /** All that one ledger entry is to hold, whatever it holds now. */
@@ -62,7 +65,7 @@ export class Quotas {
   }
 
   countsAnything(kubernetesNamespace: string): boolean {
-    return COUNTED.some((name) => this.limitOf(kubernetesNamespace, name) < Infinity);
+    return [...COUNTED, "users" as const].some((name) => this.limitOf(kubernetesNamespace, name) < Infinity);
   }
 
   /** The answer holds only until the next await, so commit or `reserve` at once. */

@@ -2,6 +2,7 @@ import type { ResourceRef } from "../api/kinds.ts";
 import type { Installation } from "../catalog/installation.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Access } from "./access/access.ts";
+import type { Users } from "./access/users.ts";
 import type { Pipelines } from "./pipelines/pipelines.ts";
 import type { StateTopics } from "./pipelines/state-topics.ts";
 import type { FindResource } from "./pipelines/upstream.ts";
@@ -22,6 +23,7 @@ export interface Services {
   stateTopics: StateTopics;
   pipelines: Pipelines;
   access: Access;
+  users: Users;
   quotas: Quotas;
   workers: WorkerGroup;
   lagReporter: LagReporter;

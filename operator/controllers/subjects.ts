@@ -34,6 +34,8 @@ export function subjectsOf(change: Change, before: LedgerState): string[] {
 }
 
 function roomMadeBy(change: Change, before: LedgerState): string[] {
+  const user = change.table === "user" && change.value === null && before.table("user").get(change.key);
+  if (user) return [subject.quota(user.kubernetesNamespace)];
   if (change.table !== "namespace" && change.table !== "topic" && change.table !== "pipeline") return [];
   const previous = before.table(change.table).get(change.key);
   // A claim is taken back each time that Kafka refuses its topic, and must not wake its own resource.

@@ -41,10 +41,10 @@ export class Share {
     this.#budget = budget;
   }
 
-  /** Gives back what it has, and takes in this Namespace's name from now on. */
-  chargeTo(namespace: string): void {
+  /** Gives back what it has, and takes in this one's name from now on: a Namespace's, or a Kafka client's address. */
+  chargeTo(tenant: string): void {
     this.release();
-    this.#tenant = namespace;
+    this.#tenant = tenant;
   }
 
   /** Returns false, and takes nothing, if there is no room. */

@@ -49,6 +49,10 @@ export class Directory {
     return this.#names.get(topicId);
   }
 
+  isDerived(kafkaName: string): boolean {
+    return this.#byKafkaName.get(kafkaName)?.some((it) => it.materialized) ?? false;
+  }
+
   /** Whatever declares a Kafka name, validly or not. */
   declarationsOf(kafkaName: string): (CatalogTopic | InvalidTopic)[] {
     return [...(this.#byKafkaName.get(kafkaName) ?? []), ...(this.#invalid.get(kafkaName) ?? [])];

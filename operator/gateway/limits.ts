@@ -7,6 +7,8 @@ export const MAX_EVENTS_PER_BATCH = 10_000;
 
 /** A request to the Metadata listener. */
 export const MAX_FRAME_BYTES = MIB;
+/** It then carries every produce. */
+export const MAX_FRAME_BYTES_IN_THE_PATH = 16 * MIB;
 export const MAX_TOPICS_PER_REQUEST = 10_000;
 
 /** For each listener: one tenant's requests that are being received or are waiting for Kafka. */

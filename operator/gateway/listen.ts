@@ -8,7 +8,7 @@ import type { ListenerSettings } from "./settings.ts";
 export async function listen(
   what: string,
   server: Server,
-  settings: ListenerSettings,
+  settings: Pick<ListenerSettings, "address" | "certificate">,
   log: Log,
 ): Promise<void> {
   const { address, certificate } = settings;

@@ -6,6 +6,8 @@ export class GatewayMetrics {
   readonly events: Counter<"namespace">;
   readonly nonconformingEvents: Counter<"namespace">;
   readonly refusedConnections: Counter<"listener" | "reason">;
+  readonly refusedProduces: Counter<"topic">;
+  readonly brokersWithoutPort: Gauge;
 
   constructor(registry: Registry, budgets: Record<string, Budget>) {
     const registers = [registry];
@@ -31,6 +33,17 @@ export class GatewayMetrics {
       name: "millrace_gateway_refused_connections_total",
       help: "Connections that the gateway closed, and why.",
       labelNames: ["listener", "reason"],
+      registers,
+    });
+    this.refusedProduces = new Counter({
+      name: "millrace_gateway_refused_produces_total",
+      help: "Produce requests that the Metadata listener kept from a derived topic.",
+      labelNames: ["topic"],
+      registers,
+    });
+    this.brokersWithoutPort = new Gauge({
+      name: "millrace_gateway_brokers_without_port",
+      help: "Brokers that clients cannot reach, since their advertised port is another's.",
       registers,
     });
     new Gauge({

@@ -18,13 +18,23 @@ export interface Upstream {
   tls: { caFile: string | undefined } | undefined;
 }
 
+/** What clients are told in place of the brokers' addresses: `count` ports, from `port` on. */
+export interface Advertised extends Address {
+  count: number;
+}
+
+export interface MetadataSettings extends ListenerSettings {
+  upstream: Upstream;
+  advertised: Advertised | undefined;
+}
+
 export interface GatewaySettings {
   /** Where it creates Namespaces. */
   kubernetesNamespace: string;
   tokenAudience: string | undefined;
   strictEvents: boolean;
   http: ListenerSettings | undefined;
-  metadata: (ListenerSettings & { upstream: Upstream }) | undefined;
+  metadata: MetadataSettings | undefined;
 }
 
 interface Flags {
@@ -37,6 +47,8 @@ interface Flags {
   strictEvents: boolean;
   metadataAddress?: Address;
   metadataUpstream?: Address[];
+  metadataAdvertise?: Address;
+  metadataPorts: number;
   metadataCertFile?: string;
   metadataKeyFile?: string;
   maxConnections: number;
@@ -46,12 +58,17 @@ interface Flags {
 /** Checks the gateway's flags against each other. A listener is absent unless it was given an address. */
 export function gatewaySettings(flags: Flags): GatewaySettings {
   const metadata = listenerOf("metadata", flags);
+  const advertised = advertisedOf(flags);
   return {
     kubernetesNamespace: flags.namespace,
     tokenAudience: flags.tokenAudience,
     strictEvents: flags.strictEvents,
     http: listenerOf("http", flags),
-    metadata: metadata && { ...metadata, upstream: upstreamOf(flags, metadata.certificate !== undefined) },
+    metadata: metadata && {
+      ...metadata,
+      advertised,
+      upstream: upstreamOf(flags, metadata.certificate !== undefined),
+    },
   };
 }
 
@@ -66,6 +83,26 @@ function listenerOf(name: "http" | "metadata", flags: Flags): ListenerSettings |
   const certificate = certFile === undefined || keyFile === undefined ? undefined : { certFile, keyFile };
   const { maxConnections, clientTimeout: clientTimeoutMs } = flags;
   return address && { address, certificate, maxConnections, clientTimeoutMs };
+}
+
+function advertisedOf({
+  metadataAddress,
+  metadataAdvertise: first,
+  metadataPorts: count,
+}: Flags): Advertised | undefined {
+  if (first === undefined) return undefined;
+  if (metadataAddress === undefined) throw new Error("--metadata-advertise needs --metadata-address.");
+  const last = first.port + count - 1;
+  if (
+    first.port === 0 ||
+    last > 65_535 ||
+    (first.port <= metadataAddress.port && metadataAddress.port <= last)
+  )
+    throw new Error(
+      `The brokers would get the ports ${first.port} to ${last}, which must lie from 1 to 65535 and leave out that of ` +
+        "--metadata-address; give --metadata-advertise another port.",
+    );
+  return { ...first, count };
 }
 
 /** A Kafka client uses one security protocol for its bootstrap address and for the brokers. */

@@ -9,6 +9,7 @@ import {
   type PipelineEntry,
   type Table,
   type TopicEntry,
+  type UserEntry,
 } from "./entries.ts";
 
 /** Sets one entry, or with null removes it. */
@@ -30,6 +31,7 @@ function put<Name extends Table>(table: Name, key: string, value: Entries[Name])
 export const putNamespace = (value: NamespaceEntry): Change => put("namespace", value.name, value);
 export const putTopic = (value: TopicEntry): Change => put("topic", topicKey(value), value);
 export const putPipeline = (value: PipelineEntry): Change => put("pipeline", topicKey(value), value);
+export const putUser = (value: UserEntry): Change => put("user", topicKey(value), value);
 export const putRelease = (kafkaName: string, id: string): Change => put("release", kafkaName, { id });
 export const remove = (table: Table, key: string): Change => ({ table, key, value: null });
 

@@ -13,12 +13,15 @@ import { Format } from "../runtime/format.ts";
 
 const VERSION = 1;
 
+/** One for an entry of `users` holds only once that user is in the ledger. */
+const grant = access.extend({ user: z.string().optional() });
+
 const namespaceEntry = z.object({
   name: z.string(),
   prefix: z.string(),
   kubernetesNamespace: z.string(),
   allowFrom: z.array(z.string()),
-  access: z.array(access),
+  access: z.array(grant),
   /** A retained Namespace has no resource, and still holds its name and its topics. */
   state: z.enum(["active", "retained", "deleting"]),
 });
@@ -117,6 +120,21 @@ const refusalEntry = z.object({
 /** A topic that was given up under a Namespace's standard prefix, where no other may otherwise adopt. By its Kafka name. */
 const releaseEntry = z.object({ id: z.string() });
 
+/** A login that Millrace made, or is about to, and so may change and remove. It holds nothing of the password. */
+const userEntry = z.object({
+  namespace: z.string(),
+  name: z.string(),
+  kafkaName: z.string(),
+  kubernetesNamespace: z.string(),
+  secretName: z.string(),
+  /** The Secret's UID and resource version, when Kafka was last known to have its password. */
+  secretVersion: z.string().optional(),
+  /** The client quotas that Millrace set, which are the only ones that it may change. */
+  quotaNames: z.array(z.string()),
+});
+
+export type Grant = z.infer<typeof grant>;
+export type UserEntry = z.infer<typeof userEntry>;
 export type Registration = z.infer<typeof registration>;
 export type Run = z.infer<typeof run>;
 export type NamespaceEntry = z.infer<typeof namespaceEntry>;
@@ -132,6 +150,7 @@ export interface Entries {
   acl: AclEntry;
   refusal: RefusalEntry;
   release: z.infer<typeof releaseEntry>;
+  user: UserEntry;
 }
 
 export type Table = keyof Entries;
@@ -143,6 +162,7 @@ export const FORMATS: { [Name in Table]: Format<Entries[Name]> } = {
   acl: new Format("ledger", VERSION, aclEntry),
   refusal: new Format("ledger", VERSION, refusalEntry),
   release: new Format("ledger", VERSION, releaseEntry),
+  user: new Format("ledger", VERSION, userEntry),
 };
 
 /**

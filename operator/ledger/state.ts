@@ -2,7 +2,7 @@ import { topicKey, type TopicRef } from "../plan/definition.ts";
 import { collisionKey } from "../protocol/internal-names.ts";
 import { sameJson } from "../runtime/json.ts";
 import type { Change } from "./changes.ts";
-import type { Entries, NamespaceEntry, PipelineEntry, Table, TopicEntry } from "./entries.ts";
+import type { Entries, NamespaceEntry, PipelineEntry, Table, TopicEntry, UserEntry } from "./entries.ts";
 
 /** The ledger's entries at one moment. */
 export class LedgerState {
@@ -18,6 +18,7 @@ export class LedgerState {
     acl: new Map(),
     refusal: new Map(),
     release: new Map(),
+    user: new Map(),
   };
   readonly #unreadable = new Map<string, string>();
   readonly #holders = new Map<string, TopicEntry>();
@@ -47,6 +48,14 @@ export class LedgerState {
 
   pipeline(ref: TopicRef): PipelineEntry | undefined {
     return this.#tables.pipeline.get(topicKey(ref));
+  }
+
+  user(ref: TopicRef): UserEntry | undefined {
+    return this.#tables.user.get(topicKey(ref));
+  }
+
+  usersOf(namespace: string): UserEntry[] {
+    return [...this.#tables.user.values()].filter((it) => it.namespace === namespace);
   }
 
   topicsOf(namespace: string): TopicEntry[] {

@@ -20,6 +20,12 @@ export const unreadableNamespace = (ledger: LedgerState, name: string): Problem 
 export const unreadableTopic = (ledger: LedgerState, ref: TopicRef): Problem | undefined =>
   problemWith(ledger, `topic/${topicKey(ref)}`);
 
+export const unreadableUser = (ledger: LedgerState, namespace: string): Problem | undefined =>
+  problemWith(
+    ledger,
+    ledger.unreadable.keys().find((key) => key.startsWith(`user/${namespace}/`)),
+  );
+
 /** Any of the entries that a derived topic stands on. */
 export const unreadablePipeline = (ledger: LedgerState, ref: TopicRef): Problem | undefined =>
   unreadableNamespace(ledger, ref.namespace) ??

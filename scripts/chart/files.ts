@@ -72,12 +72,12 @@ export function renderedFiles(notice: string): Map<string, string> {
     file(
       "test/stack/rbac.yaml",
       "The chart's rights for each role, given to groups. Millrace runs with these and no more in every test.",
-      [home, ...rightsOfGroups(manifests)],
+      [home, ...rightsOfGroups(render(`--set=users.namespaces={${HOME}}`))],
     ),
   ]);
 }
 
-function render(): Manifest[] {
+function render(...more: string[]): Manifest[] {
   const args = [
     "template",
     "millrace",
@@ -85,6 +85,7 @@ function render(): Manifest[] {
     "--namespace",
     HOME,
     "--set=kafka.bootstrap=kafka.invalid:9092",
+    ...more,
   ];
   const text = execFileSync(".tools/env/bin/helm", args, { encoding: "utf8" });
   const withoutHelm = text.replaceAll(/^ *app\.kubernetes\.io\/managed-by: Helm\n/gm, "");
@@ -93,12 +94,18 @@ function render(): Manifest[] {
 
 function rightsOfGroups(manifests: Manifest[]): object[] {
   const isRole = ({ kind, metadata }: Manifest): boolean =>
-    kind.includes("Role") && /-(operator|worker|gateway)$/.test(metadata.name);
+    kind.includes("Role") && /-(operator|worker|gateway|users)$/.test(metadata.name);
   return manifests.filter(isRole).map((manifest) => ({
     ...manifest,
     metadata: { ...manifest.metadata, labels: undefined },
     ...(manifest.kind.endsWith("Binding") && {
-      subjects: [{ apiGroup: "rbac.authorization.k8s.io", kind: "Group", name: manifest.metadata.name }],
+      subjects: [
+        {
+          apiGroup: "rbac.authorization.k8s.io",
+          kind: "Group",
+          name: manifest.metadata.name.replace(/users$/, "operator"),
+        },
+      ],
     }),
   }));
 }

@@ -40,6 +40,12 @@ const pod = object({
 const workload = pod.extend({ resources: kubernetes.optional() });
 const replicated = workload.extend({ replicas: count.nullish() });
 
+const advertise = object({
+  host: text.regex(/^(\[[0-9a-fA-F:.]+\]|[^\s:/,]*)$/),
+  firstPort: port,
+  ports: z.int().min(1).max(9999),
+});
+
 const values = object({
   kafka: object({
     bootstrap: addresses,
@@ -73,6 +79,9 @@ const values = object({
   ),
   quotas: quotaSettings.optional(),
   allowWildcardPrincipal: flag.optional(),
+  users: object({ namespaces: z.array(label), bootstrap: addresses, tls: flag.nullish() })
+    .partial()
+    .optional(),
   logLevel: z.enum(LOG_LEVELS),
   listenHost: text.regex(/^[0-9a-fA-F:.]+$/),
   operator: replicated,
@@ -84,7 +93,13 @@ const values = object({
     strictEvents: flag.optional(),
     service: object({ type: z.enum(["ClusterIP", "NodePort", "LoadBalancer"]), annotations: strings }),
     http: object({ port, tlsSecretName: text }),
-    metadata: object({ enabled: flag, port, upstream: addresses, tlsSecretName: text }),
+    metadata: object({
+      enabled: flag,
+      port,
+      upstream: addresses,
+      tlsSecretName: text,
+      advertise: advertise.optional(),
+    }),
   }),
   allInOne: workload.extend({ enabled: flag }),
   state: object({

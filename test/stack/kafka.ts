@@ -171,7 +171,9 @@ export class LocalKafka {
       "listener.security.protocol.map": Object.entries(this.#protocols)
         .map((entry) => entry.join(":"))
         .join(),
-      "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN",
+      "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+      "listener.name.sasl.scram-sha-512.sasl.jaas.config":
+        "org.apache.kafka.common.security.scram.ScramLoginModule required;",
       "listener.name.sasl.plain.sasl.jaas.config": `org.apache.kafka.common.security.plain.PlainLoginModule required ${logins};`,
       "authorizer.class.name": this.#options.authorizer === false ? "" : authorizer,
       "super.users": "User:ANONYMOUS",

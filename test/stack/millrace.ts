@@ -41,6 +41,12 @@ export class MillraceProcess extends Daemon {
     return { "http-address": this.httpAddress, "metadata-address": this.metadataAddress };
   }
 
+  /** The flags that keep its Metadata listener in the path. */
+  async advertiseFlags(count: number): Promise<Flags> {
+    const { brokers } = await rememberedPorts(this.#portsFile, ["brokers"], count);
+    return { "metadata-advertise": `${HOST}:${brokers}`, "metadata-ports": String(count) };
+  }
+
   async launch(role: string, flags: Flags, nodeArgs: string[] = [], program = PROGRAM): Promise<this> {
     const address = `${HOST}:${(await rememberedPorts(this.#portsFile, ["health"])).health}`;
     this.url = `http://${address}`;

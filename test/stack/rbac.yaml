@@ -141,6 +141,22 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  name: millrace-users
+  namespace: millrace
+rules:
+  - apiGroups:
+      - ""
+    resources:
+      - secrets
+    verbs:
+      - get
+      - create
+      - update
+      - delete
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
   name: millrace-worker
   namespace: millrace
 rules:
@@ -175,6 +191,20 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: millrace-operator
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: millrace-operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: millrace-users
+  namespace: millrace
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: millrace-users
 subjects:
   - apiGroup: rbac.authorization.k8s.io
     kind: Group

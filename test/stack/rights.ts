@@ -6,7 +6,7 @@ const { AclOperationTypes: Op, AclResourceTypes: On, ResourcePatternTypes, AclPe
 type Right = [resource: number, name: string, ...operations: number[]];
 
 const OPERATOR: Right[] = [
-  [On.CLUSTER, "kafka-cluster", Op.ALTER],
+  [On.CLUSTER, "kafka-cluster", Op.ALTER, Op.ALTER_CONFIGS],
   [On.TOPIC, "*", Op.CREATE, Op.DELETE, Op.ALTER, Op.ALTER_CONFIGS],
   [On.TOPIC, "_millrace.", Op.READ, Op.WRITE],
   [On.GROUP, "_millrace.", Op.DELETE],

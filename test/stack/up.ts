@@ -28,6 +28,7 @@ await millrace.launch("all", {
   kubeconfig: kubernetes.kubeconfig("all"),
   "state-dir": join(LOCAL, "state"),
   ...(await millrace.gatewayFlags()),
+  ...(await millrace.advertiseFlags(kafka.brokers.length)),
   "schema-registry-url": registry?.url,
   "metadata-upstream": kafka.bootstrap(),
 });

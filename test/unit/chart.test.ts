@@ -167,6 +167,54 @@ test("every variable is a setting of its role, with a value that the setting tak
   ]);
 });
 
+test("a Metadata listener in the path has its brokers' ports in the Service and the NetworkPolicy", async () => {
+  const manifests = await render({
+    gateway: { metadata: { enabled: true, advertise: { host: "kafka.example.com", ports: 2 } } },
+    networkPolicy: { enabled: true, gatewayFrom: [{ podSelector: {} }], metricsFrom: [] },
+  });
+  expect(envOf(manifests, "gateway")).toMatchObject({
+    METADATA_ADVERTISE: "kafka.example.com:9100",
+    METADATA_PORTS: "2",
+  });
+  const ports = ["http", "metadata", 9100, 9101];
+  expect(find(manifests, "Service", "millrace-gateway").spec.ports.map((it) => it.targetPort)).toEqual(ports);
+  expect(
+    find(manifests, "NetworkPolicy", "millrace-pods").spec.ingress[0].ports.map((it) => it.port),
+  ).toEqual(ports);
+});
+
+test("only the operator has rights on Secrets, and only in users.namespaces", async () => {
+  const holders = (manifests) =>
+    manifests
+      .filter(({ rules }) => rules?.some(({ resources }) => resources.includes("secrets")))
+      .map(({ kind, metadata }) => `${kind} ${metadata.namespace}`);
+  expect(holders(await render())).toEqual([]);
+  const manifests = await render({ users: { namespaces: ["a", "b", "a"], bootstrap: "c:1", tls: false } });
+  expect(holders(manifests)).toEqual(["Role a", "Role b"]);
+  expect(find(manifests, "RoleBinding", "millrace-users").subjects).toMatchObject([
+    { name: "millrace-operator" },
+  ]);
+  expect(envOf(manifests, "operator")).toMatchObject({ USERS_BOOTSTRAP: "c:1", USERS_TLS: "false" });
+});
+
+test("an OAuth client's secret is a file, and its id is no principal", async () => {
+  const client = {
+    mechanism: "OAUTHBEARER",
+    secretName: "op",
+    username: "id",
+    tokenUrl: "https://idp/token",
+  };
+  const manifests = await render({
+    kafka: { bootstrap: "a:1", login: { ...client, scope: "kafka", extensions: "logicalCluster=lkc-1" } },
+  });
+  expect(envOf(manifests, "worker")).toMatchObject({
+    ...{ KAFKA_USERNAME: "id", KAFKA_TOKEN_URL: client.tokenUrl, KAFKA_TOKEN_SCOPE: "kafka" },
+    KAFKA_SASL_EXTENSIONS: "logicalCluster=lkc-1",
+    KAFKA_PASSWORD_FILE: "/etc/millrace/kafka-login/password",
+  });
+  await expect(render({ worker: { kafkaLogin: client } })).rejects.toThrow("principal");
+});
+
 test("a role's values win over those of every pod, and over the chart's own settings", async () => {
   const manifests = await render({
     pod: {
@@ -288,6 +336,7 @@ describe("promtool", () => {
     [{ ...LEADER, "pipeline_records_dead_total{}": "7x90", "pipeline_records_lost_total{}": "_x65 0x25" }],
     [{ ...LEADER, "pipeline_records_lost_total{}": "_x65 9x25" }, "RecordsLost"],
     [{ ...LEADER, 'worker_transactions_total{result="failed"}': "0+1x90" }, "TransactionsFailing"],
+    [{ ...LEADER, "gateway_brokers_without_port{}": "0x65 1x25" }, "BrokerWithoutPort"],
     [
       {
         ...LEADER,

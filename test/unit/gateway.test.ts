@@ -5,7 +5,7 @@ import { SETTINGS, settingsOf, variableOf } from "../../operator/cli/settings.ts
 import { Decisions } from "../../operator/gateway/auth/decisions.ts";
 import { Budget, Share } from "../../operator/gateway/budget.ts";
 import { gatewaySettings } from "../../operator/gateway/settings.ts";
-import { decodeMetadataRequest } from "../../operator/kafka/network/metadata-wire.ts";
+import { decodeMetadataRequest } from "../../operator/kafka/relay/metadata.ts";
 import { MalformedFrame } from "../../operator/kafka/network/wire.ts";
 import { KubeError } from "../../operator/kube/client.ts";
 

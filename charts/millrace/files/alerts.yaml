@@ -98,3 +98,10 @@
   annotations:
     summary: The Millrace gateway fails more than 5% of its requests.
     description: Clients must retry those events. The replies and the gateway's log say why.
+
+- alert: MillraceBrokerWithoutPort
+  expr: max by (namespace) (millrace_gateway_brokers_without_port{job="$JOB"}) > 0
+  labels: { severity: critical }
+  annotations:
+    summary: Clients of the Metadata listener cannot reach a broker.
+    description: Two brokers' ids fall on one advertised port. Raise gateway.metadata.advertise.ports.

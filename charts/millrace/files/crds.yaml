@@ -241,6 +241,77 @@ spec:
                     required:
                       - principal
                       - role
+                users:
+                  description: SCRAM logins that Millrace makes, each with its rights and a Secret.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        description: In Kafka it is om_<Namespace>.<name>.
+                      role:
+                        type: string
+                        enum:
+                          - Read
+                          - Write
+                          - ReadWrite
+                        description: Nobody gets to write to a derived topic.
+                      topics:
+                        description: "Only these: each a topic of this Namespace, or namespace.topic of one shared with it. Defaults to all."
+                        maxItems: 1000
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 249
+                          pattern: ^[a-zA-Z0-9._-]*$
+                      groups:
+                        description: Only these consumer groups. A last * makes a prefix. Defaults to om_<name>.*.
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                          pattern: ^[^*\r\n]+\*?$
+                      transactionalIds:
+                        description: The same for transactional ids.
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                          pattern: ^[^*\r\n]+\*?$
+                      secretName:
+                        description: The Secret that Millrace makes beside this resource. Defaults to <Namespace>.<name>.
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      quotas:
+                        description: Kafka's client quotas, within the platform's.
+                        type: object
+                        properties:
+                          producerByteRate:
+                            description: The bytes that it may write to each broker in a second.
+                            type: integer
+                            minimum: 1
+                            format: int64
+                          consumerByteRate:
+                            description: The bytes that it may read from each broker in a second.
+                            type: integer
+                            minimum: 1
+                            format: int64
+                    required:
+                      - name
+                      - role
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
                 allowFrom:
                   description: Other Kubernetes namespaces whose resources may join this Namespace, or "*" for all.
                   maxItems: 1000
@@ -419,6 +490,25 @@ spec:
                     required:
                       - name
                       - kafkaName
+                users:
+                  description: The users that have a login.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: The user's name in this Namespace.
+                      principal:
+                        type: string
+                        description: What ACLs call it.
+                      secretName:
+                        type: string
+                        description: The Secret with its login.
+                    required:
+                      - name
+                      - principal
+                      - secretName
               description: What the operator last saw.
               default: {}
 ---

@@ -8,6 +8,7 @@ stalled:
   - Cycle
   - TopicConflict
   - TopicExists
+  - UserConflict
   - PartitionsCannotShrink
   - TopicRecreated
   - SourceTruncated

@@ -26,6 +26,12 @@ operator:
       resourceNames: [millrace-operator]
       verbs: [get, update]
 
+# The operator, in each Kubernetes namespace of users.namespaces.
+users:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create, update, delete]
+
 worker:
   Role:
     - apiGroups: [""]

@@ -85,6 +85,17 @@ Only the keys that are needed are mounted, and never by subPath, which would not
 {{- toJson $listeners -}}
 {{- end }}
 
+{{/* The ports that the Metadata listener has for the brokers, if it stays in the path. */}}
+{{- define "millrace.brokerPorts" -}}
+{{- $metadata := .Values.gateway.metadata -}}
+{{- if and $metadata.enabled (dig "advertise" "host" "" $metadata) -}}
+  {{- $first := int $metadata.advertise.firstPort -}}
+  {{- untilStep $first (add $first $metadata.advertise.ports | int) 1 | toJson -}}
+{{- else -}}
+  []
+{{- end -}}
+{{- end }}
+
 {{/* Takes (list $ workload). Its settings, by flag. One that is empty is left out. */}}
 {{- define "millrace.settings" -}}
 {{- $ := first . -}}
@@ -126,6 +137,10 @@ Only the keys that are needed are mounted, and never by subPath, which would not
   {{- with $values.foreignTopics }}{{ $_ := set $settings "foreign-topics" (toJson .) }}{{ end -}}
   {{- with $values.quotas }}{{ $_ := set $settings "quotas" (toJson .) }}{{ end -}}
   {{- if eq (toString $values.allowWildcardPrincipal) "false" }}{{ $_ := set $settings "allow-wildcard-principal" "false" }}{{ end -}}
+  {{- with $values.users -}}
+    {{- $_ := set $settings "users-bootstrap" .bootstrap -}}
+    {{- if kindIs "bool" .tls }}{{ $_ := set $settings "users-tls" (toString .tls) }}{{ end -}}
+  {{- end -}}
   {{- range concat (list "worker") (ternary (list "gateway") list $values.gateway.enabled) -}}
     {{- $_ := set $settings (print . "-principal") (include "millrace.login" (list $ .) | fromJson).principal -}}
   {{- end -}}
@@ -146,6 +161,10 @@ Only the keys that are needed are mounted, and never by subPath, which would not
       {{- fail "The Metadata listener must use TLS if, and only if, its brokers do; change gateway.metadata.tlsSecretName, or name other brokers in gateway.metadata.upstream." -}}
     {{- end -}}
     {{- if .enabled }}{{ $_ := set $settings "metadata-upstream" .upstream }}{{ end -}}
+  {{- end -}}
+  {{- with include "millrace.brokerPorts" $ | fromJsonArray -}}
+    {{- $_ := set $settings "metadata-advertise" (printf "%s:%d" $values.gateway.metadata.advertise.host (first . | int)) -}}
+    {{- $_ := set $settings "metadata-ports" (len . | toString) -}}
   {{- end -}}
 {{- end -}}
 

@@ -17,6 +17,7 @@ spec:
   {{- if and $.Values.gateway.enabled .gatewayFrom }}
   {{- $ports := list }}
   {{- range $name, $_ := include "millrace.listeners" $ | fromJson }}{{ $ports = append $ports (dict "port" $name) }}{{ end }}
+  {{- range include "millrace.brokerPorts" $ | fromJsonArray }}{{ $ports = append $ports (dict "port" (int .)) }}{{ end }}
   {{- $ingress = append $ingress (dict "from" .gatewayFrom "ports" $ports) }}
   {{- end }}
   {{- with $ingress }}

@@ -27,4 +27,21 @@ subjects:
   - { kind: ServiceAccount, name: {{ $release }}-{{ $name }}, namespace: {{ quote $.Release.Namespace }} }
 {{- end }}
 {{- end }}
+{{- if has "operator" $workload.roles }}
+{{- range ($.Values.users | default dict).namespaces | default list | uniq }}
+{{- $metadata := set (include "millrace.metadata" (list $ "users") | fromYaml) "namespace" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- toYaml $rights.users | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $metadata.name }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ $release }}-{{ $name }}, namespace: {{ quote $.Release.Namespace }} }
+{{- end }}
+{{- end }}
 {{- end }}

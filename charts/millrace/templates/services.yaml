@@ -32,4 +32,7 @@ spec:
       targetPort: {{ $name }}
       appProtocol: {{ if eq $name "metadata" }}tcp{{ else if $listener.tlsSecretName }}https{{ else }}http{{ end }}
     {{- end }}
+    {{- range include "millrace.brokerPorts" . | fromJsonArray }}
+    - { name: broker-{{ int . }}, port: {{ int . }}, targetPort: {{ int . }}, appProtocol: tcp }
+    {{- end }}
 {{- end }}

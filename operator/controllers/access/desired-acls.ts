@@ -55,7 +55,11 @@ export function desiredAcls(
     .filter(({ state, access }) => state === "active" && access.length > 0)
     .map(({ name, access }) => ({
       name,
-      access: access.filter(({ principal }) => mayGrant({ allowWildcardPrincipal }, principal)),
+      access: access.filter(
+        ({ principal, user }) =>
+          mayGrant({ allowWildcardPrincipal }, principal) &&
+          (user === undefined || ledger.user({ namespace: name, name: user })),
+      ),
     }));
   for (const { name, access } of tenants) {
     for (const { principal, role, groups, transactionalIds } of access) {

@@ -1,9 +1,10 @@
 /** What a Namespace's `access` may name. Whoever has a group or a transactional id can move its offsets or fence its producer. */
 import type { ResourceRef } from "../../api/kinds.ts";
-import type { Access } from "../../api/namespace.ts";
 import { Problem } from "../../api/reasons.ts";
 import type { Warning } from "../../api/warnings.ts";
+import type { DeclaredUser } from "../../catalog/declare-namespace.ts";
 import { admits, mayReach, type Installation } from "../../catalog/installation.ts";
+import type { Grant, TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import type { TopicRef } from "../../plan/definition.ts";
 import { INTERNAL_PREFIX } from "../../protocol/internal-names.ts";
@@ -19,10 +20,10 @@ const overlap = (a: string, b: string): boolean => covers(a, b) || covers(b, a);
 /** Leaves out each name that is refused, and tells of the first. */
 export function admittedAccess(
   { name: own, kubernetesNamespace }: Omit<ResourceRef, "kind">,
-  given: Access[],
+  given: Grant[],
   installation: Installation,
   ledger: LedgerState,
-): { access: Access[]; problem: Problem | undefined } {
+): { access: Grant[]; problem: Problem | undefined } {
   const { topicPrefix } = installation;
   const others = [...ledger.table("namespace").values()].filter(({ name }) => name !== own);
   const refusalOf = (field: (typeof FIELDS)[number], name: string): string | undefined => {
@@ -48,11 +49,11 @@ export function admittedAccess(
 
   let problem: Problem | undefined;
   const access = given.map((entry, index) => {
+    const place = entry.user === undefined ? `spec.access[${index}]` : `spec.users[${entry.user}]`;
     const [groups, transactionalIds] = FIELDS.map((field) =>
       entry[field]?.filter((name) => {
         const why = refusalOf(field, name);
-        if (why !== undefined)
-          problem ??= new Problem("NotAllowed", `${name} in spec.access[${index}].${field} ${why}.`);
+        if (why !== undefined) problem ??= new Problem("NotAllowed", `${name} in ${place}.${field} ${why}.`);
         return why === undefined;
       }),
     );
@@ -67,21 +68,30 @@ function readingsOf(own: string, name: string): TopicRef[] {
   return [{ namespace: own, name }, ...(rest.length > 0 ? [{ namespace, name: rest.join(".") }] : [])];
 }
 
-const namesIn = (access: Access[]): string[] => [...new Set(access.flatMap(({ topics = [] }) => topics))];
+const namesIn = (access: Grant[]): string[] => [...new Set(access.flatMap(({ topics = [] }) => topics))];
 
-export const topicsNamedIn = (own: string, access: Access[]): TopicRef[] =>
+export const topicsNamedIn = (own: string, access: Grant[]): TopicRef[] =>
   namesIn(access).flatMap((name) => readingsOf(own, name));
 
-export function unknownTopicWarning(own: string, access: Access[], ledger: LedgerState): Warning | undefined {
-  const isGranted = (ref: TopicRef): boolean => {
-    const topic = ledger.topic(ref);
-    if (topic === undefined || topic.state === "retained" || topic.role === "external") return false;
-    return ref.namespace === own || admits(topic.shareWith, own);
-  };
+function grantedTo(own: string, topic: TopicEntry | undefined): topic is TopicEntry {
+  if (topic === undefined || topic.state === "retained" || topic.role === "external") return false;
+  return topic.namespace === own || admits(topic.shareWith, own);
+}
+
+/** The topics that a user names, or else its Namespace's own. */
+export function kafkaNamesFor({ namespace, topics }: DeclaredUser, ledger: LedgerState): string[] {
+  const named = topics?.flatMap((name) => readingsOf(namespace, name)).map((ref) => ledger.topic(ref));
+  const granted = (named ?? ledger.topicsOf(namespace)).filter((topic) => grantedTo(namespace, topic));
+  return [...new Set(granted.map(({ kafkaName }) => kafkaName))].sort();
+}
+
+export function unknownTopicWarning(own: string, access: Grant[], ledger: LedgerState): Warning | undefined {
+  const isGranted = (ref: TopicRef): boolean => grantedTo(own, ledger.topic(ref));
   const unknown = namesIn(access).find((name) => !readingsOf(own, name).some(isGranted));
   if (unknown === undefined) return undefined;
+  const field = access.find(({ topics }) => topics?.includes(unknown))?.user ? "spec.users" : "spec.access";
   return {
     reason: "UnknownTopic",
-    message: `spec.access names the topic ${unknown}, which this Namespace neither owns nor has been shared; correct the name.`,
+    message: `${field} names the topic ${unknown}, which this Namespace neither owns nor has been shared; correct the name.`,
   };
 }

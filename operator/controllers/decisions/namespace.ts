@@ -24,7 +24,7 @@ export type NamespaceDecision =
 
 export function decideNamespace(
   { name, kubernetesNamespace }: ResourceRef,
-  { spec, prefix }: DeclaredNamespace,
+  { spec, prefix, grants }: DeclaredNamespace,
   { installation, ledger, quotas }: Observed,
 ): NamespaceDecision {
   const unreadable = unreadableNamespace(ledger, name);
@@ -53,12 +53,7 @@ export function decideNamespace(
     : undefined;
   if (overQuota !== undefined) return refuse(overQuota);
   const { allowFrom = [] } = spec;
-  const { access, problem } = admittedAccess(
-    { name, kubernetesNamespace },
-    spec.access ?? [],
-    installation,
-    ledger,
-  );
+  const { access, problem } = admittedAccess({ name, kubernetesNamespace }, grants, installation, ledger);
   const claim = putNamespace({ name, prefix, kubernetesNamespace, allowFrom, access, state: "active" });
   return { action: "claim", changes: [claim], problem };
 }

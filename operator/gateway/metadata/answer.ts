@@ -4,7 +4,7 @@ import {
   type AskedTopic,
   type MetadataReply,
   type TopicReply,
-} from "../../kafka/network/metadata-wire.ts";
+} from "../../kafka/relay/metadata.ts";
 import { confirmed, type Directory } from "../directory.ts";
 
 const nameOf = (directory: Directory, { name, id }: AskedTopic): string | undefined =>

@@ -57,7 +57,11 @@ export class Frames {
   }
 
   writeFrame(frame: Buffer): Promise<void> {
-    return this.write(Buffer.concat([encodeSize(frame.length), frame]));
+    this.socket.cork();
+    this.socket.write(encodeSize(frame.length));
+    const written = this.write(frame);
+    this.socket.uncork();
+    return written;
   }
 }
 

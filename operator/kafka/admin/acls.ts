@@ -40,13 +40,24 @@ export function describeAcl({ principal, operation, resource, name, prefixed, ho
   return `${principal} ${operation} on ${resource} ${name}${prefixed ? " (prefixed)" : ""} from ${host}`;
 }
 
+type Unlisted = "no authorizer" | "denied";
+
 /** The cluster's ACLs of the kinds above, or why they cannot be had. */
-export async function listAcls(cluster: Cluster): Promise<Acl[] | "no authorizer" | "denied"> {
+export async function listAcls(cluster: Cluster): Promise<Acl[] | Unlisted> {
+  const listed = await listAllowed(cluster, null);
+  return typeof listed === "string" ? listed : listed.filter((it) => it !== "other");
+}
+
+/** Of one principal, or of all. One of a kind that Millrace never makes is `other`. */
+export async function listAllowed(
+  cluster: Cluster,
+  principal: string | null,
+): Promise<(Acl | "other")[] | Unlisted> {
   const reply = await cluster.callAny("admin", describeAclsV3.api, {
     resourceType: ResourceTypes.ANY,
     resourceName: null,
     resourcePatternType: ResourcePatternTypes.ANY,
-    principal: null,
+    principal,
     host: null,
     operation: AclOperations.ANY,
     permissionType: AclPermissionTypes.ALLOW,
@@ -55,10 +66,10 @@ export async function listAcls(cluster: Cluster): Promise<Acl[] | "no authorizer
   if (code === "SECURITY_DISABLED") return "no authorizer";
   if (code === "CLUSTER_AUTHORIZATION_FAILED") return "denied";
   return checked(reply).resources.flatMap(({ resourceType, resourceName: name, resourcePatternType, acls }) =>
-    acls.flatMap(({ principal, host, operation: code }) => {
+    acls.map(({ principal, host, operation: code }) => {
       const [resource, operation] = [nameOf(RESOURCES, resourceType), nameOf(OPERATIONS, code)];
       const prefixed = resourcePatternType === ResourcePatternTypes.PREFIXED;
-      return resource && operation ? [{ resource, name, prefixed, principal, host, operation }] : [];
+      return resource && operation ? { resource, name, prefixed, principal, host, operation } : "other";
     }),
   );
 }

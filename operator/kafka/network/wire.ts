@@ -36,12 +36,12 @@ export class WireReader {
 
   /** Read as Latin-1, so that any bytes are written back as they came. */
   string(): string | null {
-    const length = this.flexible ? this.#varint() - 1 : this.int16();
+    const length = this.flexible ? this.varint() - 1 : this.int16();
     return length === -1 ? null : this.#bytes.toString("latin1", this.skip(length), this.position);
   }
 
   array<Item>(item: () => Item, maxLength = Infinity): Item[] | null {
-    const length = this.flexible ? this.#varint() - 1 : this.int32();
+    const length = this.flexible ? this.varint() - 1 : this.int32();
     if (length === -1) return null;
     if (length < 0 || length > this.#bytes.length - this.position)
       throw new MalformedFrame("An array is longer than its frame.");
@@ -49,13 +49,29 @@ export class WireReader {
     return Array.from({ length }, item);
   }
 
+  /** The bytes that `read` passes over. */
+  span(read: () => unknown): Buffer {
+    const start = this.position;
+    read();
+    return this.#bytes.subarray(start, this.position);
+  }
+
+  rest(): Buffer {
+    return this.#bytes.subarray(this.position);
+  }
+
   /** Ends a structure: skips its tagged fields, and returns it. */
   tagged<Value>(value: Value): Value {
-    for (let left = this.flexible ? this.#varint() : 0; left > 0; left--) {
-      this.#varint();
-      this.skip(this.#varint());
+    for (let left = this.flexible ? this.varint() : 0; left > 0; left--) {
+      this.varint();
+      this.skip(this.varint());
     }
     return value;
+  }
+
+  skipBytes(): void {
+    const length = this.flexible ? this.varint() - 1 : this.int32();
+    if (length !== -1) this.skip(length);
   }
 
   /** Returns where the skipped bytes start. */
@@ -65,7 +81,7 @@ export class WireReader {
     return (this.position += count) - count;
   }
 
-  #varint(): number {
+  varint(): number {
     for (let value = 0, weight = 1; weight <= 2 ** 28; weight *= 128) {
       const byte = this.#bytes.readUInt8(this.skip(1));
       value += (byte & 127) * weight;
@@ -76,8 +92,12 @@ export class WireReader {
 }
 
 export class WireWriter {
-  flexible = false;
+  flexible: boolean;
   readonly #out = new ByteWriter();
+
+  constructor(flexible = false) {
+    this.flexible = flexible;
+  }
 
   boolean(value: boolean): this {
     this.#out.byte(Number(value));
@@ -96,22 +116,25 @@ export class WireWriter {
     return this;
   }
 
-  topicId(id: string): this {
-    this.#out.copy(Buffer.from(id, "base64url"));
+  copy(bytes: Buffer): this {
+    this.#out.copy(bytes);
     return this;
+  }
+
+  topicId(id: string): this {
+    return this.copy(Buffer.from(id, "base64url"));
   }
 
   string(value: string | null): this {
     const length = value?.length ?? -1;
-    if (this.flexible) this.#varint(length + 1);
+    if (this.flexible) this.varint(length + 1);
     else this.int16(length);
-    this.#out.copy(Buffer.from(value ?? "", "latin1"));
-    return this;
+    return this.copy(Buffer.from(value ?? "", "latin1"));
   }
 
   array<Item>(items: readonly Item[] | null, write: (item: Item) => unknown): this {
     const length = items?.length ?? -1;
-    if (this.flexible) this.#varint(length + 1);
+    if (this.flexible) this.varint(length + 1);
     else this.int32(length);
     items?.forEach((item) => write(item));
     return this;
@@ -127,8 +150,9 @@ export class WireWriter {
     return this.#out.view();
   }
 
-  #varint(value: number): void {
+  varint(value: number): this {
     for (; value > 127; value >>>= 7) this.#out.byte(value | 128);
     this.#out.byte(value);
+    return this;
   }
 }

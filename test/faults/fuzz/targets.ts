@@ -3,8 +3,9 @@ import assert from "node:assert/strict";
 import { parseDuration } from "../../../operator/api/duration.ts";
 import { Refusal } from "../../../operator/gateway/http/refusal.ts";
 import { readEvents } from "../../../operator/gateway/ingest/read-events.ts";
-import { decodeMetadataRequest, decodeRelayedReply } from "../../../operator/kafka/network/metadata-wire.ts";
-import { isAnswered, offerOwnMetadata } from "../../../operator/kafka/network/relay-wire.ts";
+import { decodeMetadataRequest, decodeRelayedReply } from "../../../operator/kafka/relay/metadata.ts";
+import { IN_THE_PATH, offerVersions } from "../../../operator/kafka/relay/api-versions.ts";
+import { decodeProduce, encodeProduce } from "../../../operator/kafka/relay/produce.ts";
 import { MalformedFrame } from "../../../operator/kafka/network/wire.ts";
 import { UnreadableBatchError } from "../../../operator/kafka/records/batch-reader.ts";
 import { parseInstant } from "../../../operator/runtime/time.ts";
@@ -71,9 +72,18 @@ export const TARGETS = {
     run: (bytes) => decodeMetadataRequest(bytes, 10_000).version <= 12,
   },
   "Produce requests": {
-    samples: hex("0000 0002 00000001 0001 63 0001", "0000 0009 00000001 0001 63 00 02 74 ffff 00002710"),
+    samples: hex(
+      "0000 0002 00000001 0001 63 0001 00002710 00000001 0001 74 00000001 00000000 00000002 abcd",
+      "0000 0009 00000001 0001 63 00 02 74 ffff 00002710 02 02 74 02 00000000 03 abcd 00 00 00",
+      `0000 000d 00000001 ffff 00 00 ffff 00002710 02 ${ID} 03 00000000 00 00 00000001 01 00 00 00`,
+    ),
     refusal: MalformedFrame,
-    run: isAnswered,
+    run(bytes) {
+      if (bytes.length < 4) return false;
+      const request = decodeProduce(bytes, 100);
+      assert.deepEqual(decodeProduce(encodeProduce(request), 100), request);
+      return true;
+    },
   },
   "Metadata replies": {
     samples: hex(
@@ -86,7 +96,7 @@ export const TARGETS = {
   "ApiVersions replies": {
     samples: hex("00000001 0000 03 0000 0000 000d 00 0003 0000 000d 00 00000000 00"),
     refusal: MalformedFrame,
-    run: (bytes) => offerOwnMetadata(Buffer.from("00120003", "hex"), bytes).length > 0,
+    run: (bytes) => offerVersions(Buffer.from("00120003", "hex"), bytes, IN_THE_PATH).length > 0,
   },
   "a broker's stream of replies": {
     samples: hex("00000005 00000001 00 00000000 00000006 00000002 0102"),

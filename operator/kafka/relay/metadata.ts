@@ -1,8 +1,8 @@
 /** Metadata as a server speaks it, which the client library does not. Frames here come without their size. */
 import { protocolErrors } from "@platformatic/kafka";
-import { MalformedFrame, WireReader, WireWriter } from "./wire.ts";
+import { MalformedFrame, WireReader, WireWriter } from "../network/wire.ts";
+import { METADATA } from "./header.ts";
 
-export const METADATA = 3;
 export const MAX_METADATA_VERSION = 12;
 /** The one version that has both topic ids and the cluster's authorized operations, so it can answer any other. */
 const RELAYED_VERSION = 10;
@@ -53,7 +53,7 @@ export interface MetadataReply {
   operations: number;
 }
 
-const codeOf = (name: string): number => protocolErrors[name]?.code ?? -1;
+export const codeOf = (name: string): number => protocolErrors[name]?.code ?? -1;
 
 /** The answer for a topic that cannot be given. */
 export function topicError({ name, id }: AskedTopic, error: string): TopicReply {
@@ -88,7 +88,10 @@ export function decodeMetadataRequest(frame: Buffer, maxTopics: number): Metadat
 }
 
 /** What to ask a broker on this client's behalf. It forbids creating topics. */
-export function encodeRelayedRequest(request: MetadataRequest, names: string[] | null): Buffer {
+export function encodeRelayedRequest(
+  request: Omit<MetadataRequest, "version" | "topics">,
+  names: string[] | null,
+): Buffer {
   const writer = new WireWriter();
   writer.int16(METADATA).int16(RELAYED_VERSION).int32(request.correlationId).string(request.clientId);
   writer.flexible = true;
