@@ -17,5 +17,7 @@ test("every manifest in the docs becomes Ready", async () => {
     if (external) await world.kafka.createTopic(external);
   await (await world.launch("all", "all", { "schema-registry-url": registry.url })).untilReady();
   const manifests = blocks.map((it) => ({ ...it, metadata: { ...it.metadata, namespace: "millrace" } }));
-  await world.kube.applyReady(namespace("billing"), ...manifests);
+  // The guide to moving in has `import` write this one.
+  const imported = namespace("payments", { topics: [{ name: "EU" }] });
+  await world.kube.applyReady(namespace("billing"), imported, ...manifests);
 });
