@@ -17,9 +17,11 @@ PYTHON := .tools/python.done
 # Under root it is a link into /var/tmp, which may have been emptied.
 POSTGRES := .tools/postgres/bin/postgres
 CONNECT := .tools/connect.done
+JUDGE := .tools/judge
 PACKAGES := node_modules/.done
 # Whether T picks a slow file that runs Debezium.
 PICKS_CDC = $(strip $(foreach it,$(T),$(findstring $(it),test/faults/debezium.test.ts test/e2e/demo.test.ts)))
+PICKS_JUDGE = $(strip $(foreach it,$(T),$(findstring $(it),test/e2e/flux.test.ts)))
 PICKS_OLDER = $(strip $(foreach it,$(T),$(findstring $(it),test/integration/other-kafkas.test.ts)))
 
 .PHONY: help demo demo-cdc up down test test-slow check build generate format bench faults e2e-kind
@@ -40,10 +42,10 @@ up: build $(KAFKA) $(if $(REGISTRY),$(REGISTRY_SERVER)) ## Start whichever of Ka
 down: ## Stop the local stack and erase its data
 	@if [ -d node_modules ]; then $(NODE) test/stack/down.ts; fi
 
-test: check build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) $(if $(PICKS_CDC),$(POSTGRES) $(CONNECT)) $(if $(PICKS_OLDER),$(OLDER_KAFKAS)) ## Run the checks and the quick tests; T=pattern picks any test files
+test: check build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) $(if $(PICKS_CDC),$(POSTGRES) $(CONNECT)) $(if $(PICKS_OLDER),$(OLDER_KAFKAS)) $(if $(PICKS_JUDGE),$(JUDGE)) ## Run the checks and the quick tests; T=pattern picks any test files
 	SUITE=$(if $(T),,quick) $(VITEST) $(T)
 
-test-slow: build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) $(POSTGRES) $(CONNECT) $(OLDER_KAFKAS) ## Run the other tests, such as of faults and upgrades; T=pattern picks any test files
+test-slow: build $(KAFKA) $(PROMTOOL) $(REGISTRY_SERVER) $(PYTHON) $(POSTGRES) $(CONNECT) $(OLDER_KAFKAS) $(JUDGE) ## Run the other tests, such as of faults and upgrades; T=pattern picks any test files
 	SUITE=$(if $(T),,slow) $(VITEST) $(T)
 
 check: $(PACKAGES) ## Lint, and check the types, the formatting and the generated files
@@ -95,6 +97,9 @@ $(POSTGRES):
 
 $(CONNECT): test/stack/connect/pom.xml | $(PROGRAMS)
 	@scripts/fetch-tools.sh connect && touch $@
+
+$(JUDGE): $(wildcard test/stack/judge/*)
+	@scripts/fetch-tools.sh judge
 
 $(PROMTOOL):
 	@scripts/fetch-tools.sh promtool

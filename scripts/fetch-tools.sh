@@ -31,11 +31,11 @@ maven() {
 
 case $1 in
 programs)
-  echo "Fetching Node, Java, kubectl, Helm, kcat, curl, etcd, the Kubernetes API server, Lua and buildah"
+  echo "Fetching Node, Java, kubectl, Helm, kcat, curl, etcd, the Kubernetes API server, Lua, buildah and runc"
   from_conda_forge "$tools/env" \
     nodejs=24.16.0 openjdk=21.0.10 maven=3.9.16 kafkacat=1.7.1 curl=8.23.0 openssl=3 \
     etcd=3.4.16 kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 \
-    lua=5.1.5 buildah=1.43.0 netavark=1.17.2
+    lua=5.1.5 buildah=1.43.0 netavark=1.17.2 runc=1.4.1
   ;;
 kafka)
   echo "Fetching Kafka"
@@ -101,6 +101,14 @@ promtool)
   dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr/bin/promtool
   mv usr/bin/promtool "$tools/promtool"
   rm -rf "$tools/apt"
+  ;;
+judge)
+  echo "Fetching Go, and building kstatus and Flux's applier"
+  from_conda_forge "$tools/go" go-nocgo=1.26.3
+  # Optimizing would double the time of the build.
+  quietly env GOROOT="$tools/go/go" GOCACHE="$tools/go/cache" GOMODCACHE="$tools/go/modules" GOFLAGS=-modcacherw CGO_ENABLED=0 \
+    "$tools/go/bin/go" build -C test/stack/judge -buildvcs=false -gcflags='all=-N -l -dwarf=false' -ldflags=-s -o "$tools/judge"
+  rm -rf "$tools/go"
   ;;
 kind)
   echo "Fetching kind"

@@ -1,11 +1,22 @@
-/** Builds the Dockerfile with buildah, and runs the image. No registry is needed: the base is made of local files. */
-import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+/** Builds the Dockerfile with buildah, and runs the image with runc. No registry is needed: the base is made of local files. */
+import {
+  chmodSync,
+  cpSync,
+  globSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { Daemon } from "../stack/daemon.ts";
 import { freePort, HOST } from "../stack/ports.ts";
 import { attempt, BIN, run, tool } from "../stack/tools.ts";
+import { find, render } from "../support/chart.ts";
+import { writeBundle } from "../support/container.ts";
 import { materializedTopic, namespace } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -23,6 +34,16 @@ const storage = () => [
   `--runroot=${world.folder}/run`,
 ];
 const buildah = async (...args) => (await run(tool("buildah"), [...storage(), ...args], { env: ENV })).trim();
+/** Without root, runc needs the user namespace that buildah keeps the files in. */
+const runcArgs = (...args) => [
+  ...storage(),
+  "unshare",
+  "--",
+  tool("runc"),
+  `--root=${world.folder}/runc`,
+  ...args,
+];
+const runc = (...args) => attempt(tool("buildah"), runcArgs(...args), { env: ENV });
 let config;
 
 /** Node, npm and a shell, with the libraries that they load. */
@@ -72,7 +93,7 @@ beforeAll(async () => {
 
 // Without root, only buildah can remove the files of other users.
 afterAll(async () => {
-  await new Daemon(world.folder, "container").stop();
+  await runc("delete", "--force", world.installation);
   for (const command of ["rm", "rmi"])
     await attempt(tool("buildah"), [...storage(), command, "--all"], { env: ENV });
 });
@@ -102,24 +123,40 @@ test("the image runs as a user by number, who cannot change the program, and has
   expect(await inContainer(...config.Entrypoint, "--version")).toBe(manifest.version);
 });
 
-test("started as in a pod, it fills a stateful topic, which takes its WebAssembly and native modules", async () => {
-  const account = join(world.folder, "account");
-  mkdirSync(account);
-  writeFileSync(join(account, "token"), world.kubernetes.token("all"));
-  writeFileSync(join(account, "ca.crt"), readFileSync(world.kubernetes.caFile));
-  writeFileSync(join(account, "password"), "millrace");
-  const mounted = "/var/run/secrets/kubernetes.io/serviceaccount";
+test("in the chart's pod, it fills a stateful topic, which takes its WebAssembly and native modules", async () => {
+  const volume = (name, files = {}) => {
+    const folder = join(world.folder, name);
+    mkdirSync(folder);
+    chmodSync(folder, 0o777);
+    for (const [file, content] of Object.entries(files)) writeFileSync(join(folder, file), content as string);
+    return folder;
+  };
+  const volumes = {
+    state: volume("state"),
+    "kafka-login": volume("login", { password: "millrace" }),
+    account: volume("account", {
+      token: world.kubernetes.token("all"),
+      "ca.crt": readFileSync(world.kubernetes.caFile),
+    }),
+  };
   const health = `${HOST}:${await freePort()}`;
+  const manifests = await render({
+    ...{ installation: world.installation, topicPrefix: world.prefix, allInOne: { enabled: true } },
+    kafka: { bootstrap: world.kafka.saslBootstrap, login: { mechanism: "PLAIN", secretName: "millrace" } },
+  });
+  const pod = find(manifests, "Deployment").spec.template.spec;
+  pod.containers[0].volumeMounts.push({
+    name: "account",
+    mountPath: "/var/run/secrets/kubernetes.io/serviceaccount",
+    readOnly: true,
+  });
+  const bundle = join(world.folder, "bundle");
+  writeBundle(bundle, await buildah("mount", "millrace"), config, pod, volumes, [
+    ...[`KUBERNETES_SERVICE_HOST=${HOST}`, `KUBERNETES_SERVICE_PORT=${world.kubernetes.port}`],
+    ...[`MILLRACE_HEALTH_ADDRESS=${health}`, `MILLRACE_HTTP_ADDRESS=${HOST}:${await freePort()}`],
+  ]);
   const container = new Daemon(world.folder, "container");
-  const args = [
-    ...["run", ISOLATION, `--volume=${account}:${mounted}:ro`],
-    ...[`--env=KUBERNETES_SERVICE_HOST=${HOST}`, `--env=KUBERNETES_SERVICE_PORT=${world.kubernetes.port}`],
-    ...["millrace", "--", ...config.Entrypoint, "all", `--health-address=${health}`],
-    ...[`--installation=${world.installation}`, `--topic-prefix=${world.prefix}`],
-    ...[`--kafka-bootstrap=${world.kafka.saslBootstrap}`, "--kafka-sasl-mechanism=PLAIN"],
-    ...["--kafka-username=millrace", `--kafka-password-file=${mounted}/password`],
-  ];
-  container.start(tool("buildah"), [...storage(), ...args], ENV);
+  container.start(tool("buildah"), runcArgs("run", `--bundle=${bundle}`, world.installation), ENV);
   const isUp = () =>
     fetch(`http://${health}/readyz`).then(
       ({ ok }) => ok,
@@ -140,9 +177,17 @@ test("started as in a pod, it fills a stateful topic, which takes its WebAssembl
     '{"id":1}',
     '{"id":2}',
   ]);
-  const stores = 'console.log(require("node:fs").globSync("/var/lib/millrace/**/*.mdb").length)';
-  await expect.poll(async () => Number(await inContainer("node", "--eval", stores))).toBeGreaterThan(0);
+  await expect.poll(() => globSync(`${volumes.state}/**/*.mdb`).length).toBeGreaterThan(0);
 
-  await container.stop();
+  const { pid } = JSON.parse((await runc("state", world.installation)).stdout);
+  const seen = (file) => readFileSync(`/proc/${pid}/${file}`, "utf8");
+  expect(seen("status")).toMatch(/^CapBnd:\s+0+$[^]*^NoNewPrivs:\s+1$/m);
+  expect(seen("mounts")).toMatch(/^\S+ \/ \S+ ro\b/m);
+  expect((await runc("exec", world.installation, "node", "--print", "process.getuid()")).stdout).toBe(
+    "65532\n",
+  );
+
+  await runc("kill", world.installation, "TERM");
+  expect(await container.exited).toBe(0);
   await expect.poll(isUp).toBe(false);
 });

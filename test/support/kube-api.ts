@@ -70,6 +70,10 @@ export class KubeApi {
     return this.call("PATCH", pathOf(manifest), body, "application/merge-patch+json");
   }
 
+  patchStatus(manifest: Manifest, status: object) {
+    return this.call("PATCH", `${pathOf(manifest)}/status`, { status }, "application/merge-patch+json");
+  }
+
   /** Waits until the status describes the present generation, with this reason. Returns the resource. */
   until(manifest: Manifest, reason = "Ready") {
     return eventually(async () => {
