@@ -9,6 +9,7 @@ import { benchFormats } from "./formats.ts";
 import { benchIngest } from "./ingest.ts";
 import { benchFirst, benchState } from "./joins.ts";
 import { benchLatency } from "./latency.ts";
+import { benchImport, benchListener } from "./moving-in.ts";
 import { benchNeighbours } from "./neighbours.ts";
 import { benchTable, benchUpdates, TABLE_WORKLOADS } from "./tables.ts";
 import { benchThroughput } from "./throughput.ts";
@@ -23,6 +24,8 @@ const OTHERS = {
   first: benchFirst,
   state: benchState,
   ingest: benchIngest,
+  listener: benchListener,
+  import: benchImport,
   control: benchControl,
   neighbours: benchNeighbours,
   versus: benchVersus,
