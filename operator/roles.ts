@@ -1,5 +1,4 @@
 /** Wires the roles to the world. It is the one place that knows them all. */
-import { readFileSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { join } from "node:path";
@@ -9,6 +8,7 @@ import { installationOf, type Role, type Settings } from "./cli/settings.ts";
 import type { OperatorSettings } from "./controllers/operator.ts";
 import { gatewaySettings } from "./gateway/settings.ts";
 import { Cluster } from "./kafka/cluster.ts";
+import { trustedCas } from "./kafka/settings.ts";
 import { Kube } from "./kube/client.ts";
 import { CatalogFollower } from "./protocol/catalog-follower.ts";
 import { InternalNames } from "./protocol/internal-names.ts";
@@ -98,7 +98,7 @@ function operatorSettings(settings: Settings): OperatorSettings {
         .map(({ host, port }) => `${isIPv6(host) ? `[${host}]` : host}:${port}`)
         .join(),
       tls: settings.usersTls ?? tls !== undefined,
-      readCa: () => tls?.caFile && readFileSync(tls.caFile, "utf8"),
+      readCa: () => trustedCas(tls),
     },
   };
 }

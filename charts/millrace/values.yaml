@@ -8,6 +8,7 @@ kafka:
     enabled: false
     # An existing Secret with the CA to trust, such as Strimzi's <cluster>-cluster-ca-cert.
     caSecretName: ""
+    # "*.crt" trusts every key with that ending.
     caKey: ca.crt
   # The operator's login, and that of every role without one of its own.
   login:

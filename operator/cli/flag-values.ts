@@ -1,5 +1,5 @@
 /** Parsers for the values of flags and variables. */
-import { accessSync, constants } from "node:fs";
+import { accessSync, constants, readdirSync } from "node:fs";
 import { InvalidArgumentError } from "commander";
 import { parseDuration } from "../api/duration.ts";
 import { label, TOPIC_CHARACTERS } from "../api/fields.ts";
@@ -86,6 +86,11 @@ export const prefixes = expecting("prefixes with commas between them", (text): s
 
 export const readableFile = expecting("a file that can be read", (path) => {
   accessSync(path, constants.R_OK);
+  return path;
+});
+
+export const readableFolder = expecting("a folder that can be read", (path) => {
+  readdirSync(path);
   return path;
 });
 

@@ -24,6 +24,7 @@ export const SETTINGS: Setting[] = [
   { flag: "--kafka-bootstrap <host:port,...>", parse: value.addresses, description: "Kafka's bootstrap addresses. Required." },
   { flag: "--kafka-tls [true|false]", parse: value.boolean, description: "Connect with TLS. On if any TLS file is given." },
   { flag: "--kafka-ca-file <file>", parse: value.readableFile, description: "The CA certificates to trust, as PEM, in place of Node's own." },
+  { flag: "--kafka-ca-dir <folder>", parse: value.readableFolder, description: "More of them: every *.crt in this folder." },
   { flag: "--kafka-cert-file <file>", parse: value.readableFile, description: "A client certificate, as PEM." },
   { flag: "--kafka-key-file <file>", parse: value.readableFile, description: "The client certificate's key, as PEM." },
   { flag: "--kafka-sasl-mechanism <name>", choices: SASL_MECHANISMS, description: "Log in with SASL." },
@@ -100,6 +101,7 @@ interface Flags extends RegistryFlags {
   kafkaBootstrap?: Address[];
   kafkaTls?: boolean;
   kafkaCaFile?: string;
+  kafkaCaDir?: string;
   kafkaCertFile?: string;
   kafkaKeyFile?: string;
   kafkaSaslMechanism?: (typeof SASL_MECHANISMS)[number];
@@ -167,15 +169,16 @@ export function installationOf(flags: Settings): Installation {
 function tlsOf({
   kafkaTls,
   kafkaCaFile: caFile,
+  kafkaCaDir: caDir,
   kafkaCertFile: certFile,
   kafkaKeyFile: keyFile,
 }: Flags): KafkaSettings["tls"] {
   if ((certFile === undefined) !== (keyFile === undefined))
     throw new Error("Give both --kafka-cert-file and --kafka-key-file, or neither.");
-  const hasFiles = (caFile ?? certFile) !== undefined;
+  const hasFiles = (caFile ?? caDir ?? certFile) !== undefined;
   if (hasFiles && kafkaTls === false)
     throw new Error("TLS files are given, and --kafka-tls is false; remove one or the other.");
-  return hasFiles || kafkaTls ? { caFile, certFile, keyFile } : undefined;
+  return hasFiles || kafkaTls ? { caFile, caDir, certFile, keyFile } : undefined;
 }
 
 function saslOf(flags: Flags): KafkaSettings["sasl"] {

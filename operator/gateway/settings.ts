@@ -1,4 +1,4 @@
-import type { Address, KafkaSettings } from "../kafka/settings.ts";
+import type { Address, KafkaSettings, Trust } from "../kafka/settings.ts";
 
 export interface Certificate {
   certFile: string;
@@ -15,7 +15,7 @@ export interface ListenerSettings {
 /** The brokers behind the Metadata listener. It holds none of the gateway's credentials: clients bring their own. */
 export interface Upstream {
   addresses: Address[];
-  tls: { caFile: string | undefined } | undefined;
+  tls: Trust | undefined;
 }
 
 /** What clients are told in place of the brokers' addresses: `count` ports, from `port` on. */
@@ -115,6 +115,6 @@ function upstreamOf({ kafka, metadataUpstream }: Flags, secure: boolean): Upstre
   }
   return {
     addresses: metadataUpstream ?? kafka.bootstrap,
-    tls: secure ? { caFile: kafka.tls?.caFile } : undefined,
+    tls: secure ? { caFile: kafka.tls?.caFile, caDir: kafka.tls?.caDir } : undefined,
   };
 }

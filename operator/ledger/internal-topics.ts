@@ -5,6 +5,7 @@ import { MAX_SHUFFLED_BYTES, TOMBSTONE_RETENTION_MS, type StepTopics } from "../
 
 const POLICY = "cleanup.policy";
 const MAX_BYTES = "max.message.bytes";
+const IN_SYNC = "min.insync.replicas";
 const MIB = 1024 * 1024;
 /** What a changelog's record may take beyond its row. */
 const ROOM_BYTES = MIB;
@@ -85,6 +86,16 @@ export async function acceptedForm(
   return topic;
 }
 
+/** With three replicas, a write must reach two, if the cluster asks for less and lets a topic ask for more. */
+async function durable(admin: TopicAdmin, topic: NewTopic): Promise<NewTopic> {
+  if ((topic.replicationFactor ?? 3) < 3) return topic;
+  const plain = await admin.validate(topic);
+  if (plain instanceof KafkaError || plain.replicas < 3 || plain.configs.effective[IN_SYNC] !== "1")
+    return topic;
+  const stricter = { ...topic, config: { ...topic.config, [IN_SYNC]: "2" } };
+  return (await admin.validate(stricter)) instanceof KafkaError ? topic : stricter;
+}
+
 /** Creates one of the installation's own topics if need be. */
 export async function ensureInternalTopic(
   deps: InternalTopicDeps,
@@ -94,7 +105,7 @@ export async function ensureInternalTopic(
   let topic = await admin.describe(name);
   if (topic === undefined) {
     const form = await acceptedForm(deps, wanted);
-    const created = form instanceof KafkaError ? form : await admin.create(form);
+    const created = form instanceof KafkaError ? form : await admin.create(await durable(admin, form));
     if (created instanceof KafkaError && !hasCode(created, "TOPIC_ALREADY_EXISTS")) throw created;
     topic = await admin.awaitVisible(name);
   }

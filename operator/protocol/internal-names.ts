@@ -12,6 +12,8 @@ export class InternalNames {
   readonly workerTransactionPrefix: string;
   /** What the shuffle and changelog topics start with. */
   readonly statePrefix: string;
+  /** For asking what Kafka would allow. No topic has this name. */
+  readonly probe: string;
 
   constructor(installation: string) {
     this.prefix = `${INTERNAL_PREFIX}${installation}.`;
@@ -21,6 +23,7 @@ export class InternalNames {
     this.operatorTransaction = `${this.prefix}operator`;
     this.workerTransactionPrefix = `${this.prefix}worker.`;
     this.statePrefix = `${this.prefix}state.`;
+    this.probe = `${this.prefix}probe`;
   }
 
   /** `tag` tells the runs of one pipeline apart. The topic's name is there only for people, and may be cut. */

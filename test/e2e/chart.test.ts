@@ -255,7 +255,12 @@ test("it waits to its timeout for a suspended resource, or one that reads a Stal
 test("an upgrade brings the new CRDs, a Strimzi login for each role, and claims for state", async () => {
   const secret = (name, stringData) =>
     world.kube.call("POST", "/api/v1/namespaces/millrace/secrets", { metadata: { name }, stringData });
-  await secret("main-cluster-ca-cert", { "ca.crt": pem("broker.crt"), "ca.password": "unused" });
+  // The CA is being replaced, and the brokers still have certificates of the old one.
+  await secret("main-cluster-ca-cert", {
+    "ca.crt": pem("millrace.crt"),
+    "ca-2026-01-01T00-00-00Z.crt": pem("broker.crt"),
+    "ca.password": "unused",
+  });
   for (const user of USERS) await secret(user, { password: `${user}-pw`, "sasl.jaas.config": "unused" });
   await secret("millrace", {
     "ca.crt": pem("millrace.crt"),

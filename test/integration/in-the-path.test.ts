@@ -8,6 +8,7 @@ import { HOST } from "../stack/ports.ts";
 import { attempt, KAFKA_JARS, PYTHON, QUICK_JAVA, run, tool } from "../stack/tools.ts";
 import { dial, untilClosed } from "../support/gateway-client.ts";
 import { kcatLogin } from "../support/kafka-clients.ts";
+import { eventually } from "../support/kube-api.ts";
 import { namespace, subscription } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -59,7 +60,7 @@ beforeAll(async () => {
   const topics = NAMES.map((name) => ({ name, config: { "max.message.bytes": 9e6 } }));
   await world.kube.applyReady(namespace("shop", { ingest: { enabled: false }, topics }));
   await world.kube.applyUntil(derived, "NoWorker");
-  await expect.poll(async () => JSON.stringify(await world.kube.catalog())).toContain(topic("dead_letters"));
+  await eventually(async () => expect(await declared()).toContain(topic("dead_letters")));
   await world.kafka.produce(
     topic("source"),
     ...PARTITIONS.map((partition) => ({ partition, value: `v${partition}` })),
@@ -89,6 +90,20 @@ test.each([
     expect(await world.kafka.endOffsets(topic("derived"))).toEqual([0, 0, 0]);
   },
 );
+
+test("on three brokers whose default is 1, a write to Millrace's own topics must reach two replicas", async () => {
+  const inSync = async (name) =>
+    (
+      await world.kafka.admin((admin) =>
+        admin.describeConfigs({
+          includeSynonyms: false,
+          resources: [{ type: 2, name, configNames: ["min.insync.replicas"] }],
+        }),
+      )
+    ).resources[0].configEntries[0].configValue;
+  const names = [world.internal("ledger"), world.internal("checkpoints"), topic("source")];
+  expect(await Promise.all(names.map(inSync))).toEqual(["2", "2", "1"]);
+});
 
 test("kcat lists only declared topics, writes a record of megabytes, and reads it in a group", async () => {
   const { topics, brokers } = JSON.parse((await kcat(["-L", "-J"])).stdout);

@@ -215,7 +215,7 @@ test("a tenant gets users only where the chart allows it, and no more than the p
     /(?=.*consumer_byte_rate=9000000)(?=.*producer_byte_rate=1048576)/,
   );
 
-  await world.kube.applyReady(asking({}));
+  await world.kube.applyReady(asking(undefined));
   await inKafka(
     "--alter",
     "--entity-name",

@@ -11,6 +11,7 @@ export const API_KEYS = {
   JoinGroup: 11,
   Heartbeat: 12,
   SyncGroup: 14,
+  CreateTopics: 19,
   InitProducerId: 22,
   AddPartitionsToTxn: 24,
   AddOffsetsToTxn: 25,
@@ -21,6 +22,8 @@ export const API_KEYS = {
 /** Stands before every broker of a cluster. Requests always arrive; it is their replies that it delays or loses. */
 export class KafkaProxy {
   delayMs = 0;
+  /** May change a request in place. */
+  edit: (apiKey: number, frame: Buffer) => void = () => undefined;
   readonly #servers: Server[] = [];
   readonly #sockets = new Set<Socket>();
   #trap: { apiKey: number; hangsUp: boolean; sprung: () => void } | undefined;
@@ -56,6 +59,7 @@ export class KafkaProxy {
     const requests = async () => {
       for await (const frame of framesOf(client)) {
         apiKeys.set(frame.readInt32BE(8), frame.readInt16BE(4));
+        this.edit(frame.readInt16BE(4), frame);
         broker.write(frame);
       }
     };

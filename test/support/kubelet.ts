@@ -118,7 +118,8 @@ export class Kubelet {
     mkdirSync(folder, { recursive: true });
     if (secret) {
       const { data } = await this.#world.kube.call("GET", pathOf(pod, "secrets", secret.secretName));
-      for (const { key, path } of secret.items) writeFileSync(join(folder, path), data[key], "base64");
+      const items = secret.items ?? Object.keys(data).map((key) => ({ key, path: key }));
+      for (const { key, path } of items) writeFileSync(join(folder, path), data[key], "base64");
     }
     return folder;
   }

@@ -15,6 +15,8 @@ export interface WorldOptions {
   /** A Kafka of its own, rather than the shared one. */
   kafka?: KafkaOptions;
   flags?: Flags;
+  /** Of its topics, on a Kafka of its own. */
+  prefix?: string;
   /** An API server without the CRDs and the roles' rights, for the chart to install. */
   bare?: boolean;
 }
@@ -22,7 +24,7 @@ export interface WorldOptions {
 /** An API server, a Kafka, and an installation with names of its own there. */
 export class World {
   readonly installation = `t${randomBytes(3).toString("hex")}`;
-  readonly prefix = `${this.installation}_`;
+  prefix = `${this.installation}_`;
   folder: string;
   kubernetes: LocalKubernetes;
   ownKafka: LocalKafka;
@@ -35,8 +37,9 @@ export class World {
   /** With a `slot`, it takes over the API server of the last world in that slot, and ends that world. */
   async start(
     shared: { folder: string; admin?: string; sasl?: string; slot?: string },
-    { kafka, flags, bare }: WorldOptions,
+    { kafka, flags, bare, prefix = this.prefix }: WorldOptions,
   ): Promise<this> {
+    this.prefix = prefix;
     this.folder = join(shared.folder, this.installation);
     mkdirSync(this.folder, { recursive: true });
     [this.kubernetes, this.ownKafka] = await Promise.all([

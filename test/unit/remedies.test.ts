@@ -34,6 +34,7 @@ const TEAM = { namespace: "team" };
 const tenant = (name, spec = {}, place = TEAM) =>
   namespace(name, { ingest: { enabled: false }, ...spec }, place);
 const shop = (...topics) => tenant("shop", { topics: [{ name: "a" }, { name: "b" }, ...topics] });
+const withUsers = (...names) => tenant("shop", { users: names.map((name) => ({ name, role: "Read" })) });
 const view = (name, query, more = {}, place = TEAM) =>
   materializedTopic(name, { namespace: "shop", query, ...more }, place);
 const onShop = (query, more) => [shop(), view("v", query, more)];
@@ -146,6 +147,7 @@ const CASES = [
     [shop({ name: "dead_letters", config: {} })],
   ],
   ["twice; remove one", [shop({ name: "a" })], [shop()]],
+  ["spec.users names app twice; remove one", [withUsers("app", "app")], [withUsers("app")]],
   [
     "as a number; put it in quotes",
     [shop({ name: "x", config: { "retention.bytes": 2 ** 62 } })],

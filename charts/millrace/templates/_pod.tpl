@@ -103,10 +103,12 @@ spec:
     - name: {{ $folder }}
       secret:
         secretName: {{ quote $secret.name }}
+        {{- with $secret.files }}
         items:
-          {{- range $file, $key := $secret.files }}
+          {{- range $file, $key := . }}
           - { key: {{ quote $key }}, path: {{ $file }} }
           {{- end }}
+        {{- end }}
     {{- end }}
     {{- with $workload.extraVolumes }}{{ toYaml . | nindent 4 }}{{ end }}
   {{- end }}

@@ -36,13 +36,15 @@
 {{/*
 Takes (list $ workload). The Secrets to mount, by folder. Each file becomes the setting MILLRACE_<setting>_<file>_FILE.
 Only the keys that are needed are mounted, and never by subPath, which would not follow a rotation.
+A Secret without files is mounted whole, and becomes MILLRACE_<folder>_DIR.
 */}}
 {{- define "millrace.secrets" -}}
 {{- $ := first . -}}
 {{- $workload := last . -}}
 {{- $secrets := dict -}}
 {{- with $.Values.kafka.tls.caSecretName -}}
-  {{- $_ := set $secrets "kafka-ca" (dict "name" . "setting" "kafka" "files" (dict "ca" $.Values.kafka.tls.caKey)) -}}
+  {{- $key := $.Values.kafka.tls.caKey -}}
+  {{- $_ := set $secrets "kafka-ca" (dict "name" . "setting" "kafka" "files" (ternary dict (dict "ca" $key) (eq $key "*.crt"))) -}}
 {{- end -}}
 {{- $login := include "millrace.login" (list $ $workload.name) | fromJson -}}
 {{- with $login.files -}}
@@ -122,6 +124,8 @@ Only the keys that are needed are mounted, and never by subPath, which would not
 {{- range $folder, $secret := include "millrace.secrets" . | fromJson -}}
   {{- range $file, $_ := $secret.files -}}
     {{- $_ := set $settings (printf "%s-%s-file" $secret.setting $file) (printf "/etc/millrace/%s/%s" $folder $file) -}}
+  {{- else -}}
+    {{- $_ := set $settings (print $folder "-dir") (print "/etc/millrace/" $folder) -}}
   {{- end -}}
 {{- end -}}
 

@@ -89,7 +89,7 @@ async function replication(patient: Patient): Promise<Finding> {
   }
   const { replicas, configs } = verdict;
   const least = Number(configs.effective["min.insync.replicas"] ?? 1);
-  const found = `Millrace's own topics get ${counted(replicas, "replica")}, of which ${least} must be in sync.`;
+  const found = `Millrace's own topics get ${counted(replicas, "replica")}, and the cluster's min.insync.replicas is ${least}.`;
   if (least > replicas)
     return fault(found, "Raise --internal-replication-factor, or lower min.insync.replicas.");
   return least < 2 || replicas < 3

@@ -86,13 +86,15 @@ function isOurs(apiVersion: string | undefined, kind: string | undefined, spec: 
 }
 
 /** The rules of the CRD that its schema does not express. */
-function faultsInNamespace(name: string, { topics = [] }: NamespaceSpec): FieldFault[] {
-  const names = topics.map((topic) => topic.name);
-  const repeats = names.flatMap((topic, index) =>
-    names.indexOf(topic) < index
-      ? [{ path: ["spec", "topics", index], message: `spec.topics names ${topic} twice; remove one.` }]
-      : [],
-  );
+function faultsInNamespace(name: string, spec: NamespaceSpec): FieldFault[] {
+  const repeats = (["topics", "users"] as const).flatMap((list) => {
+    const names = (spec[list] ?? []).map((it) => it.name);
+    return names.flatMap((it, index) =>
+      names.indexOf(it) < index
+        ? [{ path: ["spec", list, index], message: `spec.${list} names ${it} twice; remove one.` }]
+        : [],
+    );
+  });
   const reserved = { path: ["metadata", "name"], message: `The name ${name} is reserved; choose another.` };
   return name === RESERVED_NAMESPACE ? [reserved, ...repeats] : repeats;
 }

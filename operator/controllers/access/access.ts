@@ -30,6 +30,8 @@ export class Access {
   readonly #deps: AccessDeps;
   #observed: Map<string, Acl> | "no authorizer" | "denied" = "denied";
   #observedAt = -Infinity;
+  /** Those that the last listing looked for. */
+  #principals = new Set<string>();
   #topicAcls: { literal: Map<string, Acl[]>; prefixed: Acl[] } = { literal: new Map(), prefixed: [] };
   #settled: { ledger: LedgerState; revision: number } | undefined;
   /** By Namespace. */
@@ -114,16 +116,20 @@ export class Access {
       this.#settled.revision !== session.state.revision
     ) {
       this.#settled = undefined;
-      if (stale) await this.#observe();
       const settled = { ledger: session.state, revision: session.state.revision };
-      await this.#converge(session);
+      const desired = desiredAcls(session.state, this.#deps);
+      const acls = [...desired.values(), ...session.state.table("acl").values()];
+      const principals = new Set([...this.#deps.ownPrincipals, ...acls.map((it) => it.principal)]);
+      if (stale || !principals.isSubsetOf(this.#principals)) await this.#observe(principals);
+      await this.#converge(session, desired);
       this.#settled = settled;
     }
     return sessions.map(() => undefined);
   });
 
-  async #observe(): Promise<void> {
-    const listed = await listAcls(this.#deps.cluster);
+  async #observe(principals = this.#principals): Promise<void> {
+    const listed = await listAcls(this.#deps.cluster, principals);
+    this.#principals = principals;
     this.#observedAt = performance.now();
     this.#observed =
       typeof listed === "string" ? listed : new Map(listed.map((acl) => [describeAcl(acl), acl]));
@@ -139,10 +145,9 @@ export class Access {
     return typeof this.#observed !== "string" && this.#observed.has(key);
   }
 
-  async #converge(session: LedgerSession): Promise<void> {
+  async #converge(session: LedgerSession, desired: Map<string, AclEntry>): Promise<void> {
     this.#failures = new Map();
     if (!this.enforced) return;
-    const desired = desiredAcls(session.state, this.#deps);
     // One that is there already and is not in the ledger is someone else's. It is used, and never recorded.
     // One whose entry cannot be read was ours. Its key says all, so it is recorded again, or it could never be withdrawn.
     const isSettled = (key: string): boolean => this.#has(key) && !session.state.unreadable.has(`acl/${key}`);

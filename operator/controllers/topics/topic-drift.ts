@@ -21,6 +21,8 @@ export interface Drift {
   observed: TopicMetadata;
   entry: TopicEntry;
   mayErase: boolean;
+  /** Of a topic that Millrace may create, and never does. */
+  probeName: string;
 }
 
 /** What a step has made true of the topic, and what stopped it, if anything. */
@@ -127,7 +129,7 @@ async function repairPartitions({
   return refusal === undefined ? { partitions: wanted } : { problem: refusedByKafka(name, refusal) };
 }
 
-async function repairReplicas({ admin, topic, observed, entry }: Drift): Promise<Repair> {
+async function repairReplicas({ admin, topic, observed, entry, probeName }: Drift): Promise<Repair> {
   const { kafkaName: name, replicationFactor } = topic;
   const current = observed.partitions.map(({ replicas }) => replicas);
   if (replicationFactor === undefined || current.every(({ length }) => length === replicationFactor)) {
@@ -137,6 +139,11 @@ async function repairReplicas({ admin, topic, observed, entry }: Drift): Promise
   } else if (await admin.isReassigning(name, current.length)) {
     // An administrator's move has extra replicas for a time, and is no drift.
     if (replicationFactor === entry.replicationFactor) return {};
+  } else if (
+    current.every(({ length }) => length === 1) &&
+    (await admin.keepsOneReplica(probeName, replicationFactor))
+  ) {
+    return { replicationFactor };
   } else {
     const { brokers } = admin.cluster;
     const plan = planReplicas(current, replicationFactor, brokers);

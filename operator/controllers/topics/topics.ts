@@ -13,6 +13,7 @@ import { topicKey } from "../../plan/definition.ts";
 import { limitsOf, retentionOf } from "../../protocol/topics.ts";
 import { sameJson } from "../../runtime/json.ts";
 import type { Observed } from "../decisions/decision.ts";
+import { InternalNames } from "../../protocol/internal-names.ts";
 import { mayErase } from "../decisions/grants.ts";
 import {
   decideTopic,
@@ -86,6 +87,7 @@ export class Topics {
           observed,
           entry,
           mayErase: mayErase(entry, this.#installation),
+          probeName: new InternalNames(this.#installation.name).probe,
         })
       : undefined;
   }

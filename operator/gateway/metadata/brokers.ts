@@ -1,8 +1,7 @@
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { connect, isIP, type Socket } from "node:net";
 import { connect as connectSecurely } from "node:tls";
-import type { Address } from "../../kafka/settings.ts";
+import { trustedCas, type Address } from "../../kafka/settings.ts";
 import type { Upstream } from "../settings.ts";
 
 const CONNECT_TIMEOUT_MS = 3000;
@@ -47,7 +46,6 @@ export class Brokers {
   #open({ host, port }: Address): Socket {
     const { tls } = this.#upstream;
     if (tls === undefined) return connect({ host, port });
-    const ca = tls.caFile === undefined ? undefined : readFileSync(tls.caFile);
-    return connectSecurely({ host, port, ca, servername: isIP(host) ? undefined : host });
+    return connectSecurely({ host, port, ca: trustedCas(tls), servername: isIP(host) ? undefined : host });
   }
 }

@@ -42,11 +42,36 @@ export function describeAcl({ principal, operation, resource, name, prefixed, ho
 
 type Unlisted = "no authorizer" | "denied";
 
-/** The cluster's ACLs of the kinds above, or why they cannot be had. */
-export async function listAcls(cluster: Cluster): Promise<Acl[] | Unlisted> {
+/**
+ * The cluster's ACLs of the kinds above, or why they cannot be had. Confluent Cloud lists a principal under another id
+ * than it was given. So each of `principals` that the list lacks is asked for, and replaces the id that has just its ACLs.
+ */
+export async function listAcls(cluster: Cluster, principals = new Set<string>()): Promise<Acl[] | Unlisted> {
   const listed = await listAllowed(cluster, null);
-  return typeof listed === "string" ? listed : listed.filter((it) => it !== "other");
+  if (typeof listed === "string") return listed;
+  const byPrincipal = Map.groupBy(ofOurKinds(listed), (it) => it.principal);
+  const unlisted = principals.difference(byPrincipal);
+  const aliases = Map.groupBy(
+    byPrincipal.keys().filter((it) => !principals.has(it)),
+    (it) => rightsIn(byPrincipal.get(it) ?? []),
+  );
+  for (const principal of aliases.size > 0 ? unlisted : []) {
+    const own = await listAllowed(cluster, principal);
+    if (typeof own === "string") return own;
+    const acls = ofOurKinds(own).map((it) => ({ ...it, principal }));
+    byPrincipal.delete(aliases.get(rightsIn(acls))?.pop() ?? principal);
+    byPrincipal.set(principal, acls);
+  }
+  return [...byPrincipal.values()].flat();
 }
+
+const ofOurKinds = (acls: (Acl | "other")[]): Acl[] => acls.filter((it) => it !== "other");
+
+const rightsIn = (acls: Acl[]): string =>
+  acls
+    .map((acl) => describeAcl({ ...acl, principal: "" }))
+    .sort()
+    .join("\n");
 
 /** Of one principal, or of all. One of a kind that Millrace never makes is `other`. */
 export async function listAllowed(

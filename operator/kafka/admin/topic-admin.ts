@@ -146,6 +146,12 @@ export class TopicAdmin {
     return results.map((error) => (hasCode(error, "UNKNOWN_TOPIC_ID") ? undefined : error));
   }, recordsToDelete);
 
+  /** Whether a new topic of this name would get one replica when it asks for more, as with AutoMQ, whose storage is shared. */
+  async keepsOneReplica(name: string, replicationFactor: number): Promise<boolean> {
+    const verdict = await this.validate({ name, partitions: 1, replicationFactor, config: {} });
+    return !(verdict instanceof KafkaError) && verdict.replicas === 1;
+  }
+
   async isReassigning(name: string, partitions: number): Promise<boolean> {
     const topics = [{ name, partitionIndexes: Array.from({ length: partitions }, (_, index) => index) }];
     const reply = await this.cluster.callController(
