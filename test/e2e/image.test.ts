@@ -35,15 +35,14 @@ const storage = () => [
 ];
 const buildah = async (...args) => (await run(tool("buildah"), [...storage(), ...args], { env: ENV })).trim();
 /** Without root, runc needs the user namespace that buildah keeps the files in. */
-const runcArgs = (...args) => [
-  ...storage(),
-  "unshare",
-  "--",
-  tool("runc"),
-  `--root=${world.folder}/runc`,
-  ...args,
-];
-const runc = (...args) => attempt(tool("buildah"), runcArgs(...args), { env: ENV });
+const runcLine = (...args): [string, string[]] => {
+  const [program, ...before] = [
+    ...(process.getuid() === 0 ? [] : [tool("buildah"), ...storage(), "unshare", "--"]),
+    tool("runc"),
+  ];
+  return [program, [...before, `--root=${world.folder}/runc`, ...args]];
+};
+const runc = (...args) => attempt(...runcLine(...args), { env: ENV });
 let config;
 
 /** Node, npm and a shell, with the libraries that they load. */
@@ -156,7 +155,7 @@ test("in the chart's pod, it fills a stateful topic, which takes its WebAssembly
     ...[`MILLRACE_HEALTH_ADDRESS=${health}`, `MILLRACE_HTTP_ADDRESS=${HOST}:${await freePort()}`],
   ]);
   const container = new Daemon(world.folder, "container");
-  container.start(tool("buildah"), runcArgs("run", `--bundle=${bundle}`, world.installation), ENV);
+  container.start(...runcLine("run", `--bundle=${bundle}`, world.installation), ENV);
   const isUp = () =>
     fetch(`http://${health}/readyz`).then(
       ({ ok }) => ok,

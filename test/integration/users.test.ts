@@ -207,7 +207,7 @@ test("a tenant gets users only where the chart allows it, and no more than the p
   expect(await refusal({ producerByteRate: 2e6 })).toContain(
     "producerByteRate for the Kubernetes namespace capped is 1048576",
   );
-  expect(await refusal({}, user("two"), user("three"))).toContain("three would make 3");
+  expect(await refusal(undefined, user("two"), user("three"))).toContain("three would make 3");
   expect(await secret("small.three", "capped")).toBeUndefined();
   await inKafka("--alter", "--entity-default", "--add-config", "consumer_byte_rate=9000000");
   expect(await refusal({ consumerByteRate: 2e7 })).toContain("Kafka's default quota is 9000000");
