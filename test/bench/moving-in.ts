@@ -101,7 +101,7 @@ export async function benchImport(world: World): Promise<void> {
     direct: timed(["--eval", DESCRIBE, bootstrap], Number),
     import: timed(
       [PROGRAM, "import", "--prefix", "estate.", "--name", "estate", "--kafka-bootstrap", bootstrap],
-      (printed) => printed.match(/kafkaName:/g).length,
+      (printed) => printed.match(/adopt: true/g).length,
     ),
   };
   await runs.direct();
