@@ -147,7 +147,11 @@ export class Relay {
     if (!expectsReply) return;
     const size = await broker.readSize();
     await this.#inTime(this.#client.write(encodeSize(size)));
-    for await (const piece of broker.pieces(size)) await this.#inTime(this.#client.write(piece));
+    for await (const piece of broker.pieces(size)) {
+      await this.#inTime(this.#client.write(piece));
+      // Freed now, since collecting a fetch's buffers would take longer than passing them on.
+      if (piece.length === piece.buffer.byteLength) (piece.buffer as ArrayBuffer).transfer(0);
+    }
   }
 
   async #metadata(frame: Buffer): Promise<Buffer> {
