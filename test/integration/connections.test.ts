@@ -79,7 +79,7 @@ const world = useWorld([], {
   },
 });
 
-afterEach(() => world.processes.get("all")?.stop());
+afterEach(() => Promise.all(world.processes.values().map((it) => it.stop())));
 
 /** A token for Kafka's own validator of unsigned ones. */
 function token(lifetimeSeconds) {
@@ -197,6 +197,19 @@ test("a client certificate works, a broker of another CA is not trusted, and rot
   mount("ca", "client");
   await expectRecordsToFlow("mtls");
   await expectNowhere(readFileSync(file("client.key"), "utf8").split("\n")[1]);
+});
+
+test("a folder of CAs must have one, and any of them will do", async () => {
+  const folder = file("authorities");
+  mkdirSync(folder);
+  const flags = { ...password("PLAIN", "plain"), "kafka-ca-file": undefined, "kafka-ca-dir": folder };
+  await launch("SECURE", flags);
+  expect(await world.kube.applyUntil(namespace("folder"), "KafkaUnavailable")).toContain(
+    "has no *.crt; put the CA's certificate there",
+  );
+  copyFileSync(file("other-ca.crt"), join(folder, "ca.crt"));
+  copyFileSync(file("ca.crt"), join(folder, "ca-earlier.crt"));
+  await expectRecordsToFlow("folder");
 });
 
 function clusterAt(listener, settings) {

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Daemon } from "./daemon.ts";
 import { HOST, rememberedPorts } from "./ports.ts";
@@ -12,7 +12,8 @@ export type Flags = Record<string, string | undefined>;
 /** The flags for one of the local Kafka's users. */
 export function saslLogin(folder: string, bootstrap: string, user: string): Flags {
   const passwordFile = join(folder, `${user}.password`);
-  writeFileSync(passwordFile, user, { mode: 0o600 });
+  // A process that is running could read it while it is empty.
+  if (!existsSync(passwordFile)) writeFileSync(passwordFile, user, { mode: 0o600 });
   return {
     "kafka-bootstrap": bootstrap,
     "kafka-sasl-mechanism": "PLAIN",
