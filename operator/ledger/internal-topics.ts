@@ -107,7 +107,7 @@ export async function ensureInternalTopic(
     const form = await acceptedForm(deps, wanted);
     const created = form instanceof KafkaError ? form : await admin.create(await durable(admin, form));
     if (created instanceof KafkaError && !hasCode(created, "TOPIC_ALREADY_EXISTS")) throw created;
-    topic = await admin.awaitVisible(name);
+    topic = await admin.awaitOpen(name);
   }
 
   // A client that asked for the topic may have made the broker create it, with a retention that would erase it.

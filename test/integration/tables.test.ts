@@ -1,5 +1,8 @@
 /** Tables on a real broker: what the operator makes of them, and what it tells. */
 import { describe, test } from "vitest";
+import { partitionsOf } from "../../operator/kafka/cluster.ts";
+import { listOffsets } from "../../operator/kafka/offsets.ts";
+import { withCluster } from "../support/cluster.ts";
 import { jsonLines, millrace } from "../support/command-line.ts";
 import { eventually } from "../support/kube-api.ts";
 import { condition, edited, subscription } from "../support/resources.ts";
@@ -197,5 +200,14 @@ describe.concurrent("side by side on one worker", () => {
       edited(pairs, { query: "SELECT a.id FROM a JOIN b ON a.n = b.id", rebuild: 1 }),
     );
     expect(await dry.table("pairs")).toEqual({ '["1","2"]': { id: 1 } });
+  });
+});
+
+test("a new topic is Ready only once its partitions are open, so that no transaction meets one that is not", async ({
+  expect,
+}) => {
+  await withCluster(world.kafka.bootstrap, async (cluster) => {
+    const topic = (await tenant("wide", { name: "orders", partitions: 400 })).topic("orders");
+    expect(await listOffsets(cluster, partitionsOf(topic, 400), "start")).toEqual(Array(400).fill(0));
   });
 });

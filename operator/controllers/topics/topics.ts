@@ -189,7 +189,7 @@ export class Topics {
         ? topicExists(name, METADATA_LAG_MS)
         : refusedByKafka(name, created);
     }
-    await this.#admin.awaitVisible(name);
+    await this.#admin.awaitOpen(name);
     const effective = { ...created.configs.effective, ...config };
     const [limits, unwritable] = [limitsOf(effective), whyUnwritable(topic, effective)];
     const facts = {

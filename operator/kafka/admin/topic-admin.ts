@@ -1,14 +1,16 @@
 import { alterPartitionReassignmentsV0, createPartitionsV3, createTopicsV7 } from "@platformatic/kafka";
 import { deleteTopicsV6, describeConfigsV4, incrementalAlterConfigsV1 } from "@platformatic/kafka";
 import { listPartitionReassignmentsV0 } from "@platformatic/kafka";
-import { retry } from "../../runtime/backoff.ts";
+import { Backoff, retry } from "../../runtime/backoff.ts";
 import { coalesce } from "../../runtime/coalesce.ts";
-import type { Cluster, TopicMetadata } from "../cluster.ts";
+import { partitionsOf, type Cluster, type TopicMetadata, type TopicPartition } from "../cluster.ts";
 import { checked, errorIn, hasCode, KafkaError } from "../errors.ts";
 import { BATCH, sharedRequest } from "../network/shared-request.ts";
+import { listOffsets } from "../offsets.ts";
 import { topicIdOf, uuidOf } from "../topic-id.ts";
 
 const TIMEOUT_MS = 30_000;
+const OPENING_MS = 10_000;
 const TOPIC_RESOURCE = 2;
 const TOPIC_OVERRIDE = 1;
 const [SET, DELETE] = [0, 1] as const;
@@ -61,10 +63,22 @@ export class TopicAdmin {
     });
   }
 
-  /** Waits for a topic that the controller has made to reach the broker that answers us. */
-  awaitVisible(name: string): Promise<TopicMetadata> {
-    return retry(TIMEOUT_MS, isUnknown, () => this.#describeOrThrow(name));
+  /**
+   * Waits for a topic that the controller has made to reach the broker that answers us, and then a while for its leaders
+   * to open it. A transaction that meets an unopened partition is aborted, and that can hold up the broker's others too.
+   */
+  async awaitOpen(name: string): Promise<TopicMetadata> {
+    const topic = await retry(TIMEOUT_MS, isUnknown, () => this.#describeOrThrow(name));
+    const [deadline, backoff] = [performance.now() + OPENING_MS, new Backoff(5, 200)];
+    const partitions = partitionsOf(name, topic.partitions.length);
+    while ((await this.#isOpening(partitions)) && performance.now() < deadline) await backoff.wait();
+    return topic;
   }
+
+  readonly #isOpening = coalesce(async (topics: TopicPartition[][]) => {
+    const starts = await listOffsets(this.cluster, topics.flat(), "start");
+    return topics.map(({ length }) => starts.splice(0, length).some(isUnopened));
+  });
 
   async #describeOrThrow(name: string): Promise<TopicMetadata> {
     const topic = await this.#describe(name);
@@ -208,6 +222,8 @@ export class TopicAdmin {
 }
 
 const isUnknown = (error: unknown): boolean => hasCode(error, "UNKNOWN_TOPIC_OR_PARTITION");
+
+const isUnopened = (error: unknown): boolean => isUnknown(error) || hasCode(error, "NOT_LEADER_OR_FOLLOWER");
 
 const whole = <Reply>(reply: Reply): Reply[] => [reply];
 
