@@ -177,6 +177,11 @@ test("Strimzi's resources become a Namespace that grants no more than they did",
     code: 1,
     stderr: expect.stringContaining("<stdin>:4: InvalidField: spec.partitions"),
   });
+  const inLowerCase = STRIMZI.replace(/Kafka(Topic|User)/g, (kind) => kind.toLowerCase());
+  expect((await millrace(["import", "-", "--name", "shop"], { input: inLowerCase })).stdout).toBe(stdout);
+  expect(
+    (await millrace(["import", "-"], { input: "kind: KafkaTopik\nmetadata: { name: a }" })).stderr,
+  ).toContain("no document with kind: KafkaTopic. Passed over: the KafkaTopik a.");
 });
 
 test("more topics than a Namespace takes go into several", async () => {

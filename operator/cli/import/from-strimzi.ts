@@ -57,6 +57,10 @@ export async function inventoryOfFiles(paths: string[], recursive: boolean): Pro
     for (const document of documents)
       if (document.value !== null) add(inventory, document, document.value, []);
   }
+  if (inventory.topics.length === 0) {
+    const others = inventory.leftOut.slice(0, 3).map((it) => ` Passed over: ${it}.`);
+    throw new Error(`The files have no document with kind: KafkaTopic.${others.join("")}`);
+  }
   return inventory;
 }
 
@@ -73,7 +77,7 @@ function add(inventory: Inventory, document: YamlDocument, value: unknown, path:
   const { kind, metadata: named, items } = read(anything);
   if (kind.endsWith("List")) {
     items?.forEach((item, at) => add(inventory, document, item, [...path, "items", at]));
-  } else if (kind === "KafkaTopic") {
+  } else if (kind.toLowerCase() === "kafkatopic") {
     const {
       metadata: { name },
       spec,
@@ -84,7 +88,7 @@ function add(inventory: Inventory, document: YamlDocument, value: unknown, path:
       replicationFactor: spec?.replicas ?? undefined,
       config: spec?.config ?? {},
     });
-  } else if (kind === "KafkaUser") {
+  } else if (kind.toLowerCase() === "kafkauser") {
     const user = read(kafkaUser);
     inventory.acls.push(...aclsOf(user));
     const parts = [user.spec?.authentication && "credentials", user.spec?.quotas && "quotas"].filter(Boolean);
