@@ -8,13 +8,14 @@ const TENANTS = 100;
 const TOPICS_EACH = 10;
 /** Two resyncs, at the default interval. */
 const IDLE_SECONDS = 80;
+const STATUS_SECONDS = 10;
 
 const range = (count: number): number[] => Array.from({ length: count }, (_, index) => index);
 
 export async function benchControl(world: World): Promise<void> {
   const { kube, kafka } = world;
   const operator = await world.launch("operator", "operator", {
-    "status-interval": "10s",
+    "status-interval": `${STATUS_SECONDS}s`,
     "default-namespace": "false",
   });
   const worker = await world.launch("worker");
@@ -63,6 +64,8 @@ export async function benchControl(world: World): Promise<void> {
   const spread = `${median(oneMore).toFixed(2)} s (median of 5, at most ${Math.max(...oneMore).toFixed(2)})`;
   verdict("one more Subscription", spread, "under 2 s", median(oneMore) < 2);
 
+  // The last Subscriptions have their first figures to report.
+  await sleep(STATUS_SECONDS * 2000);
   await world.resyncs(0);
   const sample = async () => ({
     writes:
