@@ -50,6 +50,10 @@ describe.concurrent("query", () => {
     expect(await rows("SELECT id, total FROM orders", "--since", "4h")).toEqual(["1 20"]);
   });
 
+  test("groups without a window are totals of the whole topic", async ({ expect }) => {
+    expect(await rows(BY_COUNTRY, "--table")).toEqual(["DE 70", "FR 160"]);
+  });
+
   test("a window counts every partition's backlog, whichever is read first", async ({ expect }) => {
     expect(await rows(BY_COUNTRY, "--spec", "window: {size: 1h, emit: Final}")).toEqual([
       "DE 20",
@@ -130,7 +134,9 @@ describe.concurrent("query", () => {
     expect(
       await rows(`SELECT id FROM ${await advice(/did you mean (\S+)\?/, "SELECT id FROM ordres")}`),
     ).toHaveLength(5);
-    expect((await query(BY_COUNTRY)).stderr).toContain("go in --spec");
+    const windowed = "SELECT window_start, country, count(*) FROM orders GROUP BY country";
+    const size = await advice(/add spec.window, such as (\{.*\}).* go in --spec/s, windowed);
+    expect(await rows(windowed, "--spec", `window: ${size}`, "--table")).toHaveLength(5);
     expect(
       await rows(BY_COUNTRY, "--spec", await advice(/such as '(.*)'/, BY_COUNTRY, "--spec", "1h")),
     ).toHaveLength(3);
