@@ -27,6 +27,14 @@ export function drain(kube: KubeApi, kafka: KafkaClients, topic: string): Promis
   });
 }
 
+/** Kafka acknowledges a commit before it writes the markers. Until they are there, a reader misses its records. */
+export function untilTransactionsEnd(kafka: KafkaClients, topic: string): Promise<number[]> {
+  return withCluster(kafka.bootstrap, (cluster) => {
+    const progress = new Progress(cluster);
+    return eventually(() => progress.stableEndOf(topic));
+  });
+}
+
 async function catalogIn(kube: KubeApi): Promise<Catalog | undefined> {
   const maps = await kube.catalogMaps();
   const catalog = decodeCatalog((name) => maps.find(({ metadata }) => metadata.name === name)?.data);
@@ -60,7 +68,7 @@ class Progress {
     const writers = writersOf(attempt.catalog, topic);
     if (writers.length === 0) return this.#firstSeen(topic, "committedEnd");
     for (const writer of writers) await this.#requireCaughtUp(writer, attempt);
-    return this.#stableEndOf(topic);
+    return this.stableEndOf(topic);
   }
 
   async #requireCaughtUp({ id, run, revision, plan }: CatalogPipeline, attempt: Attempt): Promise<void> {
@@ -74,7 +82,7 @@ class Progress {
     for (const [stage, { source, shuffle }] of stagesOf(plan).entries()) {
       const ends = await (source
         ? this.endOf(source.kafkaName, attempt)
-        : this.#stableEndOf(shuffle.kafkaName));
+        : this.stableEndOf(shuffle.kafkaName));
       for (const [partition, end] of ends.entries()) {
         const at =
           checkpoints.of(run, stage).get(partition)?.position ?? source?.startOffsets[partition] ?? 0;
@@ -89,7 +97,7 @@ class Progress {
   }
 
   /** A commit's marker may reach the checkpoints before it reaches this topic. */
-  async #stableEndOf(topic: string): Promise<number[]> {
+  async stableEndOf(topic: string): Promise<number[]> {
     const ends = await this.#firstSeen(topic, "highWatermark");
     const stable = await offsetsOf(this.#cluster, topic, "committedEnd");
     if (ends.some((end, partition) => stable[partition] < end))

@@ -1,5 +1,6 @@
 /** Reads the topics with librdkafka, and holds the outputs against PostgreSQL's answer over the inputs. */
 import { PGlite } from "@electric-sql/pglite";
+import { untilTransactionsEnd } from "../../support/drain.ts";
 import type { Consumed } from "../../support/kafka-clients.ts";
 import type { World } from "../../support/world.ts";
 import { SUBJECTS } from "./subjects.ts";
@@ -33,7 +34,9 @@ export class Checker {
   async computeAnswers(): Promise<void> {
     const postgres = this.#postgres;
     for (const [table, columns] of Object.entries(COLUMNS)) {
-      const records = await this.#world.kafka.consume(this.#world.topic("shop", table));
+      const [kafka, topic] = [this.#world.kafka, this.#world.topic("shop", table)];
+      await untilTransactionsEnd(kafka, topic);
+      const records = await kafka.consume(topic);
       const rows = records.map((it) => ({
         ...JSON.parse(it.value),
         partition: it.partition,
