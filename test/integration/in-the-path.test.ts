@@ -60,7 +60,9 @@ beforeAll(async () => {
   const topics = NAMES.map((name) => ({ name, config: { "max.message.bytes": 9e6 } }));
   await world.kube.applyReady(namespace("shop", { ingest: { enabled: false }, topics }));
   await world.kube.applyUntil(derived, "NoWorker");
-  await eventually(async () => expect(await declared()).toContain(topic("dead_letters")));
+  await world.kube.until(namespace("default"));
+  const lastToCome = [topic("dead_letters"), `${world.prefix}detected_events`];
+  await eventually(async () => expect(await declared()).toEqual(expect.arrayContaining(lastToCome)));
   await world.kafka.produce(
     topic("source"),
     ...PARTITIONS.map((partition) => ({ partition, value: `v${partition}` })),

@@ -84,10 +84,14 @@ beforeAll(async () => {
     materializedTopic("broken", { namespace: "shop", query: "SELEKT" }),
     "InvalidQuery",
   );
+  await world.kube.until(namespace("default"));
   for (const running of await Promise.all(launched)) await running.untilReady();
-  await eventually(async () =>
-    expect((await ask(listener("plain"), protocol.metadataV12.api, [broken])).topics[0].errorCode).toBe(17),
-  );
+  await eventually(async () => {
+    const names = await catalogNames();
+    expect(names).toContain(`${world.prefix}detected_events`);
+    expect(namesIn(await ask(listener("plain"), protocol.metadataV12.api, null))).toEqual(names);
+    expect((await ask(listener("plain"), protocol.metadataV12.api, [broken])).topics[0].errorCode).toBe(17);
+  });
 });
 
 test.each(Array.from({ length: 13 }, (_, version) => version))(
