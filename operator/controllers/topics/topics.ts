@@ -10,10 +10,10 @@ import { putTopic, remove } from "../../ledger/changes.ts";
 import type { TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
 import { topicKey } from "../../plan/definition.ts";
+import { InternalNames } from "../../protocol/internal-names.ts";
 import { limitsOf, retentionOf } from "../../protocol/topics.ts";
 import { sameJson } from "../../runtime/json.ts";
 import type { Observed } from "../decisions/decision.ts";
-import { InternalNames } from "../../protocol/internal-names.ts";
 import { mayErase } from "../decisions/grants.ts";
 import {
   decideTopic,
@@ -35,11 +35,13 @@ export class Topics {
   readonly #admin: TopicAdmin;
   readonly #installation: Installation;
   readonly #quotas: Quotas;
+  readonly #probeName: string;
 
   constructor(admin: TopicAdmin, installation: Installation, quotas = new Quotas()) {
     this.#admin = admin;
     this.#installation = installation;
     this.#quotas = quotas;
+    this.#probeName = new InternalNames(installation.name).probe;
   }
 
   /** Makes Kafka and the ledger match the declaration. Returns what stands in the way, if anything. */
@@ -87,7 +89,7 @@ export class Topics {
           observed,
           entry,
           mayErase: mayErase(entry, this.#installation),
-          probeName: new InternalNames(this.#installation.name).probe,
+          probeName: this.#probeName,
         })
       : undefined;
   }

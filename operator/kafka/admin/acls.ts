@@ -51,11 +51,11 @@ export async function listAcls(cluster: Cluster, principals = new Set<string>())
   if (typeof listed === "string") return listed;
   const byPrincipal = Map.groupBy(ofOurKinds(listed), (it) => it.principal);
   const unlisted = principals.difference(byPrincipal);
-  const aliases = Map.groupBy(
-    byPrincipal.keys().filter((it) => !principals.has(it)),
-    (it) => rightsIn(byPrincipal.get(it) ?? []),
-  );
-  for (const principal of aliases.size > 0 ? unlisted : []) {
+  const strangers = [...byPrincipal.keys()].filter((it) => !principals.has(it));
+  if (unlisted.size === 0 || strangers.length === 0) return [...byPrincipal.values()].flat();
+
+  const aliases = Map.groupBy(strangers, (it) => rightsIn(byPrincipal.get(it) ?? []));
+  for (const principal of unlisted) {
     const own = await listAllowed(cluster, principal);
     if (typeof own === "string") return own;
     const acls = ofOurKinds(own).map((it) => ({ ...it, principal }));
