@@ -19,10 +19,11 @@ POSTGRES := .tools/postgres/bin/postgres
 CONNECT := .tools/connect.done
 JUDGE := .tools/judge
 PACKAGES := node_modules/.done
-# Whether T picks a slow file that runs Debezium.
-PICKS_CDC = $(strip $(foreach it,$(T),$(findstring $(it),test/faults/debezium.test.ts test/e2e/demo.test.ts)))
-PICKS_JUDGE = $(strip $(foreach it,$(T),$(findstring $(it),test/e2e/flux.test.ts)))
-PICKS_OLDER = $(strip $(foreach it,$(T),$(findstring $(it),test/integration/other-kafkas.test.ts)))
+# Whether T picks one of these slow files, which need more tools.
+picks = $(strip $(foreach it,$(T),$(findstring $(it),$(1))))
+PICKS_CDC = $(call picks,test/faults/debezium.test.ts test/e2e/demo.test.ts)
+PICKS_JUDGE = $(call picks,test/e2e/flux.test.ts)
+PICKS_OLDER = $(call picks,test/integration/other-kafkas.test.ts)
 
 .PHONY: help demo demo-cdc up down test test-slow check build generate format bench faults e2e-kind
 .NOTPARALLEL:

@@ -225,6 +225,8 @@ function ownTopics(ledger: LedgerState, { name }: ResourceRef): TopicEntry[] {
     .filter(({ owner, state }) => owner.kind === "Namespace" && state !== "retained");
 }
 
+const byName = (a: { name: string }, b: { name: string }): number => (a.name < b.name ? -1 : 1);
+
 function fieldsOf(
   ledger: LedgerState,
   ref: ResourceRef,
@@ -234,14 +236,12 @@ function fieldsOf(
   const topics = wanted.map((topic) => ledger.topic(topic)).filter((entry) => isLive(ledger, entry));
   const own = topics.filter(({ owner }) => owner.kind === "Namespace");
   const retained = ledger.topicsOf(ref.name).filter(({ state }) => state === "retained");
-  const retainedTopics = retained
-    .map(({ name, kafkaName }) => ({ name, kafkaName }))
-    .sort((a, b) => (a.name < b.name ? -1 : 1));
+  const retainedTopics = retained.map(({ name, kafkaName }) => ({ name, kafkaName })).sort(byName);
   const users = ledger
     .usersOf(ref.name)
     .filter(({ secretVersion }) => secretVersion !== undefined)
     .map(({ name, kafkaName, secretName }) => ({ name, principal: `User:${kafkaName}`, secretName }))
-    .sort((a, b) => (a.name < b.name ? -1 : 1));
+    .sort(byName);
   return {
     prefix,
     users: users.length > 0 ? users : undefined,
