@@ -8,6 +8,7 @@ import { HOST } from "../stack/ports.ts";
 import { attempt, KAFKA_JARS, PYTHON, QUICK_JAVA, run, tool } from "../stack/tools.ts";
 import { dial, untilClosed } from "../support/gateway-client.ts";
 import { kcatLogin } from "../support/kafka-clients.ts";
+import { requestOnce } from "../support/kafka-request.ts";
 import { eventually } from "../support/kube-api.ts";
 import { namespace, subscription } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
@@ -34,14 +35,8 @@ const kcat = (args, input?) =>
 
 /** One request on a new connection. The reply comes with its bytes. */
 async function ask(port, api, ...args) {
-  const [connection, chunks] = [new protocol.Connection("test"), []];
-  await connection.connect(HOST, port);
-  connection.socket.on("data", (chunk) => chunks.push(chunk));
-  const reply = await api
-    .async(connection, ...args)
-    .catch((error) => error.response ?? Promise.reject(error));
-  await connection.close();
-  return { ...reply, bytes: Buffer.concat(chunks) };
+  const { reply, bytes } = await requestOnce({ host: HOST, port }, api, args);
+  return { ...reply, bytes };
 }
 const portOf = (address) => Number(address.split(":")[1]);
 const realPorts = () => world.kafka.bootstrap.split(",").map(portOf);
@@ -62,15 +57,15 @@ beforeAll(async () => {
   await world.kube.applyUntil(derived, "NoWorker");
   await world.kube.until(namespace("default"));
   const lastToCome = [topic("dead_letters"), `${world.prefix}detected_events`];
-  await eventually(async () => expect(await declared()).toEqual(expect.arrayContaining(lastToCome)));
+  await eventually(async () =>
+    expect(await world.kube.catalogNames()).toEqual(expect.arrayContaining(lastToCome)),
+  );
   await world.kafka.produce(
     topic("source"),
     ...PARTITIONS.map((partition) => ({ partition, value: `v${partition}` })),
   );
   await Promise.all([launch("sasl"), launch("plain", 3, { "metadata-upstream": world.kafka.bootstrap })]);
 });
-
-const declared = async () => (await world.kube.catalog()).topics.map(({ kafkaName }) => kafkaName).sort();
 
 test.each([
   ["java", tool("java"), [...QUICK_JAVA, LOG_CONFIG, "-cp", KAFKA_JARS], "Client.java"],
@@ -83,7 +78,7 @@ test.each([
     const printed = await run(program, [...options, join(import.meta.dirname, "in-the-path", file), ...args]);
     expect(printed.trim().split("\n").sort()).toEqual(
       [
-        ...(await declared()).map((it) => `topic ${it}`),
+        ...(await world.kube.catalogNames()).map((it) => `topic ${it}`),
         ...portsOf("sasl").flatMap((it) => [`port ${it}`, "refused"]),
       ].sort(),
     );
@@ -109,7 +104,7 @@ test("on three brokers whose default is 1, a write to Millrace's own topics must
 
 test("kcat lists only declared topics, writes a record of megabytes, and reads it in a group", async () => {
   const { topics, brokers } = JSON.parse((await kcat(["-L", "-J"])).stdout);
-  expect(topics.map(({ topic }) => topic).sort()).toEqual(await declared());
+  expect(topics.map(({ topic }) => topic).sort()).toEqual(await world.kube.catalogNames());
   expect(brokers.map(({ name }) => portOf(name)).sort()).toEqual(portsOf("sasl"));
   const value = `${"x".repeat(5e6)}\n`;
   const inTransaction = [

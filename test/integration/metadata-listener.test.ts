@@ -10,6 +10,7 @@ import { attempt, tool } from "../stack/tools.ts";
 import { selfSigned } from "../support/certificates.ts";
 import { cloudEvent, dial, GatewayClient, untilClosed } from "../support/gateway-client.ts";
 import { KafkaClients, kcatLogin } from "../support/kafka-clients.ts";
+import { requestOnce } from "../support/kafka-request.ts";
 import { eventually } from "../support/kube-api.ts";
 import { materializedTopic, namespace } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
@@ -50,12 +51,7 @@ const listener = (name) => world.processes.get(name).metadataAddress;
 /** One request on a new connection, to the first of these addresses, which may come as `{ address, tls }`. */
 async function ask(target, api, ...args) {
   const [host, port] = (target.address ?? target).split(",")[0].split(":");
-  const connection = new protocol.Connection("test", { tls: target.tls });
-  await connection.connect(host, Number(port));
-  const reply = await api
-    .async(connection, ...args)
-    .catch((error) => error.response ?? Promise.reject(error));
-  await connection.close();
+  const { reply } = await requestOnce({ host, port: Number(port), tls: target.tls }, api, args);
   // A broker gives these in no fixed order.
   reply.brokers?.sort((a, b) => a.nodeId - b.nodeId);
   for (const topic of reply.topics ?? [])
@@ -63,7 +59,6 @@ async function ask(target, api, ...args) {
   return reply;
 }
 const namesIn = ({ topics }) => topics.map(({ name }) => name).sort();
-const catalogNames = async () => (await world.kube.catalog()).topics.map(({ kafkaName }) => kafkaName).sort();
 
 beforeAll(async () => {
   const common = { ingest: { enabled: false } };
@@ -87,7 +82,7 @@ beforeAll(async () => {
   await world.kube.until(namespace("default"));
   for (const running of await Promise.all(launched)) await running.untilReady();
   await eventually(async () => {
-    const names = await catalogNames();
+    const names = await world.kube.catalogNames();
     expect(names).toContain(`${world.prefix}detected_events`);
     expect(namesIn(await ask(listener("plain"), protocol.metadataV12.api, null))).toEqual(names);
     expect((await ask(listener("plain"), protocol.metadataV12.api, [broken])).topics[0].errorCode).toBe(17);
@@ -116,7 +111,7 @@ test.each(Array.from({ length: 13 }, (_, version) => version))(
     // Each broker names a controller at random.
     expect({ ...named, topics: [named.topics[1]], controllerId: 0 }).toEqual({ ...direct, controllerId: 0 });
     expect(namesIn(await ask(listener("plain"), api, version === 0 ? [] : null))).toEqual(
-      await catalogNames(),
+      await world.kube.catalogNames(),
     );
     if (version > 0) expect((await ask(listener("plain"), api, [])).topics).toEqual([]);
   },
@@ -225,7 +220,7 @@ test("with TLS on both sides it serves clients, and does not lend them the gatew
     namesIn(await ask({ address, tls }, protocol.metadataV12.api, null));
   // Here the anonymous user sees every topic, and the certificate's principal none.
   expect(await listedAt(world.ownKafka.bootstrap("TLS"), { ca: cert, cert, key })).toEqual([]);
-  expect(await listedAt(secure.metadataAddress, { ca: cert })).toEqual(await catalogNames());
+  expect(await listedAt(secure.metadataAddress, { ca: cert })).toEqual(await world.kube.catalogNames());
 });
 
 test("pipelined requests are answered in order, and a Produce with acks=0 is not waited for", async () => {

@@ -2,10 +2,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { parseAllDocuments } from "yaml";
 import { aclsOf } from "../stack/rights.ts";
 import { attempt, tool } from "../stack/tools.ts";
-import { CHART } from "../support/chart.ts";
+import { render } from "../support/chart.ts";
 import { folderWith, millrace } from "../support/command-line.ts";
 import { condition, edited, namespace } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
@@ -44,11 +43,9 @@ const described = (name) => inKafka("--describe", "--entity-name", world.prefix 
 
 /** Gives the operator the Role that the chart would. */
 async function allowUsersIn(place: string): Promise<void> {
-  const values = ["--set=kafka.bootstrap=a:1", `--set=users.namespaces={${place}}`];
-  const { stdout } = await attempt(tool("helm"), ["template", "millrace", CHART, ...values]);
   const subjects = [{ apiGroup: "rbac.authorization.k8s.io", kind: "Group", name: "millrace-operator" }];
-  for (const it of parseAllDocuments(stdout).map((it) => it.toJS())) {
-    if (it?.metadata.name !== "millrace-users") continue;
+  for (const it of await render({ users: { namespaces: [place] } })) {
+    if (it.metadata.name !== "millrace-users") continue;
     const path = `/apis/rbac.authorization.k8s.io/v1/namespaces/${place}/${it.kind.toLowerCase()}s`;
     await world.kube.call("POST", path, it.subjects ? { ...it, subjects } : it);
   }

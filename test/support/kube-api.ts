@@ -150,6 +150,11 @@ export class KubeApi {
     return JSON.parse((await this.catalogMaps())[0].data["catalog.json"]);
   }
 
+  /** The Kafka names of the catalog's topics, sorted. */
+  async catalogNames(): Promise<string[]> {
+    return (await this.catalog()).topics.map(({ kafkaName }) => kafkaName).sort();
+  }
+
   /** How many writes the server has taken to our kinds, ConfigMaps and Events, whether or not they changed anything. */
   async writeCount(): Promise<number> {
     const lines = (await this.call("GET", "/metrics")).split("\n");
