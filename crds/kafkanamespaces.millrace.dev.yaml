@@ -110,6 +110,9 @@ spec:
                         default: false
                         description: Take over the Kafka topic if it already exists.
                         type: boolean
+                      serve:
+                        description: Have the gateway keep a copy of this table, and answer for its rows.
+                        type: boolean
                       table:
                         description: Whether each record replaces the row under its key. A new topic is then compacted by default.
                         type: boolean

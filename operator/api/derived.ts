@@ -81,7 +81,19 @@ const commonFields = {
     .describe(
       "Whether a record that cannot be handled goes to dead_letters, or stops the pipeline before it.",
     ),
-  rebuild: z.int().min(0).default(0).describe("Raise it to empty the topic and compute it again."),
+  rebuild: z.int().min(0).default(0).describe("Raise it to compute the topic again."),
+  updateStrategy: z
+    .enum(["Recreate", "Replace"])
+    .optional()
+    .describe(
+      "Recreate, the default, empties the topic when rebuild is raised. Replace computes a new run beside the old, and never empties it.",
+    ),
+  followRebuilds: z.boolean().optional().describe("Rebuild by itself after a source has."),
+  replay: z
+    .int()
+    .min(0)
+    .optional()
+    .describe("Raise it to put this run's dead letters through the pipeline again."),
   deletionPolicy: deletionPolicy.describe(
     "What deleting this resource does. Release keeps the topic, and gives up the claim, the offsets and the state.",
   ),

@@ -56,6 +56,10 @@ export const ownedTopicFields = {
     ),
   shareWith: labelsOrAll.optional().describe('The Namespaces that may read this topic, or "*" for all.'),
   adopt: z.boolean().default(false).describe("Take over the Kafka topic if it already exists."),
+  serve: z
+    .boolean()
+    .optional()
+    .describe("Have the gateway keep a copy of this table, and answer for its rows."),
 };
 
 export const partitions = z.int().min(1).max(MAX_PARTITIONS).optional();

@@ -55,6 +55,17 @@ export const REASONS = {
     means: "Kafka is copying or dropping replicas after a change of `replicationFactor`.",
     remedy: "Wait. The topic stays usable.",
   },
+  Replacing: {
+    phase: "waiting",
+    means: "With `updateStrategy: Replace`, a new run is catching up, or is taking the topic over.",
+    remedy: "Wait. The topic stays whole, and `status.replacement` shows how far the new run has come.",
+  },
+  Replaying: {
+    phase: "waiting",
+    means:
+      "`spec.replay` was raised, and dead letters are going through the pipeline again. It runs on meanwhile.",
+    remedy: "Wait. `status.replay` shows how far it has come.",
+  },
   InUse: {
     phase: "waiting",
     means: "A Namespace with `deletionPolicy: Delete` is being deleted while resources still belong to it.",
@@ -168,7 +179,8 @@ export const REASONS = {
   RebuildRequired: {
     phase: "stalled",
     means: "Saved offsets or state cannot serve the edit, or a source was rebuilt.",
-    remedy: "Raise `rebuild`, which empties the topic and computes it again, or undo the edit.",
+    remedy:
+      "Raise `rebuild`, which empties the topic and computes it again, or set `updateStrategy: Replace`, or undo the edit.",
   },
   Halted: {
     phase: "stalled",

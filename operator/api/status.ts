@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { topicFormats } from "./formats.ts";
+import { runFingerprint } from "./run-fingerprint.ts";
 
 const count = z.int().meta({ format: "int64" });
 
@@ -119,6 +120,34 @@ export const namespaceStatus = z.object({
     .describe("The users that have a login."),
 });
 
+const replacement = z.object({
+  run: z.string().describe("The new run. Its dead letters have this in the header millrace-run."),
+  phase: z.enum(["CatchingUp", "HandingOver"]).describe("Until HandingOver, undoing the edit discards it."),
+  lag: count.optional().describe("Offsets that it has yet to process."),
+  records: records.optional().describe("What has become of the records that it has read."),
+  deadLetters: count.optional().describe("Its dead letters."),
+  differences: count.optional().describe("The keys under which the topic differs from its rows so far."),
+});
+
+const replay = z.object({
+  completed: z.int().describe("The last value of spec.replay that has been carried out."),
+  remaining: count.optional().describe("While one is under way, the offsets of dead_letters yet to be read."),
+  replayed: count.describe("This run's dead letters that went through the pipeline again."),
+  skipped: count.describe(
+    "Those that hold no whole record without effect, or that a newer row has overtaken.",
+  ),
+});
+
+const pinnedSource = z.object({
+  namespace: z.string().describe("The Namespace that owns it."),
+  name: z.string().describe("Its name there."),
+  holds: topicFields.holds,
+  format: topicFields.format,
+  keyFormat: topicFields.keyFormat,
+  envelope: topicFields.envelope,
+  since: z.enum(["Rebuilt", "Recreated"]).optional().describe("What has befallen it since the run began."),
+});
+
 export const derivedStatus = z.object({
   ...commonFields,
   warnings,
@@ -138,6 +167,21 @@ export const derivedStatus = z.object({
     .array(stage)
     .optional()
     .describe("The sources, and then the stateful steps. millrace explain shows them."),
+  replacement: replacement.optional().describe("The run that is computed beside the present one."),
+  replay: replay.optional().describe("What spec.replay has done in this run."),
+  fingerprint: runFingerprint
+    .extend({
+      generation: count.describe("The generation that it runs."),
+      rebuild: z.int().describe("The value of spec.rebuild that it began with."),
+      replay: z.int().describe("The last value of spec.replay that it has taken up."),
+      state: z
+        .enum(["Rebuilding", "Void"])
+        .optional()
+        .describe("Void if its topic or its checkpoints were lost. Absent while it is whole."),
+      sources: z.array(pinnedSource).describe("The topics that it reads."),
+    })
+    .optional()
+    .describe("What the next edit is compared with. millrace diff reads it."),
 });
 
 export type Condition = z.infer<typeof condition>;

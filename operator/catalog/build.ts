@@ -1,7 +1,8 @@
 import type { Entries, Table } from "../ledger/entries.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import type { Catalog } from "../protocol/catalog.ts";
-import { isLive, resolvePipeline } from "./resolver.ts";
+import { isLive } from "./resolver.ts";
+import { allRunsOf } from "./side-runs.ts";
 
 /** The same ledger always gives the same catalog, in the same order. */
 export function buildCatalog(installation: string, ledger: LedgerState, ledgerOffset: number): Catalog {
@@ -32,7 +33,7 @@ export function buildCatalog(installation: string, ledger: LedgerState, ledgerOf
     })),
     pipelines: sorted("pipeline")
       .filter(({ state }) => state !== "retained")
-      .map((pipeline) => resolvePipeline(ledger, pipeline)),
+      .flatMap((pipeline) => allRunsOf(ledger, pipeline)),
     invalid: sorted("refusal").flatMap(({ resource, topics }) =>
       topics.map(({ namespace, name, kafkaName, reason, message }) => ({
         resource,

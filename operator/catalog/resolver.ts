@@ -39,10 +39,13 @@ export function formatsOf(ledger: LedgerState, topic: TopicEntry): TopicFormats 
   return formats && { ...formats, origins: [topic.kafkaName, ...(formats.origins ?? [])] };
 }
 
-/** As a status says it. */
+/** Its kind, as a status says it. */
+export const holdsOf = (ledger: LedgerState, topic: TopicEntry): "Table" | "Updates" | undefined =>
+  (({ table: "Table", revisions: "Updates", stream: undefined }) as const)[kindOf(ledger, topic)];
+
 export function statusOf(ledger: LedgerState, topic: LiveTopic): NonNullable<StatusFields["topic"]> {
   const { kafkaName, id, partitions, registered } = topic;
-  const holds = ({ table: "Table", revisions: "Updates", stream: undefined } as const)[kindOf(ledger, topic)];
+  const holds = holdsOf(ledger, topic);
   const { format, keyFormat, envelope } = formatsOf(ledger, topic) ?? {};
   const ids = { schemaId: registered?.value?.id, keySchemaId: registered?.key?.id };
   return { kafkaName, id, partitions, holds, format, keyFormat, envelope, ...ids };
@@ -152,7 +155,7 @@ function replaced(kafkaName: string): Problem {
   return new Problem("TopicRecreated", `${kafkaName} is not the topic that this run began with; ${REBUILD}`);
 }
 
-function resolveSink(ledger: LedgerState, ref: TopicRef): Plan["output"] | Problem {
+export function resolveSink(ledger: LedgerState, ref: TopicRef): Plan["output"] | Problem {
   const topic = ledger.topic(ref);
   if (topic?.state === "recreated") return foreignNow(topic);
   const limits: TopicLimits | undefined = topic?.limits;
@@ -183,10 +186,14 @@ const lastResolved = new WeakMap<PipelineEntry, CatalogPipeline>();
 
 /** A pipeline as the catalog lists it. Its revision changes whenever anything in it does. */
 export function resolvePipeline(ledger: LedgerState, pipeline: PipelineEntry): CatalogPipeline {
-  const { kafkaName: id, owner: resource, generation, state, run } = pipeline;
-  const plan = state === "running" ? planOf(ledger, pipeline) : undefined;
-  const status = plan instanceof Problem ? { stopped: plan.reason } : plan ? { plan } : { stopped: state };
-  const listed = { id, resource, generation, run: run.id, ...status };
+  const { kafkaName: id, owner: resource, generation, run } = pipeline;
+  const listed = {
+    id,
+    resource,
+    generation,
+    run: run.id,
+    ...orders(pauseOf(pipeline) ?? planOf(ledger, pipeline)),
+  };
   const last = lastResolved.get(pipeline);
   const resolved =
     last && sameJson(last, { ...listed, revision: last.revision })
@@ -194,4 +201,21 @@ export function resolvePipeline(ledger: LedgerState, pipeline: PipelineEntry): C
       : { ...listed, revision: digest(listed) };
   lastResolved.set(pipeline, resolved);
   return resolved;
+}
+
+/** Why the topic's own run is not to run. Each hand-over has its own text, so no earlier stop can pass for its own. */
+export function pauseOf({ state, replacement }: PipelineEntry): string | undefined {
+  if (state !== "running") return state;
+  return replacement && replacement.phase !== "computing"
+    ? `handing over since ${replacement.since}`
+    : undefined;
+}
+
+/** What workers are to do: run a plan, or stay stopped for a reason. */
+export function orders(plan: Plan | Problem | string): Pick<CatalogPipeline, "plan" | "stopped"> {
+  return typeof plan === "string"
+    ? { stopped: plan }
+    : plan instanceof Problem
+      ? { stopped: plan.reason }
+      : { plan };
 }

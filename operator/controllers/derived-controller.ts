@@ -3,6 +3,7 @@ import { sameRef, type Kind, type ResourceRef } from "../api/kinds.ts";
 import { DEAD_LETTERS } from "../api/namespace.ts";
 import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
 import { admitsResource, planOf, resolvePipeline, statusOf } from "../catalog/resolver.ts";
+import { allRunsOf } from "../catalog/side-runs.ts";
 import { putPipeline } from "../ledger/changes.ts";
 import type { PipelineEntry, TopicEntry } from "../ledger/entries.ts";
 import type { LedgerSession } from "../ledger/session.ts";
@@ -11,8 +12,10 @@ import type { TopicRef } from "../plan/definition.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
 import { Declaration } from "./decisions/declaration.ts";
 import { derive } from "./pipelines/derive.ts";
+import { isHandingOver } from "./pipelines/hand-over.ts";
 import { gistWhile } from "./progress/figures-damper.ts";
 import { pipelineWarnings } from "./progress/pipeline-warnings.ts";
+import { runStatusOf } from "./progress/run-status.ts";
 import { stalledSourceOf } from "./progress/stalled-sources.ts";
 import { recordRefusals } from "./refusals.ts";
 import type { Services } from "./services.ts";
@@ -20,6 +23,8 @@ import { subject } from "./subjects.ts";
 
 /** Workers that cannot get the catalog must not hold up a deletion that destroys nothing. */
 const RETIRE_PATIENCE_MS = 15_000;
+const HAND_OVER_PATIENCE_MS = 600_000;
+const HAND_OVER_POLL_MS = 200;
 
 /** Reconciles a MaterializedTopic or a Subscription. They differ only in how the query is spelt. */
 export class DerivedController implements Controller<DerivedSpec, Declaration> {
@@ -57,8 +62,40 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
     const kafkaName =
       spec.topic.kafkaName ?? session.state.namespace(output.namespace)?.prefix.concat(output.name);
     await recordRefusals(session, ref, [{ ...output, kafkaName, sources, problem }]);
+    const outcome = await this.#advance(session, request, problem);
     await access.settle(session, output.namespace, forced);
-    return this.#report(session, request, problem);
+    return this.#report(session, request, outcome);
+  }
+
+  /** Takes the pipeline's side work on, and says how the resource stands. `problem` is what `derive` has met. */
+  async #advance(
+    session: LedgerSession,
+    { ref, declared: { spec, output }, dependOn }: Request<Declaration>,
+    problem: Problem | undefined,
+  ): Promise<Outcome> {
+    const { sideWork } = this.#services;
+    const current = (): PipelineEntry | undefined => owned(session.state.pipeline(output), ref);
+    const stored = current();
+    if (stored === undefined) return problem ?? new Problem("Pending", "Starting.");
+    dependOn(subject.progress(stored.kafkaName), subject.workers);
+    const isCurrent = (problem?.reason ?? "Reassigning") === "Reassigning";
+    const beside = await sideWork.advance(session, stored, isCurrent);
+    // The spec may have been edited during the hand-over that has now ended.
+    if (stored.replacement && !current()?.replacement)
+      return new Problem("Pending", "The new run is starting.", 0);
+    if (problem !== undefined)
+      return new Problem(problem.reason, problem.message, problem.retryAfterMs ?? beside?.retryAfterMs);
+
+    const advanced = current() ?? stored;
+    const outcome = beside ?? (await this.#progress(session, advanced, dependOn));
+    if (!["Ready", "SourceStalled"].includes(outcome.reason)) return outcome;
+    const refused = await sideWork.beginReplay(session, advanced, spec);
+    return (
+      refused ??
+      (current()?.replay
+        ? new Problem("Replaying", "Dead letters are being replayed.", current() === advanced ? undefined : 0)
+        : outcome)
+    );
   }
 
   async finalize(
@@ -129,15 +166,11 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
   async #report(
     session: LedgerSession,
     { ref, declared, dependOn }: Request<Declaration>,
-    problem: Problem | undefined,
+    outcome: Outcome,
   ): Promise<Report> {
     const { access } = this.#services;
     const topic = owned(session.state.topic(declared.output), ref);
     const stored = owned(session.state.pipeline(declared.output), ref);
-    if (stored !== undefined) dependOn(subject.progress(stored.kafkaName), subject.workers);
-    const outcome =
-      problem ??
-      (stored ? await this.#progress(session, stored, dependOn) : new Problem("Pending", "Starting."));
     if (topic?.id === undefined) return { outcome, fields: {} };
     const { kafkaName, id } = topic;
     const figures = stored && (await this.#figures(session, stored, declared, dependOn));
@@ -155,14 +188,15 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
     dependOn: Request<Declaration>["dependOn"],
   ): Promise<Pick<Report, "fields" | "gist">> {
     const [{ spec }, pipeline] = [declared, declared.pipelineIn(state)];
-    const { figures, observed, atRest } = await this.#services.lagReporter.of(stored);
+    const { figures, observed, atRest } = await this.#services.lagReporter.of(state, stored);
     const asked = {
       declared: pipeline instanceof Problem ? undefined : pipeline,
       ignored: spec.ignoreWarnings,
       shapeOf: (topic: TopicEntry) => this.#services.schemas.shapeOf(state, topic, dependOn),
     };
     const warnings = pipelineWarnings(state, stored, observed, asked);
-    return { fields: { ...figures, run: stored.run.id, warnings }, gist: gistWhile(atRest, spec) };
+    const fields = await runStatusOf(this.#services, state, stored, figures);
+    return { fields: { ...fields, warnings }, gist: gistWhile(atRest, spec) };
   }
 
   async #progress(
@@ -183,7 +217,9 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
     const matters = ({ reason }: Problem): boolean =>
       stored.state === "running" || REASONS[reason].phase === "stalled";
     if (obstacle instanceof Problem && matters(obstacle)) return obstacle;
-    const waiting = this.#stopped.has(stored) ? undefined : await workers.awaitStop(listed);
+    const waiting = this.#stopped.has(stored)
+      ? undefined
+      : await workers.awaitStop(...allRunsOf(state, stored));
     if (waiting === undefined) this.#stopped.add(stored);
     return (
       waiting ??
@@ -200,11 +236,16 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
     // A rebuild that has begun stays as it is, to be finished if the resource comes back.
     if (stored === undefined || stored.state === "retained" || stored.state === "rebuilding")
       return undefined;
+    const { sideWork, workers } = this.#services;
+    // Or the topic would be left with rows of both runs.
+    if (isHandingOver(stored) && stored.state === "running" && waitedMs < HAND_OVER_PATIENCE_MS) {
+      await sideWork.advance(session, stored, false);
+      return new Problem("Replacing", `A new run is taking ${stored.kafkaName} over.`, HAND_OVER_POLL_MS);
+    }
     const suspended: PipelineEntry = { ...stored, state: "suspended" };
     await session.commit([putPipeline(suspended)]);
-    const listed = resolvePipeline(session.state, suspended);
-    const waiting =
-      waitedMs > RETIRE_PATIENCE_MS ? undefined : await this.#services.workers.awaitStop(listed);
+    const runs = allRunsOf(session.state, suspended);
+    const waiting = waitedMs > RETIRE_PATIENCE_MS ? undefined : await workers.awaitStop(...runs);
     if (waiting === undefined) await session.commit([putPipeline({ ...stored, state: "retained" })]);
     return waiting;
   }

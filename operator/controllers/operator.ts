@@ -28,7 +28,9 @@ import { explain } from "./explain.ts";
 import { NamespaceController } from "./namespace-controller.ts";
 import { LostRuns } from "./pipelines/lost-runs.ts";
 import { Pipelines } from "./pipelines/pipelines.ts";
+import { SideWork } from "./pipelines/side-work.ts";
 import { StateTopics } from "./pipelines/state-topics.ts";
+import { Cuts } from "./progress/cuts.ts";
 import { LagReporter } from "./progress/lag-reporter.ts";
 import { WorkerGroup } from "./progress/worker-group.ts";
 import { Quotas } from "./quotas.ts";
@@ -175,6 +177,13 @@ export class Operator {
     return {
       ...{ installation, ledger, workers, topics, schemas, stateTopics, quotas, findResource },
       pipelines,
+      sideWork: new SideWork({
+        admin,
+        workers,
+        stateTopics,
+        clock,
+        cuts: new Cuts({ cluster, workers, wake, signal }),
+      }),
       claims: new Claims(admin, installation, pipelines),
       lagReporter: new LagReporter({ cluster, ledger, workers, log, wake }),
       access: new Access({

@@ -130,7 +130,8 @@ export class Quotas {
       .table("pipeline")
       .values()
       .filter(({ owner }) => owner.kubernetesNamespace === kubernetesNamespace)
-      .flatMap(({ run }) => checkpoints.tasksOf(run.id).map(({ state }) => state?.bytes ?? 0));
+      .flatMap(({ run, replacement }) => [run.id, replacement?.run.id, replacement?.difference?.run])
+      .flatMap((run = "") => checkpoints.tasksOf(run).map(({ state }) => state?.bytes ?? 0));
     // The figure is left out, or every poll would write a status.
     return sum(sizes) < limit
       ? undefined

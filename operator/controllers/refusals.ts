@@ -48,7 +48,8 @@ export function cycleThrough(ledger: LedgerState, output: TopicRef, source: Topi
     if (!isLive(ledger, ledger.topic(topic)))
       return (declared ??= declaredSources(ledger)).get(topicKey(topic)) ?? [];
     const pipeline = ledger.pipeline(topic);
-    return pipeline && pipeline.state !== "retained" ? (pipeline.next ?? pipeline.run).sources : [];
+    if (pipeline === undefined || pipeline.state === "retained") return [];
+    return [...(pipeline.next ?? pipeline.run).sources, ...(pipeline.replacement?.run.sources ?? [])];
   };
   const reached = new Map<string, Link>([[topicKey(source), { topic: source, reader: { topic: output } }]]);
   for (const [key, link] of reached) {

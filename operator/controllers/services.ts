@@ -4,6 +4,7 @@ import type { Ledger } from "../ledger/ledger.ts";
 import type { Access } from "./access/access.ts";
 import type { Users } from "./access/users.ts";
 import type { Pipelines } from "./pipelines/pipelines.ts";
+import type { SideWork } from "./pipelines/side-work.ts";
 import type { StateTopics } from "./pipelines/state-topics.ts";
 import type { FindResource } from "./pipelines/upstream.ts";
 import type { LagReporter } from "./progress/lag-reporter.ts";
@@ -22,6 +23,7 @@ export interface Services {
   schemas: Schemas;
   stateTopics: StateTopics;
   pipelines: Pipelines;
+  sideWork: SideWork;
   access: Access;
   users: Users;
   quotas: Quotas;

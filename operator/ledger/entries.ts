@@ -1,14 +1,15 @@
 /** What the ledger stores. Released formats must stay readable: add optional fields, or add a version. */
 import * as z from "zod";
 import { definition, topicRef } from "../plan/definition.ts";
-import { fingerprint } from "../plan/fingerprint.ts";
 import { refusedTopic, schemaIds } from "../protocol/catalog.ts";
+import { counters } from "../protocol/checkpoint.ts";
 import { vertex } from "../protocol/stages.ts";
-import { retention, stepTopics, topicLimits } from "../protocol/topics.ts";
+import { kafkaTopic, retention, stepTopics, topicLimits } from "../protocol/topics.ts";
 import { policy } from "../api/fields.ts";
 import { topicFormats } from "../api/formats.ts";
 import { resourceRef } from "../api/kinds.ts";
 import { access } from "../api/namespace.ts";
+import { stageFingerprint as fingerprint } from "../api/run-fingerprint.ts";
 import { Format } from "../runtime/format.ts";
 
 const VERSION = 1;
@@ -80,23 +81,72 @@ const run = z.object({
   steps: z.array(stepTopics).optional(),
   outputId: z.string(),
   checkpointsId: z.string(),
+  /** The last `spec.replay` that is done, how far in which topic its dead letters went, and the counts of all so far. */
+  replayed: z
+    .object({
+      number: z.int(),
+      letters: z.object({ id: z.string(), until: z.array(z.int()) }).optional(),
+      counters: counters.optional(),
+    })
+    .optional(),
 });
 
-/** Filed under the topic that it fills. */
-const pipelineEntry = topicRef.extend({
-  kafkaName: z.string(),
-  owner: resourceRef,
+/** A run, and what it computes. */
+const computation = z.object({
   generation: z.int(),
-  state: z.enum(["running", "suspended", "retained", "rebuilding", "deleting"]),
   definition,
   run,
   schemaIds: schemaIds.optional(),
   /** The features that a worker needs for it, beyond those of the first release. */
   requires: z.array(z.string()).optional(),
+});
+
+/** The run that is to take the topic over. controllers/pipelines/hand-over.ts explains the phases. */
+const replacement = computation.extend({
+  phase: z.enum(["computing", "stopping", "writing"]),
+  /** When the phase began. */
+  since: z.int(),
+  /** Absent for a stream, whose new run starts only at the hand-over. */
+  difference: z
+    .object({
+      run: z.string(),
+      staging: kafkaTopic.extend({ limits: topicLimits }),
+      step: stepTopics,
+      /** In the table's own topic. */
+      startOffsets: z.array(z.int()),
+    })
+    .optional(),
+});
+
+/** A replay that is under way, of the offsets `from` to `until` of the dead letters' topic with this id. */
+const replay = z.object({
+  number: z.int(),
+  run: z.string(),
+  lettersId: z.string(),
+  from: z.array(z.int()),
+  until: z.array(z.int()),
+});
+
+/** A run whose checkpoints and topics are yet to be deleted. It has no `id` if it is known to have stopped. */
+const discarded = z.object({ id: z.string().optional(), run: z.string(), topics: z.array(kafkaTopic) });
+
+/** Filed under the topic that it fills. */
+const pipelineEntry = topicRef.extend({
+  kafkaName: z.string(),
+  owner: resourceRef,
+  state: z.enum(["running", "suspended", "retained", "rebuilding", "deleting"]),
+  ...computation.shape,
   /** During a rebuild, the `cleanup.policy` to put back afterwards; null if the topic had the broker's. */
   cleanupPolicy: z.string().nullable().optional(),
   /** During a rebuild, what the next run will read, and the state topics that are ready for it. */
   next: z.object({ sources: z.array(topicRef), steps: z.array(stepTopics).optional() }).optional(),
+  /** The topic is served, and its run has not caught up yet. */
+  isFilling: z.literal(true).optional(),
+  replacement: replacement.optional(),
+  /** How many have begun. It tells their state topics apart. */
+  replacements: z.int().optional(),
+  replay: replay.optional(),
+  discarded: z.array(discarded).optional(),
 });
 
 /** An ACL that Millrace made, and so may remove. */
@@ -140,6 +190,9 @@ export type Run = z.infer<typeof run>;
 export type NamespaceEntry = z.infer<typeof namespaceEntry>;
 export type TopicEntry = z.infer<typeof topicEntry>;
 export type PipelineEntry = z.infer<typeof pipelineEntry>;
+export type Computation = z.infer<typeof computation>;
+export type Replacement = z.infer<typeof replacement>;
+export type Discarded = z.infer<typeof discarded>;
 export type AclEntry = z.infer<typeof aclEntry>;
 export type RefusalEntry = z.infer<typeof refusalEntry>;
 

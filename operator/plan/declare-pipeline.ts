@@ -12,7 +12,7 @@ import { surveyQuery } from "../sql/survey.ts";
 import { areLinear, durationsOf, mismatchIn, timingOf, type Durations } from "./declare-timing.ts";
 import { kindGivenBy, type Definition, type Relational, type TopicRef } from "./definition.ts";
 import { formatsGivenBy, spellingOf, traitsIn, withDecoding } from "./formats.ts";
-import type { Graph } from "./graph.ts";
+import { isStep, type Graph } from "./graph.ts";
 import { needsValue, parseDefinition, planQuery } from "./planner.ts";
 import { formatsFor, ONLY_STREAMS, readingsOf } from "./readings.ts";
 import { planRelation } from "./relational.ts";
@@ -132,6 +132,9 @@ function declared(
     "spec.topic.config",
   );
   if (config instanceof Problem) return config;
+  const refusal =
+    kindGivenBy(planned.definition) === "stream" ? refusalOfStream(spec, planned.graph) : undefined;
+  if (refusal !== undefined) return refusal;
   const sources = topics.map(({ namespace = spec.namespace, name }) => ({ namespace, name }));
   const { formats } = planned.definition;
   const gives =
@@ -146,6 +149,24 @@ function declared(
     sources,
   };
   return tombstonesUndecided(pipeline, isCompacted(config)) ?? pipeline;
+}
+
+export const NO_OFFSET_BETWEEN_RUNS =
+  "a stream with state has no offset at which one run's rows end and another's begin";
+
+/** For the fields that need a table. */
+function refusalOfStream({ topic, updateStrategy }: DerivedSpec, { stages }: Graph): Problem | undefined {
+  const invalid = (message: string): Problem => new Problem("InvalidConfig", message);
+  if (topic.table) return undefined;
+  if (topic.serve)
+    return invalid(
+      "spec.topic.serve needs a table, and the query gives a stream; remove it, or set spec.topic.table: true.",
+    );
+  if (updateStrategy !== "Replace" || !stages.some(isStep)) return undefined;
+  return invalid(
+    `spec.updateStrategy: Replace would repeat or miss rows, since ${NO_OFFSET_BETWEEN_RUNS}; ` +
+      "remove it, and give a changed query a topic of its own.",
+  );
 }
 
 export function defaultConfigOf(definition: Definition): TopicConfig {

@@ -1,17 +1,12 @@
 /** What a stage's state depends on. An edit can happen in place if it leaves every stage's fingerprint as it is. */
-import * as z from "zod";
+import type * as z from "zod";
+import type { stageFingerprint } from "../api/run-fingerprint.ts";
 import { digest, sameJson } from "../runtime/json.ts";
 
 /** Raise it when the same definition comes to give other digests, as it may with a new release of the SQL parser. */
 const VERSION = 1;
 
-export const fingerprint = z.object({
-  version: z.int(),
-  /** Digests, under the names by which a user knows the parts. */
-  parts: z.record(z.string(), z.string()),
-});
-
-export type Fingerprint = z.infer<typeof fingerprint>;
+export type Fingerprint = z.infer<typeof stageFingerprint>;
 
 interface Fingerprinted {
   kind: string;
@@ -26,6 +21,9 @@ export function fingerprintOf(parts: Record<string, unknown>): Fingerprint {
     parts: Object.fromEntries(present.map(([name, value]) => [name, digest(value)])),
   };
 }
+
+export const stagesToStore = (stages: Fingerprinted[]): Fingerprinted[] =>
+  stages.map(({ kind, inputs, fingerprint }) => ({ kind, inputs, fingerprint }));
 
 /** Whether stored stages can be compared with those that this release plans. */
 export const areComparable = (stages: Fingerprinted[]): boolean =>

@@ -43,6 +43,8 @@ export interface PlannedSource {
   /** Its row of the frame. */
   input: number;
   isTable?: boolean;
+  /** Whether records that its topic drops unread are no loss. */
+  mayLose?: boolean;
   /** Absent if a record's time is its timestamp. */
   eventTime?: EventTime;
   fields: FieldRead[];
@@ -83,6 +85,18 @@ export const verticesOf = (stages: Vertex[]): Vertex[] =>
 export function isTable({ stages }: Graph, stage: number): boolean {
   const source = stages[stage];
   return source?.kind === "source" && source.isTable === true;
+}
+
+/** Whether a stage gets each record of a source whole and once, so that a record which fails there has had no effect. */
+export function getsRecordsOf({ stages }: Graph, stage: number, source: number): boolean {
+  const [from, reader] = [stages[source] as Stage & PlannedSource, readerOf(stages, source)?.stage];
+  // Only the step `table` knows whether a newer row has come since.
+  if (from.isTable && stages[reader ?? source]?.kind !== "table") return false;
+  const isPlain =
+    "flow" in from
+      ? from.flow.operations.every(({ kind }) => kind === "filter")
+      : from.filter.unnests.length === 0;
+  return stage === source || (stage === reader && isPlain);
 }
 
 export const isStep = ({ kind }: Vertex): boolean => kind !== "source";

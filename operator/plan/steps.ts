@@ -7,11 +7,12 @@ import type {
   SourceOperator,
 } from "../sql/relational/relation.ts";
 import type { Timing } from "./definition.ts";
+import type { PlannedDifference } from "./difference.ts";
 
 export type PlannedWindow = NonNullable<Timing["window"]> & { kind: "window"; grouping: Grouping };
 
 type LinearStep = JoinOperator | DeduplicateOperator | PlannedWindow;
-export type PlannedStep = LinearStep | Exclude<Operator, SourceOperator>;
+export type PlannedStep = LinearStep | PlannedDifference | Exclude<Operator, SourceOperator>;
 export type StepKind = PlannedStep["kind"];
 
 interface Planned<Step> {
@@ -75,5 +76,6 @@ export const STEP_KINDS: readonly StepKind[] = [
     "over",
     "union",
     "result",
+    "difference",
   ] as const),
 ];

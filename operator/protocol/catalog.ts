@@ -10,22 +10,29 @@ const sink = kafkaTopic.extend({ limits: topicLimits });
 /** Of the schemas that a pipeline writes with. */
 export const schemaIds = z.object({ value: z.int().optional(), key: z.int().optional() });
 
-export const plan = z.object({
-  definition,
-  /** The features that a worker needs for it. */
-  requires: z.array(z.string()).optional(),
+const topology = z.object({
   /** Absent from a run of the first release. `stagesOf` reads either kind. */
   stages: z.array(vertex).optional(),
   /** A partition beyond `startOffsets` was added later, and is read from its beginning. */
   sources: z.array(kafkaTopic.extend({ startOffsets: z.array(z.int()) })),
   steps: z.array(stepTopics).optional(),
+});
+
+export const plan = topology.extend({
+  definition,
+  /** The features that a worker needs for it. */
+  requires: z.array(z.string()).optional(),
   output: sink,
   schemaIds: schemaIds.optional(),
   deadLetters: sink,
+  /** Of a `difference`, which has no query. Its sources are the table, and the staging topic. */
+  difference: z.object({ writes: z.boolean() }).optional(),
+  /** Of a `replay`, whose one source is the dead letters: those of `run` before `until` go `into` that run's stages. */
+  replay: z.object({ run: z.string(), until: z.array(z.int()), into: topology }).optional(),
 });
 
 export const pipeline = z.object({
-  /** The Kafka name of the topic that it fills. */
+  /** The Kafka name of the topic that it fills, or a `sideRunId`. */
   id: z.string(),
   resource: resourceRef,
   generation: z.int(),
@@ -85,6 +92,7 @@ export const topicReadBy = (stage: PlanStage): KafkaTopic => stage.source ?? sta
 export const inputsOf = (plan: Plan): KafkaTopic[] => stagesOf(plan).map(topicReadBy);
 
 /** Every topic that the pipeline's tasks write to. */
-export function outputsOf({ output, deadLetters, steps = [] }: Plan): KafkaTopic[] {
-  return [output, deadLetters, ...steps.flatMap(({ shuffle, changelog }) => [shuffle, changelog])];
+export function outputsOf({ output, deadLetters, steps = [], replay }: Plan): KafkaTopic[] {
+  const fed = replay?.into.steps?.map(({ shuffle }) => shuffle) ?? [];
+  return [output, deadLetters, ...fed, ...steps.flatMap(({ shuffle, changelog }) => [shuffle, changelog])];
 }

@@ -4,8 +4,9 @@ import { Format } from "../runtime/format.ts";
 import { describeError } from "../runtime/log.ts";
 import { jsonRecord, type RecordContent } from "../runtime/record.ts";
 import { CRASHES_PREFIX, CRASHES_TO_QUARANTINE, crashesFormat, type Crashes } from "./crashes.ts";
+import { topicOfRun } from "./side-runs.ts";
 
-const counters = z.object({
+export const counters = z.object({
   in: z.int(),
   out: z.int(),
   dropped: z.int(),
@@ -16,6 +17,8 @@ const counters = z.object({
   /** Records for which a join had no partner, and those among them that `dropped` counts too. */
   unmatched: z.int().optional(),
   unmatchedDropped: z.int().optional(),
+  /** Dead letters that a replay has passed over. */
+  skipped: z.int().optional(),
 });
 
 /** Which of the fields that the query reads no record has had so far. */
@@ -126,6 +129,14 @@ function parse(text: string): Checkpoint {
 
 export const noCounts = (): Counters => ({ in: 0, out: 0, dropped: 0, dead: 0, lost: 0 });
 
+export function sumOfCounters(all: (Counters | undefined)[]): Counters {
+  const sum: Counters = noCounts();
+  for (const each of all)
+    for (const name of Object.keys(each ?? {}) as (keyof Counters)[])
+      sum[name] = (sum[name] ?? 0) + (each?.[name] ?? 0);
+  return sum;
+}
+
 /** A task of a run. The stages are the query's sources, and then its stateful steps. */
 export interface TaskRef {
   stage: number;
@@ -138,13 +149,14 @@ interface RunRef {
   run: string;
 }
 
+/** A side run's are filed under its topic, so that they keep their keys if it comes to fill that. */
 export function checkpointRecord(
   { id, run }: RunRef,
   { stage, partition }: TaskRef,
   value: Checkpoint | null,
   now: number,
 ): RecordContent {
-  return jsonRecord(`${id}/${run}/${stage}/${partition}`, value && stamp(value), now);
+  return jsonRecord(`${topicOfRun(id)}/${run}/${stage}/${partition}`, value && stamp(value), now);
 }
 
 /** Names the current run, or none. A worker whose catalog is out of date learns from this not to revive an old one. */
@@ -193,7 +205,7 @@ export class CheckpointTable {
     if (key.startsWith(CRASHES_PREFIX)) {
       const id = key.slice(CRASHES_PREFIX.length);
       setOrDelete(this.#crashes, id, text, (text) => crashesFormat.parse(text));
-      return id;
+      return topicOfRun(id);
     }
     if (run === undefined) {
       setOrDelete(this.#currentRuns, pipeline, text, (text) => runFormat.parse(text).run);

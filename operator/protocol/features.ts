@@ -13,7 +13,16 @@ const RELATIONAL = "relational-queries";
 /** It decodes and encodes other formats than plain JSON. */
 const FORMATS = "formats";
 
-export const FEATURES: readonly string[] = [SPLIT_RECORDS, RELATIONAL, FORMATS, ...featuresFor(STEP_KINDS)];
+/** It runs the side runs of `Replace` and of a replay. */
+export const SIDE_RUNS = "side-runs";
+
+export const FEATURES: readonly string[] = [
+  SPLIT_RECORDS,
+  RELATIONAL,
+  FORMATS,
+  SIDE_RUNS,
+  ...featuresFor(STEP_KINDS),
+];
 
 export function requirementsOf(
   { relational, formats }: Definition,

@@ -68,6 +68,18 @@ export function limitsOf(config: TopicConfig): TopicLimits {
   };
 }
 
+/** What a record must meet for both topics to take it. */
+export function stricterOf(a: TopicLimits, b: TopicLimits): TopicLimits {
+  const least = (name: "maxAheadMs" | "maxBehindMs"): number | undefined =>
+    a[name] === undefined || b[name] === undefined ? (a[name] ?? b[name]) : Math.min(a[name], b[name]);
+  return {
+    maxMessageBytes: Math.min(a.maxMessageBytes, b.maxMessageBytes),
+    compacted: a.compacted || b.compacted,
+    maxAheadMs: least("maxAheadMs"),
+    maxBehindMs: least("maxBehindMs"),
+  };
+}
+
 export const RETENTION_CONFIGS = ["retention.ms", "cleanup.policy", "message.timestamp.type"];
 
 /** Nothing if the configs do not say, or if the topic is only compacted. */

@@ -10,7 +10,7 @@ import { COMMA, isPlain, QUOTE, ZERO } from "../sql/json/tokens.ts";
 import type { Frame } from "../sql/row.ts";
 
 /** Longer ids are hashed. A key must fit 255 bytes with a time and a record's coordinates. */
-const MAX_ID_BYTES = 128;
+export const MAX_ID_BYTES = 128;
 /** No UTF-8 text starts with it. */
 const HASHED = Buffer.of(0xff);
 const MAX_COPIED_DIGITS = 40;

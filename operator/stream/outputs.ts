@@ -8,7 +8,7 @@ import type { Fault } from "./admission.ts";
 import type { Destination } from "./collector.ts";
 import { MessageWriter, writeRows } from "./message.ts";
 import { partitionForKey } from "./murmur2.ts";
-import type { Task } from "./task.ts";
+import { PROVENANCE, type Task } from "./task.ts";
 
 /** A topic to write to. A record is valid only during the call. */
 export interface Outlet {
@@ -55,11 +55,13 @@ export interface Route {
   retractsByValue?: boolean;
   /** Whether the step finds the event time itself. */
   isTimeless?: boolean;
+  /** Whether a byte after the rows gives the task's `provenance`, unless that is the usual one. */
+  tellsProvenance?: boolean;
 }
 
 export function toShuffle(
   passes: () => boolean,
-  { rows, id: findId, write, isTimeless }: Route,
+  { rows, id: findId, write, isTimeless, tellsProvenance }: Route,
   side: number,
   shuffle: Outlet,
 ): Destination {
@@ -83,6 +85,7 @@ export function toShuffle(
       const out = writer.begin(envelope);
       const fault = write?.(out, time);
       writeRows(out, rows);
+      if (tellsProvenance && task.provenance !== PROVENANCE.usual) out.byte(task.provenance);
       return fault ?? writer.finish(id, task.now);
     },
     write: ({ partition }, record) =>

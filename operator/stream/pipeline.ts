@@ -1,6 +1,7 @@
 import { formatsIn } from "../api/formats.ts";
 import { compileRecordEncoder, type RecordEncoder, type SchemaIds } from "../formats/record-encoder.ts";
 import {
+  getsRecordsOf,
   readerOf,
   type Filter,
   type Flow,
@@ -22,6 +23,7 @@ import type { Emitter } from "./flow/emitter.ts";
 import { streamFlow, tableFlow, type Onward } from "./flow/flow.ts";
 import { hintFor } from "./format-hints.ts";
 import { toOutput, toShuffle, type Outlet, type Output } from "./outputs.ts";
+import { ReplayTask, type ReplayStage } from "./replay-task.ts";
 import { SourceTask, type SourceStage } from "./source-task.ts";
 import type { Store } from "./state/store.ts";
 import { StepTask, type StepStage } from "./step-task.ts";
@@ -59,7 +61,8 @@ export class Pipeline implements PipelineContext {
   readonly #spec: PipelineSpec;
   readonly #sink: Sink;
   readonly #encode: RecordEncoder | undefined;
-  readonly #sources: number;
+  /** Of the sources. */
+  readonly #rows: Row[];
   readonly #stages: (SourceStage | StepStage)[];
 
   /** `rowOf` gives the row that a stage's records are read into. Pipelines that get the same one share each parse. */
@@ -69,10 +72,10 @@ export class Pipeline implements PipelineContext {
     this.#sink = sink;
     this.onError = onError;
     this.#encode = encoderOf(spec);
-    this.#sources = stages.filter(({ kind }) => kind === "source").length;
+    this.#rows = stages.flatMap(({ kind }, stage) => (kind === "source" ? rowOf(stage) : []));
     this.#stages = stages.map((stage, number) =>
       stage.kind === "source"
-        ? this.#compileSource(stage, number, rowOf(number))
+        ? this.#compileSource(stage, number, this.#rows[number] as Row)
         : this.#compileStep(stage, number, rowOf(number)),
     );
   }
@@ -83,6 +86,18 @@ export class Pipeline implements PipelineContext {
 
   stepTask(stage: number, partition: number, progress: Progress, store: Store): StepTask {
     return new StepTask(this, this.#stages[stage] as StepStage, partition, progress, store);
+  }
+
+  /** It reads the dead letters into `record`. The pipeline must have no other tasks. */
+  replayTask(replay: Omit<ReplayStage, "sources">, partition: number, progress: Progress): ReplayTask {
+    const sources = this.#rows.map((row, stage) => ({ row, stage: this.#stages[stage] as SourceStage }));
+    return new ReplayTask(this, { ...replay, sources }, partition, progress);
+  }
+
+  isReplayable(stage: number, source: number, record: SourceRecord): boolean {
+    const { graph } = this.#spec;
+    const isAsRead = record.hasOriginal || !(graph.stages[source] as PlannedSource).decoding;
+    return isAsRead && getsRecordsOf(graph, stage, source);
   }
 
   topicOf(source: number): string {
@@ -104,9 +119,9 @@ export class Pipeline implements PipelineContext {
   #compileSource(stage: Stage & PlannedSource, source: number, row: Row): SourceStage {
     const { graph, topics } = this.#spec;
     const { stages, projection, width, graceMs } = graph;
-    const { input, eventTime, fields, isTable = false } = stage;
+    const { input, eventTime, fields, isTable = false, mayLose = false } = stage;
     // Only this topic's record is at hand, whichever of them an expression was written for.
-    const isOwn = (at: number): boolean => ("flow" in stage ? at === input : at < this.#sources);
+    const isOwn = (at: number): boolean => ("flow" in stage ? at === input : at < this.#rows.length);
     const frame = new Frame(Array.from({ length: width }, (_, at) => (isOwn(at) ? row : new Row())));
     const isAlone = "filter" in stage && stages.length === 1 && !projection.deleteWhen;
     const plain = isAlone && stage.filter.unnests.length === 0 ? stage.filter : undefined;
@@ -118,6 +133,7 @@ export class Pipeline implements PipelineContext {
       collector: this.#compileCollector(source, frame, isTable ? undefined : row),
       eventTime: graceMs === undefined ? undefined : compileEventTime(eventTime, frame, input),
       isTable,
+      mayLose,
       guard: plain && compileGuard(plain.where, frame),
       copy: plain && !stage.decoding && !this.#encode ? this.#compileCopy(plain) : undefined,
       hasOwnTime: eventTime !== undefined,
@@ -149,7 +165,13 @@ export class Pipeline implements PipelineContext {
       projection: graph.projection,
       output: this.#output(),
     });
-    return { record, senders: stage.inputs.map((input) => topics[input]?.partitions ?? 0), type, start };
+    return {
+      number,
+      record,
+      senders: stage.inputs.map((input) => topics[input]?.partitions ?? 0),
+      type,
+      start,
+    };
   }
 
   /** Takes a stream's rows through a stage's stateless work. `records` is its row if it is a source. */
@@ -162,7 +184,7 @@ export class Pipeline implements PipelineContext {
       "route" in onward
         ? toShuffle(compileFilter(filter, frame), onward.route, onward.side, onward.shuffle)
         : toOutput(compileTransform(filter, projection, frame), onward.row, onward.output);
-    return new Collector(destination, compileExpansion(filter, this.#sources, frame));
+    return new Collector(destination, compileExpansion(filter, this.#rows.length, frame));
   }
 
   /** The stage that reads this one, or the derived topic. */

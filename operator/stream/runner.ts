@@ -56,7 +56,7 @@ export function runSlice(
     try {
       task.process(record.offset, now);
     } catch (error) {
-      throw new PipelineError(task, error);
+      throw error instanceof SchemaPending ? error : new PipelineError(task, error);
     }
     if (task.isMidRecord) turn.isUnfinished = true;
     // Cheap records are left to the regular look at the clock.

@@ -4,7 +4,7 @@ import type { Fault } from "./admission.ts";
 import type { Collector } from "./collector.ts";
 import type { DecodedRow } from "./decoded-row.ts";
 import { FieldWatch, type WatchedFields } from "./field-watch.ts";
-import { placeholder, Task, type PipelineContext, type Progress } from "./task.ts";
+import { placeholder, PROVENANCE, Task, type PipelineContext, type Progress } from "./task.ts";
 import { Newest } from "./time/newest.ts";
 
 const TRUNCATION =
@@ -28,6 +28,7 @@ export interface SourceStage {
   /** Absent in a stateless pipeline. */
   eventTime?: () => number | Fault;
   isTable: boolean;
+  mayLose: boolean;
   /** Whether the event time is other than the record's timestamp. */
   hasOwnTime: boolean;
   /** Infinity for a derived topic, whose order only its producer can vouch for. */
@@ -35,6 +36,7 @@ export interface SourceStage {
 }
 
 export class SourceTask extends Task {
+  readonly stage: number;
   readonly #stage: SourceStage;
   /** Kept by every pipeline, since a stateful one downstream follows them. */
   readonly #timestamps: Newest;
@@ -43,6 +45,7 @@ export class SourceTask extends Task {
 
   constructor(context: PipelineContext, stage: SourceStage, partition: number, progress: Progress) {
     super(context, partition, progress);
+    this.stage = stage.source;
     this.#stage = stage;
     this.#fields = new FieldWatch(stage.fields, progress.fields);
     this.#timestamps = new Newest(progress.timestamps);
@@ -98,30 +101,17 @@ export class SourceTask extends Task {
   }
 
   protected handle(): void {
-    const { source, record, decoded, collector, eventTime } = this.#stage;
+    const { record, decoded, eventTime } = this.#stage;
     this.#timestamps.observe(record.timestamp, this.now);
-    if (decoded?.obstacle !== undefined) return this.#passOver(decoded.obstacle);
-    if (!this.#fields.isDone)
-      this.#fields.look(record.value, this.now, decoded && (() => decoded.wholeValue()));
-    if (eventTime !== undefined) {
-      this.time = eventTime();
-      if (typeof this.time === "number") this.#eventTimes?.observe(this.time, this.now);
+    if (decoded?.obstacle === undefined) {
+      if (!this.#fields.isDone)
+        this.#fields.look(record.value, this.now, decoded && (() => decoded.wholeValue()));
+      if (eventTime !== undefined) {
+        this.time = eventTime();
+        if (typeof this.time === "number") this.#eventTimes?.observe(this.time, this.now);
+      }
     }
-    const fault = collector.collect(this);
-    if (fault !== undefined) this.reject(fault, source, record);
-    this.counters.in++;
-  }
-
-  #passOver(obstacle: NonNullable<DecodedRow["obstacle"]>): void {
-    const { source, record, collector, isTable } = this.#stage;
-    if (obstacle === "truncation") this.stop(source, record, "SourceTruncated", TRUNCATION);
-    if (obstacle === "no change") this.counters.dropped++;
-    else this.reject(obstacle, source, record);
-    this.counters.in++;
-    if (obstacle === "no change" || !isTable || !obstacle.hasKey) return;
-    // A row that cannot be read counts as absent. Others may share the record, and find it as it is left here.
-    record.value.wrap(null);
-    collector.collect(this);
+    passOn(this, this.#stage);
   }
 
   override save(): Progress {
@@ -131,6 +121,7 @@ export class SourceTask extends Task {
 
   skipLost(logStart: number): void {
     const { position, partition } = this;
+    if (this.#stage.mayLose) return void (this.position = logStart);
     const count = logStart - position;
     const message = `the source dropped ${count} ${count === 1 ? "record" : "records"}, offsets ${position} to ${logStart - 1}, before they were read`;
     this.unlessHalted(() => {
@@ -142,5 +133,32 @@ export class SourceTask extends Task {
       this.counters.lost += count;
       this.position = logStart;
     });
+  }
+}
+
+/** Takes the stage's record through it. The task's `time` must be the record's. */
+export function passOn(task: Task, stage: SourceStage): void {
+  const { source, record, decoded, collector } = stage;
+  if (decoded?.obstacle !== undefined) return passOver(task, stage, decoded.obstacle);
+  const fault = collector.collect(task);
+  if (fault !== undefined) task.rejectWhole(fault, source, record);
+  task.counters.in++;
+}
+
+function passOver(task: Task, stage: SourceStage, obstacle: NonNullable<DecodedRow["obstacle"]>): void {
+  const { source, record, collector, isTable } = stage;
+  if (obstacle === "truncation") task.stop(source, record, "SourceTruncated", TRUNCATION);
+  if (obstacle === "no change") task.counters.dropped++;
+  else task.rejectWhole(obstacle, source, record);
+  task.counters.in++;
+  if (obstacle === "no change" || !isTable || !obstacle.hasKey || task.provenance === PROVENANCE.replayed)
+    return;
+  // A row that cannot be read counts as absent. Others may share the record, and find it as it is left here.
+  record.value.wrap(null);
+  task.provenance = PROVENANCE.failed;
+  try {
+    collector.collect(task);
+  } finally {
+    task.provenance = PROVENANCE.usual;
   }
 }

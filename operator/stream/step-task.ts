@@ -13,6 +13,7 @@ const MAX_BARRIERS = 256;
 
 /** The compiled stage of a stateful step. */
 export interface StepStage {
+  number: number;
   /** The shuffle topic's. */
   record: SourceRecord;
   /** For each side, the number of tasks that write to the shuffle. */
@@ -22,6 +23,7 @@ export interface StepStage {
 }
 
 export class StepTask extends Task {
+  readonly stage: number;
   readonly store: Store;
   /** By side. */
   readonly watermarks: Watermark[];
@@ -62,6 +64,7 @@ export class StepTask extends Task {
     const { watermarks = [], lead = -Infinity, changes = 0, resumeAfter } = progress.state ?? {};
     this.resumeAfter = resumeAfter === undefined ? undefined : Span.of(Buffer.from(resumeAfter, "base64"));
     this.isMidRecord = resumeAfter !== undefined;
+    this.stage = stage.number;
     this.store = store;
     this.watermarks = stage.senders.map((count, side) => new Watermark(count, watermarks[side] ?? -Infinity));
     const { notes, received = [], lateInARow = 0, heldBy } = progress.state ?? {};

@@ -17,10 +17,15 @@ export interface PipelineContext {
   /** What to add to a fault's message. */
   hintFor(fault: Fault, source: number, record: SourceRecord): string;
   reject(rejection: Omit<Rejection, "resource">): void;
+  /** Whether all that a record of `source` does in `stage` would be done by reading it again. */
+  isReplayable(stage: number, source: number, record: SourceRecord): boolean;
 }
 
 /** What a task restores from its checkpoint. */
 export type Progress = Omit<Checkpoint, "revision" | "sourceId" | "halt" | "trouble" | "unreadable">;
+
+export const PROVENANCE = { usual: 0, failed: 1, replayed: 2 } as const;
+type Provenance = (typeof PROVENANCE)[keyof typeof PROVENANCE];
 
 /** Unwinds a task to before the record that halts it. So a task changes its state only after it has emitted. */
 class Halt extends Error {}
@@ -31,6 +36,8 @@ export const PAUSE = new Error("The slice is over.");
 /** One stage of a pipeline on one partition of that stage's topic. */
 export abstract class Task {
   readonly context: PipelineContext;
+  /** The stage's number. */
+  abstract readonly stage: number;
   readonly partition: number;
   /** The next offset to process. */
   position: number;
@@ -40,6 +47,8 @@ export abstract class Task {
   time: number | Fault = 0;
   /** Whether it has begun the record at `position`, which it must be given again. */
   isMidRecord = false;
+  /** What a table is told of the record that is being passed on: that it stands for a dead letter, or is one replayed. */
+  provenance: Provenance = PROVENANCE.usual;
   /** What its costly records have taken since this was last reset, in the budget's units. */
   work = 0;
   #outputAgeMs: number;
@@ -86,12 +95,17 @@ export abstract class Task {
     if (this.now - timestamp > this.#outputAgeMs && timestamp >= 0) this.#outputAgeMs = this.now - timestamp;
   }
 
+  /** For a record that has had no effect here, and so may be replayed. */
+  rejectWhole(fault: Fault, source: number, record: SourceRecord): void {
+    this.reject(fault, source, record, this.context.isReplayable(this.stage, source, record));
+  }
+
   /** Writes a dead letter, or halts the pipeline and does not return. */
-  reject(fault: Fault, source: number, record: SourceRecord): void {
+  reject(fault: Fault, source: number, record: SourceRecord, isReplayable = false): void {
     const [{ reason }, topic] = [fault, this.context.topicOf(source)];
     const message = fault.message + this.context.hintFor(fault, source, record);
     if (this.context.onError === "DeadLetter") {
-      this.context.reject({ reason, message, topic, record });
+      this.context.reject({ reason, message, topic, record, replaysInto: isReplayable ? source : undefined });
       this.counters.dead++;
       if (reason === "Late") this.count("late");
       return;
@@ -102,19 +116,14 @@ export abstract class Task {
   }
 
   /** Halts the pipeline before the record. */
-  protected stop(
-    source: number,
-    { offset, partition }: SourceRecord,
-    reason: TaskError["reason"],
-    why: string,
-  ): never {
+  stop(source: number, { offset, partition }: SourceRecord, reason: TaskError["reason"], why: string): never {
     const topic = this.context.topicOf(source);
     const message = `Stopped before offset ${offset} of ${topic}, partition ${partition}: ${why}`;
     this.context.halt ??= { task: this, topic, offset, reason, message };
     throw new Halt();
   }
 
-  count(name: "late" | "nullKey" | "unmatched" | "unmatchedDropped"): void {
+  count(name: "late" | "nullKey" | "unmatched" | "unmatchedDropped" | "skipped"): void {
     this.counters[name] = (this.counters[name] ?? 0) + 1;
   }
 

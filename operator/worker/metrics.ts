@@ -2,7 +2,7 @@ import { Counter, Gauge, type Registry } from "prom-client";
 import type { Counters } from "../protocol/checkpoint.ts";
 import type { Saved, WorkerTask } from "./task.ts";
 
-type Counted = Exclude<keyof Counters, "unmatchedDropped">;
+type Counted = Exclude<keyof Counters, "unmatchedDropped" | "skipped">;
 
 const COUNTED: Record<Counted, string> = {
   in: "Records read from the source.",

@@ -60,7 +60,7 @@ export async function startTasks(deps: StartDeps, set: TaskSet, signal: AbortSig
 
 function addSourceTask({ table, compiled }: StartDeps, set: TaskSet, ref: TaskRef): void {
   const saved = checkpointOf(table, set.assigned, ref);
-  const core = compiled.pipeline.sourceTask(ref.stage, ref.partition, saved);
+  const core = compiled.sourceTask(ref, saved);
   set.add(new WorkerTask(set, ref.stage, compiled.rows[ref.stage] as Row, saved, core));
 }
 

@@ -4,6 +4,7 @@ import type { Catalog } from "../protocol/catalog.ts";
 import { crashesRecord } from "../protocol/crashes.ts";
 import { canRun, SPLIT_RECORDS } from "../protocol/features.ts";
 import type { InternalNames } from "../protocol/internal-names.ts";
+import { isSideRun, topicOfRun } from "../protocol/side-runs.ts";
 import type { RegistryClient } from "../registry/client.ts";
 import { SchemaCache } from "../registry/schema-cache.ts";
 import { Notifier } from "../runtime/notifier.ts";
@@ -48,8 +49,8 @@ export class TaskManager {
   readonly #crashFiled = Promise.withResolvers<undefined>();
   #view: View | undefined;
   #assignment: Assignment | undefined;
-  /** The source partitions that it has had in this generation. A pipeline that is being edited keeps its place. */
-  readonly #held = new Set<string>();
+  /** By run, the source partitions that it has had in this generation. A pipeline that is being edited keeps its place. */
+  readonly #held = new Map<string, Set<string>>();
   #isClosed = false;
   #unfiledCrash: Activity | undefined;
 
@@ -102,7 +103,9 @@ export class TaskManager {
     for (const pipeline of this.#pipelines.values())
       if (pipeline.set !== undefined && !(isContinuous && covers(pipeline.set.assigned))) pipeline.lose();
     this.#assignment = assignment;
-    this.#held.clear();
+    // A run that is about to take its topic over comes back to where its state is.
+    const paused = this.#view?.catalog.pipelines.filter(({ id, plan }) => isSideRun(id) && !plan) ?? [];
+    for (const run of this.#held.keys()) if (!paused.some((it) => it.run === run)) this.#held.delete(run);
     this.#reconcile();
     this.#unreviewed.notify();
     const { units = [], pipelines = [] } = assignment.revoked ?? {};
@@ -117,7 +120,7 @@ export class TaskManager {
       ...(set && isStopping ? [set.assigned] : []),
     ]);
     return {
-      held: [...new Set([...this.#held, ...allAssigned.flatMap(unitsOf)])],
+      held: [...new Set([...this.#held.values().flatMap((units) => units), ...allAssigned.flatMap(unitsOf)])],
       running: [...new Set(allAssigned.map(({ id }) => id))],
     };
   }
@@ -141,7 +144,10 @@ export class TaskManager {
       const known = this.#pipelines.get(id);
       const pipeline = known ?? new RunningPipeline(this.#deps, this.#tenantOf(assigned));
       this.#pipelines.set(id, pipeline);
-      for (const unit of unitsOf(assigned)) this.#held.add(unit);
+      this.#held.set(
+        assigned.run,
+        new Set(unitsOf(assigned)).union(this.#held.get(assigned.run) ?? new Set()),
+      );
       pipeline.follow({ assigned, checkpoints });
       if (known === undefined) void pipeline.run(() => this.#onEnd(id));
     }
@@ -155,11 +161,15 @@ export class TaskManager {
     const byRevision = new Map(
       this.#assignment?.pipelines.map(({ revision, partitions }) => [revision, partitions]),
     );
+    const sides = [...this.#pipelines].filter(([id]) => isSideRun(id));
+    // A run that has taken its topic over waits until it has let go of its stores under its earlier id.
+    const isHeld = ({ id, run }: { id: string; run: string }): boolean =>
+      sides.some(([other, { set }]) => other !== id && set?.assigned.run === run);
     return catalog.pipelines.flatMap(({ plan, ...pipeline }) => {
       const partitions = byRevision.get(pipeline.revision) ?? [];
       const tasks = partitions.flatMap((list, stage) => list.map((partition) => ({ stage, partition })));
       // A leader of the first release does not look at what a plan requires.
-      if (plan === undefined || tasks.length === 0 || !canRun(plan)) return [];
+      if (plan === undefined || tasks.length === 0 || !canRun(plan) || isHeld(pipeline)) return [];
       return [
         { ...pipeline, plan, stages: stagesOf(plan), tasks, lineage: lineages.of({ ...pipeline, plan }) },
       ];
@@ -167,7 +177,7 @@ export class TaskManager {
   }
 
   #tenantOf({ id }: { id: string }): Tenant {
-    const name = this.#view?.namespaces.get(id) ?? id;
+    const name = this.#view?.namespaces.get(topicOfRun(id)) ?? id;
     const tenant =
       this.#tenants.get(name) ??
       new Tenant(name, new SchemaCache(this.#deps.schemaRegistry, this.#deps.sharedSubjects));
@@ -178,6 +188,7 @@ export class TaskManager {
   #onEnd(id: string): void {
     this.#pipelines.delete(id);
     if (!this.#view?.namespaces.has(id)) this.#deps.metrics.forget(id);
+    if (isSideRun(id)) this.#reconcile();
     this.#untidy.notify();
   }
 
@@ -200,7 +211,8 @@ export class TaskManager {
     const { crashLog, placement, clock, log, rejoin } = this.#deps;
     const table = await checkpoints.latest();
     const records = catalog.pipelines.flatMap(({ plan, ...listed }) => {
-      const isOfNamespace = plan !== undefined && namespaces.get(listed.id) === activity.namespace;
+      const isOfNamespace =
+        plan !== undefined && namespaces.get(topicOfRun(listed.id)) === activity.namespace;
       const crashes = isOfNamespace ? withCrash(table, { ...listed, plan }, activity, clock()) : undefined;
       if (crashes === undefined) return [];
       log.warn(

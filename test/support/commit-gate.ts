@@ -52,6 +52,22 @@ export class CommitGate {
     }
   }
 
+  /** Lets one transaction commit at a time until `isThere`, and runs `crash` before any other does. */
+  async crashWhen(isThere: () => Promise<boolean>, crash: () => Promise<unknown>): Promise<void> {
+    writeFileSync(join(this.#folder, "closed"), "");
+    try {
+      await eventually(async () => {
+        if (await isThere()) return;
+        for (const id of this.#held()) this.#release(id);
+        throw new Error("It is not there yet.");
+      });
+      await crash();
+    } finally {
+      rmSync(join(this.#folder, "closed"));
+      for (const id of this.#held()) this.#release(id);
+    }
+  }
+
   /** Lets the transactions go that have nothing in the topic, and returns the id of one that has. */
   async #expectOpenOn(cluster: Cluster, topic: string): Promise<string> {
     for (const id of this.#held()) {

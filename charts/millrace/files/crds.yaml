@@ -113,6 +113,9 @@ spec:
                         default: false
                         description: Take over the Kafka topic if it already exists.
                         type: boolean
+                      serve:
+                        description: Have the gateway keep a copy of this table, and answer for its rows.
+                        type: boolean
                       table:
                         description: Whether each record replaces the row under its key. A new topic is then compacted by default.
                         type: boolean
@@ -798,6 +801,9 @@ spec:
                       default: false
                       description: Take over the Kafka topic if it already exists.
                       type: boolean
+                    serve:
+                      description: Have the gateway keep a copy of this table, and answer for its rows.
+                      type: boolean
                     format:
                       description: How values are encoded. Defaults to Json.
                       type: string
@@ -852,7 +858,20 @@ spec:
                     - Halt
                 rebuild:
                   default: 0
-                  description: Raise it to empty the topic and compute it again.
+                  description: Raise it to compute the topic again.
+                  type: integer
+                  minimum: 0
+                updateStrategy:
+                  description: Recreate, the default, empties the topic when rebuild is raised. Replace computes a new run beside the old, and never empties it.
+                  type: string
+                  enum:
+                    - Recreate
+                    - Replace
+                followRebuilds:
+                  description: Rebuild by itself after a source has.
+                  type: boolean
+                replay:
+                  description: Raise it to put this run's dead letters through the pipeline again.
                   type: integer
                   minimum: 0
                 deletionPolicy:
@@ -1151,6 +1170,216 @@ spec:
                       - topic
                       - records
                       - deadLetters
+                replacement:
+                  description: The run that is computed beside the present one.
+                  type: object
+                  properties:
+                    run:
+                      type: string
+                      description: The new run. Its dead letters have this in the header millrace-run.
+                    phase:
+                      type: string
+                      enum:
+                        - CatchingUp
+                        - HandingOver
+                      description: Until HandingOver, undoing the edit discards it.
+                    lag:
+                      description: Offsets that it has yet to process.
+                      type: integer
+                      format: int64
+                    records:
+                      description: What has become of the records that it has read.
+                      type: object
+                      properties:
+                        in:
+                          type: integer
+                          format: int64
+                          description: Records read.
+                        out:
+                          type: integer
+                          format: int64
+                          description: Records written.
+                        filtered:
+                          type: integer
+                          format: int64
+                          description: Records left out by a condition, as repeats or as tombstones.
+                        unmatched:
+                          type: integer
+                          format: int64
+                          description: Left records for which a join had no partner, and records whose join key is NULL.
+                        late:
+                          type: integer
+                          format: int64
+                          description: Dead letters for records that came after their watermark.
+                      required:
+                        - in
+                        - out
+                        - filtered
+                        - unmatched
+                        - late
+                    deadLetters:
+                      description: Its dead letters.
+                      type: integer
+                      format: int64
+                    differences:
+                      description: The keys under which the topic differs from its rows so far.
+                      type: integer
+                      format: int64
+                  required:
+                    - run
+                    - phase
+                replay:
+                  description: What spec.replay has done in this run.
+                  type: object
+                  properties:
+                    completed:
+                      type: integer
+                      description: The last value of spec.replay that has been carried out.
+                    remaining:
+                      description: While one is under way, the offsets of dead_letters yet to be read.
+                      type: integer
+                      format: int64
+                    replayed:
+                      type: integer
+                      format: int64
+                      description: This run's dead letters that went through the pipeline again.
+                    skipped:
+                      type: integer
+                      format: int64
+                      description: Those that hold no whole record without effect, or that a newer row has overtaken.
+                  required:
+                    - completed
+                    - replayed
+                    - skipped
+                fingerprint:
+                  description: What the next edit is compared with. millrace diff reads it.
+                  type: object
+                  properties:
+                    gives:
+                      type: string
+                      enum:
+                        - stream
+                        - table
+                        - revisions
+                      description: What the query makes of its topic.
+                    isLinear:
+                      type: boolean
+                      description: Whether the linear planner plans it.
+                    parts:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Digests of the definition, and of its formats.
+                    stages:
+                      description: Absent if the query can no longer be planned.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          kind:
+                            type: string
+                            description: source, or a kind of step.
+                          inputs:
+                            type: array
+                            items:
+                              type: integer
+                            description: The stages whose rows it gets.
+                          fingerprint:
+                            type: object
+                            properties:
+                              version:
+                                type: integer
+                                description: Digests compare only within one version.
+                              parts:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                description: Digests, under the names by which a user knows the parts.
+                            required:
+                              - version
+                              - parts
+                            description: What its state depends on.
+                        required:
+                          - kind
+                          - inputs
+                          - fingerprint
+                    generation:
+                      type: integer
+                      format: int64
+                      description: The generation that it runs.
+                    rebuild:
+                      type: integer
+                      description: The value of spec.rebuild that it began with.
+                    replay:
+                      type: integer
+                      description: The last value of spec.replay that it has taken up.
+                    state:
+                      description: Void if its topic or its checkpoints were lost. Absent while it is whole.
+                      type: string
+                      enum:
+                        - Rebuilding
+                        - Void
+                    sources:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          namespace:
+                            type: string
+                            description: The Namespace that owns it.
+                          name:
+                            type: string
+                            description: Its name there.
+                          holds:
+                            description: Table, or Updates for a window's revised rows. Absent for a stream.
+                            type: string
+                            enum:
+                              - Table
+                              - Updates
+                          format:
+                            description: How its values are encoded. Absent for JSON.
+                            type: string
+                            enum:
+                              - Json
+                              - Connect
+                              - Avro
+                              - Protobuf
+                              - JsonSchema
+                          keyFormat:
+                            description: How its keys are encoded. Absent for text.
+                            type: string
+                            enum:
+                              - Json
+                              - Connect
+                              - Avro
+                              - Protobuf
+                              - JsonSchema
+                              - Int32
+                              - Int64
+                              - Bytes
+                          envelope:
+                            description: What its rows are wrapped in.
+                            type: string
+                            enum:
+                              - Debezium
+                          since:
+                            description: What has befallen it since the run began.
+                            type: string
+                            enum:
+                              - Rebuilt
+                              - Recreated
+                        required:
+                          - namespace
+                          - name
+                      description: The topics that it reads.
+                  required:
+                    - gives
+                    - isLinear
+                    - parts
+                    - generation
+                    - rebuild
+                    - replay
+                    - sources
               description: What the operator last saw.
               default: {}
 ---
@@ -1322,6 +1551,9 @@ spec:
                       default: false
                       description: Take over the Kafka topic if it already exists.
                       type: boolean
+                    serve:
+                      description: Have the gateway keep a copy of this table, and answer for its rows.
+                      type: boolean
                     format:
                       description: How values are encoded. Defaults to Json.
                       type: string
@@ -1376,7 +1608,20 @@ spec:
                     - Halt
                 rebuild:
                   default: 0
-                  description: Raise it to empty the topic and compute it again.
+                  description: Raise it to compute the topic again.
+                  type: integer
+                  minimum: 0
+                updateStrategy:
+                  description: Recreate, the default, empties the topic when rebuild is raised. Replace computes a new run beside the old, and never empties it.
+                  type: string
+                  enum:
+                    - Recreate
+                    - Replace
+                followRebuilds:
+                  description: Rebuild by itself after a source has.
+                  type: boolean
+                replay:
+                  description: Raise it to put this run's dead letters through the pipeline again.
                   type: integer
                   minimum: 0
                 deletionPolicy:
@@ -1675,5 +1920,215 @@ spec:
                       - topic
                       - records
                       - deadLetters
+                replacement:
+                  description: The run that is computed beside the present one.
+                  type: object
+                  properties:
+                    run:
+                      type: string
+                      description: The new run. Its dead letters have this in the header millrace-run.
+                    phase:
+                      type: string
+                      enum:
+                        - CatchingUp
+                        - HandingOver
+                      description: Until HandingOver, undoing the edit discards it.
+                    lag:
+                      description: Offsets that it has yet to process.
+                      type: integer
+                      format: int64
+                    records:
+                      description: What has become of the records that it has read.
+                      type: object
+                      properties:
+                        in:
+                          type: integer
+                          format: int64
+                          description: Records read.
+                        out:
+                          type: integer
+                          format: int64
+                          description: Records written.
+                        filtered:
+                          type: integer
+                          format: int64
+                          description: Records left out by a condition, as repeats or as tombstones.
+                        unmatched:
+                          type: integer
+                          format: int64
+                          description: Left records for which a join had no partner, and records whose join key is NULL.
+                        late:
+                          type: integer
+                          format: int64
+                          description: Dead letters for records that came after their watermark.
+                      required:
+                        - in
+                        - out
+                        - filtered
+                        - unmatched
+                        - late
+                    deadLetters:
+                      description: Its dead letters.
+                      type: integer
+                      format: int64
+                    differences:
+                      description: The keys under which the topic differs from its rows so far.
+                      type: integer
+                      format: int64
+                  required:
+                    - run
+                    - phase
+                replay:
+                  description: What spec.replay has done in this run.
+                  type: object
+                  properties:
+                    completed:
+                      type: integer
+                      description: The last value of spec.replay that has been carried out.
+                    remaining:
+                      description: While one is under way, the offsets of dead_letters yet to be read.
+                      type: integer
+                      format: int64
+                    replayed:
+                      type: integer
+                      format: int64
+                      description: This run's dead letters that went through the pipeline again.
+                    skipped:
+                      type: integer
+                      format: int64
+                      description: Those that hold no whole record without effect, or that a newer row has overtaken.
+                  required:
+                    - completed
+                    - replayed
+                    - skipped
+                fingerprint:
+                  description: What the next edit is compared with. millrace diff reads it.
+                  type: object
+                  properties:
+                    gives:
+                      type: string
+                      enum:
+                        - stream
+                        - table
+                        - revisions
+                      description: What the query makes of its topic.
+                    isLinear:
+                      type: boolean
+                      description: Whether the linear planner plans it.
+                    parts:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Digests of the definition, and of its formats.
+                    stages:
+                      description: Absent if the query can no longer be planned.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          kind:
+                            type: string
+                            description: source, or a kind of step.
+                          inputs:
+                            type: array
+                            items:
+                              type: integer
+                            description: The stages whose rows it gets.
+                          fingerprint:
+                            type: object
+                            properties:
+                              version:
+                                type: integer
+                                description: Digests compare only within one version.
+                              parts:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                description: Digests, under the names by which a user knows the parts.
+                            required:
+                              - version
+                              - parts
+                            description: What its state depends on.
+                        required:
+                          - kind
+                          - inputs
+                          - fingerprint
+                    generation:
+                      type: integer
+                      format: int64
+                      description: The generation that it runs.
+                    rebuild:
+                      type: integer
+                      description: The value of spec.rebuild that it began with.
+                    replay:
+                      type: integer
+                      description: The last value of spec.replay that it has taken up.
+                    state:
+                      description: Void if its topic or its checkpoints were lost. Absent while it is whole.
+                      type: string
+                      enum:
+                        - Rebuilding
+                        - Void
+                    sources:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          namespace:
+                            type: string
+                            description: The Namespace that owns it.
+                          name:
+                            type: string
+                            description: Its name there.
+                          holds:
+                            description: Table, or Updates for a window's revised rows. Absent for a stream.
+                            type: string
+                            enum:
+                              - Table
+                              - Updates
+                          format:
+                            description: How its values are encoded. Absent for JSON.
+                            type: string
+                            enum:
+                              - Json
+                              - Connect
+                              - Avro
+                              - Protobuf
+                              - JsonSchema
+                          keyFormat:
+                            description: How its keys are encoded. Absent for text.
+                            type: string
+                            enum:
+                              - Json
+                              - Connect
+                              - Avro
+                              - Protobuf
+                              - JsonSchema
+                              - Int32
+                              - Int64
+                              - Bytes
+                          envelope:
+                            description: What its rows are wrapped in.
+                            type: string
+                            enum:
+                              - Debezium
+                          since:
+                            description: What has befallen it since the run began.
+                            type: string
+                            enum:
+                              - Rebuilt
+                              - Recreated
+                        required:
+                          - namespace
+                          - name
+                      description: The topics that it reads.
+                  required:
+                    - gives
+                    - isLinear
+                    - parts
+                    - generation
+                    - rebuild
+                    - replay
+                    - sources
               description: What the operator last saw.
               default: {}

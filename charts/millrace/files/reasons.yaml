@@ -28,6 +28,8 @@ waiting:
   - KafkaUnavailable
   - RegistryUnavailable
   - Reassigning
+  - Replacing
+  - Replaying
   - InUse
   - StateUnavailable
   - NoProgress

@@ -1,4 +1,5 @@
-import { decodeHeaders, type SourceRecord } from "../../runtime/record.ts";
+import type { SourceRecord } from "../../runtime/record.ts";
+import { readLetter, type LetterFacts } from "../../stream/dead-letter.ts";
 import type { KubeOptions } from "../cluster-view.ts";
 import { Progress } from "../offline/progress.ts";
 import { withKafka } from "../records/kafka-access.ts";
@@ -21,8 +22,7 @@ export interface DeadLettersOptions extends KubeOptions, RegistryFlags {
 interface Letter {
   record: SourceRecord;
   decoded: Decoded;
-  /** Its `millrace-*` headers. */
-  facts: Partial<Record<"resource" | "reason" | "error" | "topic" | "partition" | "offset" | "run", string>>;
+  facts: LetterFacts;
 }
 
 interface Group {
@@ -98,14 +98,7 @@ async function gather(
   return [...groups.values()].sort((a, b) => b.count - a.count);
 }
 
-/** A record that was a dead letter before has each header twice. The last is this pipeline's. */
-function letterOf(record: SourceRecord): Letter {
-  const facts = decodeHeaders(record.headers).flatMap(([name, value]) => {
-    const [, fact] = /^millrace-(.*)$/.exec(name.toString()) ?? [];
-    return fact === undefined ? [] : [[fact, value?.toString()] as const];
-  });
-  return { record, decoded: {}, facts: Object.fromEntries(facts) };
-}
+const letterOf = (record: SourceRecord): Letter => ({ record, decoded: {}, facts: readLetter(record).facts });
 
 function groupLines({
   resource,

@@ -1,12 +1,12 @@
 /** The ACLs that follow from the ledger. Pure. */
-import { EVENTS } from "../../api/namespace.ts";
+import { DEAD_LETTERS, EVENTS } from "../../api/namespace.ts";
 import { isWrittenByWorkers } from "../../catalog/declared-topic.ts";
 import { admits, mayGrant } from "../../catalog/installation.ts";
 import { isLive } from "../../catalog/resolver.ts";
 import { describeAcl } from "../../kafka/admin/acls.ts";
-import type { AclEntry, TopicEntry } from "../../ledger/entries.ts";
+import type { AclEntry, PipelineEntry, TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
-import { describeTopic } from "../../plan/definition.ts";
+import { describeTopic, type TopicRef } from "../../plan/definition.ts";
 import type { InternalNames } from "../../protocol/internal-names.ts";
 
 export interface AclPolicy {
@@ -101,10 +101,22 @@ export function desiredAcls(
   allow(workerPrincipal, "Write", onPrefix("Topic", names.statePrefix));
   allow(workerPrincipal, "Read", onPrefix("Group", names.prefix));
   allow(workerPrincipal, "Write", onPrefix("TransactionalId", names.workerTransactionPrefix));
-  for (const { state, run, namespace } of ledger.table("pipeline").values()) {
-    const sources =
-      state === "retained" ? [] : run.sources.map((source) => ledger.topic(source)).filter(isOurs);
-    for (const { kafkaName } of sources) allow(workerPrincipal, "Read", onTopic(kafkaName), namespace);
+  for (const pipeline of ledger.table("pipeline").values()) {
+    const sources = topicsReadFor(pipeline)
+      .map((source) => ledger.topic(source))
+      .filter(isOurs);
+    for (const { kafkaName } of sources)
+      allow(workerPrincipal, "Read", onTopic(kafkaName), pipeline.namespace);
   }
   return acls;
+}
+
+/** A difference reads the table itself, and a replay the dead letters. */
+function topicsReadFor({ namespace, name, state, run, replacement, replay }: PipelineEntry): TopicRef[] {
+  if (state === "retained") return [];
+  return [
+    ...run.sources,
+    ...(replacement ? [...replacement.run.sources, { namespace, name }] : []),
+    ...(replay ? [{ namespace, name: DEAD_LETTERS }] : []),
+  ];
 }

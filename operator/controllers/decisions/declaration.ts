@@ -8,6 +8,7 @@ import { declarePipeline, outputOf, type DeclaredPipeline } from "../../plan/dec
 import { topicKey, type TopicKind, type TopicRef } from "../../plan/definition.ts";
 import type { Upstream } from "../../plan/readings.ts";
 import { sameJson } from "../../runtime/json.ts";
+import { reasonToRebuild } from "./update.ts";
 
 interface Facts {
   kind?: TopicKind;
@@ -41,7 +42,8 @@ export class Declaration {
   ): DeclaredPipeline | Problem {
     const { spec, output } = this;
     const stored = ledger.pipeline(output);
-    const keepsRevisions = stored !== undefined && !stored.definition.relational && goesOn(stored, spec);
+    const keepsRevisions =
+      stored !== undefined && !stored.definition.relational && goesOn(ledger, stored, spec);
     const factsNow = (ref: TopicRef): Facts => {
       const topic = resolveSource(ledger, ref, spec.namespace);
       if (topic instanceof Problem || !isKnown(ref)) return {};
@@ -64,6 +66,8 @@ export class Declaration {
   }
 }
 
-/** Whether the run is not to be replaced. */
-export const goesOn = ({ state, run }: PipelineEntry, { rebuild }: DerivedSpec): boolean =>
-  state !== "rebuilding" && rebuild <= run.rebuild;
+/** Whether no new run is asked for. Under Replace, any edit that needs one asks for it. */
+const goesOn = (ledger: LedgerState, stored: PipelineEntry, spec: DerivedSpec): boolean =>
+  stored.state !== "rebuilding" &&
+  spec.updateStrategy !== "Replace" &&
+  !reasonToRebuild(ledger, stored, spec);

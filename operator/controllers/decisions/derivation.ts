@@ -9,12 +9,11 @@ import { unreadablePipeline } from "../../ledger/unreadable.ts";
 import { compilePipeline, defaultConfigOf, type DeclaredPipeline } from "../../plan/declare-pipeline.ts";
 import { kindGivenBy, topicKey, type TopicRef } from "../../plan/definition.ts";
 import { isStep } from "../../plan/graph.ts";
-import { conflictWithState } from "../pipelines/edits.ts";
 import { isDeclared, type Demand } from "../quotas.ts";
 import { cycleThrough } from "../refusals.ts";
 import { inheritedRetentionMs } from "../topics/retention.ts";
-import { goesOn } from "./declaration.ts";
 import type { Observed } from "./decision.ts";
+import { decideUpdate } from "./update.ts";
 
 /** A derived topic as a resource asks for it. */
 export interface Derivation {
@@ -41,10 +40,8 @@ export type DerivationDecision =
   | Admission
   | { action: "refuse"; problem: Problem; about: "namespace" | "source" | "topic"; source?: TopicRef };
 
-export function decideDerivation(
-  { owner, spec, output, pipeline }: Derivation,
-  { ledger, quotas }: Observed,
-): DerivationDecision {
+export function decideDerivation(derivation: Derivation, observed: Observed): DerivationDecision {
+  const [{ owner, spec, output, pipeline }, { ledger, quotas }] = [derivation, observed];
   const { kubernetesNamespace } = owner;
   const namespace = resolveNamespace(ledger, spec.namespace, kubernetesNamespace);
   if (namespace instanceof Problem) return { action: "refuse", problem: namespace, about: "namespace" };
@@ -65,7 +62,8 @@ export function decideDerivation(
   if (overQuota !== undefined) return { action: "refuse", problem: overQuota, about: "topic" };
 
   // An edit that needs a rebuild must not compact the topic under the run that goes on, nor cease to.
-  const staysOld = stored && goesOn(stored, spec) && conflictWithState(stored, pipeline) !== undefined;
+  const { action } = decideUpdate(derivation, sources, observed);
+  const staysOld = stored !== undefined && action === "refuse";
   const defaults = defaultConfigOf((staysOld ? stored : pipeline).definition);
   const planned = kindGivenBy(pipeline.definition);
   const topic: DeclaredTopic = {
@@ -81,8 +79,9 @@ export function decideDerivation(
     ...topicSettings({ ...spec.topic, config: { ...defaults, ...spec.topic.config } }, "spec.topic"),
   };
   // A rebuild that has begun must be able to finish.
-  const addsState = pipeline.graph.stages.some(isStep) && !stored?.run.steps && !stored?.next?.steps;
-  return { action: "derive", topic, sources, demand, addsState, staysOld: staysOld === true };
+  const isFirstState = pipeline.graph.stages.some(isStep) && !stored?.run.steps && !stored?.next?.steps;
+  const addsState = action === "replace" ? topic.planned !== undefined && !stored?.replacement : isFirstState;
+  return { action: "derive", topic, sources, demand, addsState, staysOld };
 }
 
 /** The one pipeline that a Namespace has of its own. */

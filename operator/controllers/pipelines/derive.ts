@@ -3,7 +3,7 @@ import { isLive } from "../../catalog/resolver.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
 import { tombstonesUndecided } from "../../plan/declare-pipeline.ts";
 import { decideDerivation, type Admission, type Derivation } from "../decisions/derivation.ts";
-import { mayErase, mayNotErase } from "../decisions/grants.ts";
+import { decideUpdate } from "../decisions/update.ts";
 import type { Services } from "../services.ts";
 import { subject } from "../subjects.ts";
 
@@ -31,13 +31,13 @@ export async function derive(
 }
 
 async function fill(
-  { installation, topics, pipelines, schemas }: Services,
+  { installation, quotas, topics, pipelines, schemas }: Services,
   session: LedgerSession,
-  { owner, generation, spec, pipeline }: Derivation,
+  derivation: Derivation,
   { topic, sources, staysOld }: Admission,
   dependOn: (...subjects: string[]) => void,
 ): Promise<Problem | undefined> {
-  const { state } = session;
+  const [{ state }, { owner, generation, spec, pipeline }] = [session, derivation];
   const problem = await topics.ensure(session, topic);
   // The topic is usable while its replicas change, which may take hours.
   if (problem !== undefined && problem.reason !== "Reassigning") return problem;
@@ -47,11 +47,9 @@ async function fill(
   const output = state.topic(topic);
   if (unregistered !== undefined || !isLive(state, output)) return unregistered ?? problem;
 
-  const stored = state.pipeline(output);
-  if (stored && spec.rebuild > stored.run.rebuild && !mayErase(output, installation))
-    return mayNotErase("A rebuild", output, `set spec.rebuild back to ${stored.run.rebuild}`);
+  const update = decideUpdate(derivation, sources, { installation, ledger: state, quotas });
   const { definition, graph } = pipeline;
   const wanted = { owner, generation, definition, graph, spec, sources, output };
   const undecided = tombstonesUndecided(pipeline, output.limits?.compacted ?? false);
-  return undecided ?? (await pipelines.ensure(session, wanted)) ?? problem;
+  return undecided ?? (await pipelines.ensure(session, wanted, update)) ?? problem;
 }

@@ -43,7 +43,7 @@ export async function detectedEventsWarnings(
 ): Promise<Warning[] | undefined> {
   const stored = state.pipeline({ namespace: name, name: DETECTED_EVENTS });
   if (stored === undefined) return undefined;
-  const { observed } = await lagReporter.of(stored);
+  const { observed } = await lagReporter.of(state, stored);
   const warnings = pipelineWarnings(state, stored, observed, {
     ignored: [...ignoreWarnings, "FieldNeverSeen"],
   });

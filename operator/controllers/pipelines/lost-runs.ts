@@ -37,14 +37,20 @@ export class LostRuns {
   readonly #traces = coalesce(async (checkpointsIds: string[]) => {
     const exported = (await listGroups(this.#cluster)).flatMap((group) => exportedTopicOf(group) ?? []);
     const traces = new Map<string, { id?: string }>(exported.map((topic) => [topic, {}]));
+    // Side runs have checkpoints under the topic's name too.
+    const runs = new Map<string, Set<string>>();
     const topicId = checkpointsIds.at(-1) as string;
     const reader = new LogReader(this.#cluster, this.#names.checkpoints, topicId, (key, value) => {
       const [topic = "", id] = key.split("/");
       if (id === undefined) return;
-      if (value !== null) traces.set(topic, { id });
-      else if (traces.get(topic)?.id === id) traces.delete(topic);
+      const ids = runs.get(topic) ?? new Set();
+      if (value === null) ids.delete(id);
+      else runs.set(topic, ids.add(id));
     });
     await reader.catchUp(this.#signal);
+    for (const [topic, [id]] of runs)
+      if (id === undefined) traces.delete(topic);
+      else traces.set(topic, { id });
     return checkpointsIds.map(() => traces);
   });
 }

@@ -1,27 +1,36 @@
 import { Problem } from "../../api/reasons.ts";
 import { resolvePipeline } from "../../catalog/resolver.ts";
+import { allRunsOf } from "../../catalog/side-runs.ts";
 import { deleteGroup } from "../../kafka/admin/group-admin.ts";
 import type { TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import { putPipeline, putTopic, remove } from "../../ledger/changes.ts";
 import { LOST_RUN, type PipelineEntry, type Run, type TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
-import { describeTopic, topicKey } from "../../plan/definition.ts";
-import { isTable } from "../../plan/graph.ts";
-import { checkpointRecord, currentRunRecord } from "../../protocol/checkpoint.ts";
-import { crashesRecord } from "../../protocol/crashes.ts";
+import { topicKey } from "../../plan/definition.ts";
+import { currentRunRecord } from "../../protocol/checkpoint.ts";
 import type { InternalNames } from "../../protocol/internal-names.ts";
 import type { RecordContent } from "../../runtime/record.ts";
 import type { Clock } from "../../runtime/time.ts";
+import type { Update } from "../decisions/update.ts";
 import type { WorkerGroup } from "../progress/worker-group.ts";
 import type { Schemas } from "../schemas/schemas.ts";
 import type { Topics } from "../topics/topics.ts";
 import { policyToRestore, truncate } from "../topics/truncate.ts";
-import { conflictWithState } from "./edits.ts";
+import {
+  checkpointErasures,
+  clearDiscarded,
+  crashErasures,
+  deleteDiscarded,
+  withoutReplacement,
+  withoutSideRuns,
+} from "./discards.ts";
+import { isHandingOver } from "./hand-over.ts";
 import type { LostRuns } from "./lost-runs.ts";
-import { cycleIn, entryFor, newRunId, pin, type Wanted } from "./runs.ts";
-import { rebuildWouldLoseRecords, sourceIsStale, startIsAhead, startOffsets } from "./start-offsets.ts";
+import { ensureReplacement } from "./replacements.ts";
+import { cycleIn, entryFor, newRun, newRunId, pin, standingOf, type Wanted } from "./runs.ts";
+import { pinSources, rebuildWouldLoseRecords, sourceIsStale, startIsAhead } from "./start-offsets.ts";
 import type { StateTopics } from "./state-topics.ts";
-import { sourcesUnsettled, type FindResource } from "./upstream.ts";
+import { obstacleTo, sourcesUnsettled, type FindResource } from "./upstream.ts";
 
 /** One apply reaches the operator as separate edits, in any order. A reader's rebuild waits this long for its source's. */
 const SAME_APPLY_MS = 2000;
@@ -48,33 +57,27 @@ export class Pipelines {
     this.#deps = deps;
   }
 
-  async ensure(session: LedgerSession, wanted: Wanted): Promise<Problem | undefined> {
-    const { spec, sources, output, owner } = wanted;
+  /** Carries out `decideUpdate`. */
+  async ensure(session: LedgerSession, wanted: Wanted, update: Update): Promise<Problem | undefined> {
+    const { spec, output } = wanted;
     const stored = session.state.pipeline(output);
     if (stored === undefined) return this.#firstRun(session, wanted);
-    if (stored.state === "rebuilding" || spec.rebuild > stored.run.rebuild)
-      return this.#rebuild(session, wanted, stored);
-    if (stored.run.checkpointsId === LOST_RUN && spec.startFrom === "Latest")
+    // An edit waits for the end of a hand-over, which only a rebuild beyond the new run's breaks off.
+    const breaksOff = update.action === "rebuild" && spec.rebuild > (stored.replacement?.run.rebuild ?? 0);
+    if (isHandingOver(stored) && !breaksOff) {
+      await session.commit([putPipeline({ ...stored, ...standingOf(wanted) })]);
+      return undefined;
+    }
+    if (update.action === "rebuild") return this.#rebuild(session, wanted, stored);
+    if (update.action === "replace") return ensureReplacement(this.#deps, session, wanted, update.isTable);
+    if (stored.run.checkpointsId === LOST_RUN && spec.startFrom === "Latest" && !stored.replacement)
       return this.#startWithoutErasing(session, wanted, stored);
 
-    const [read, wants] = [stored.run.sources, sources].map((list) => list.map(describeTopic).join(" and "));
-    // A Namespace can change only how long its own pipeline remembers, and what is stored serves any length.
-    const conflict = owner.kind === "Namespace" ? undefined : conflictWithState(stored, wanted);
-    if (read === wants && conflict === undefined) {
-      const cycle = cycleIn(session, wanted);
-      if (cycle !== undefined) return cycle;
-      await session.commit([putPipeline(entryFor(wanted, stored.run))]);
-      return this.#deps.stateTopics.verify(stored.run);
-    }
-    const fact =
-      read === wants
-        ? `with state that cannot serve the edit of ${conflict ?? ""}`
-        : `from ${read ?? ""}, not from ${wants ?? ""}`;
-    return new Problem(
-      "RebuildRequired",
-      `${output.kafkaName} was computed ${fact}; ` +
-        `raise spec.rebuild above ${stored.run.rebuild} to empty it and compute it again, or undo the edit.`,
-    );
+    const alone = withoutReplacement(stored);
+    const problem = update.action === "refuse" ? update.problem : cycleIn(session, wanted);
+    const run = spec.rebuild > stored.run.rebuild ? { ...stored.run, rebuild: spec.rebuild } : stored.run;
+    await session.commit([putPipeline(problem ? alone : { ...alone, ...entryFor(wanted, run) })]);
+    return problem ?? this.#deps.stateTopics.verify(run);
   }
 
   /** Deletes a topic and, if it is derived, its pipeline's offsets and state. */
@@ -84,7 +87,7 @@ export class Pipelines {
     if (stored !== undefined) {
       const deleting: PipelineEntry = { ...stored, state: "deleting" };
       await session.commit([putPipeline(deleting), putTopic({ ...topic, state: "deleting" })]);
-      const waiting = await workers.awaitStop(resolvePipeline(session.state, deleting));
+      const waiting = await workers.awaitStop(...allRunsOf(session.state, deleting));
       if (waiting !== undefined) return waiting;
       const erasures = await this.forget(stored);
       await deleteGroup(admin.cluster, names.exportGroup(stored.kafkaName));
@@ -103,6 +106,7 @@ export class Pipelines {
     return [
       currentRunRecord(stored.kafkaName, null, this.#deps.clock()),
       ...(await this.#erasuresOf(stored)),
+      ...(await deleteDiscarded(this.#deps, withoutSideRuns(stored))),
     ];
   }
 
@@ -171,7 +175,9 @@ export class Pipelines {
     await session.commit([putPipeline(intent), putTopic(output)]);
 
     const waiting =
-      (await workers.awaitStop(resolvePipeline(session.state, intent))) ?? this.#obstacleTo(session, wanted);
+      (await workers.awaitStop(resolvePipeline(session.state, intent))) ??
+      (await clearDiscarded(this.#deps, session, session.state.pipeline(intent) ?? intent)) ??
+      this.#obstacleTo(session, wanted);
     if (waiting !== undefined) return waiting;
     // Retires the old run for any worker that is cut off from the catalog, and shows that we still lead.
     await session.commit([], [currentRunRecord(output.kafkaName, null, clock())]);
@@ -193,16 +199,15 @@ export class Pipelines {
     const last = { run, checkpoints: await workers.checkpoints() };
     // A topic that was deleted has nothing left to lose.
     const intact = output.id === run.outputId;
-    const refused = intact
-      ? await rebuildWouldLoseRecords(admin.cluster, last, sources, spec.startFrom)
-      : undefined;
+    const refused = intact ? await rebuildWouldLoseRecords(admin.cluster, last, sources, spec) : undefined;
     if (refused !== undefined) {
       // A source that is being rebuilt looks truncated. Waiting for a new source here could make two edits wait for each other.
       const read = sources.filter(({ id }) => run.sources.some((pinned) => pinned.id === id));
       return sourcesUnsettled(state, read, findResource) ?? refused;
     }
     const cleanupPolicy = await policyToRestore(admin, output.kafkaName);
-    return { ...stored, owner, state: "rebuilding", run: { ...run, rebuild: spec.rebuild }, cleanupPolicy };
+    const raised = { ...run, rebuild: Math.max(spec.rebuild, run.rebuild) };
+    return { ...withoutSideRuns(stored), owner, state: "rebuilding", run: raised, cleanupPolicy };
   }
 
   #msToWait(run: Run, rebuild: number): number {
@@ -222,9 +227,7 @@ export class Pipelines {
   }
 
   #obstacleTo(session: LedgerSession, wanted: Wanted): Problem | undefined {
-    return (
-      cycleIn(session, wanted) ?? sourcesUnsettled(session.state, wanted.sources, this.#deps.findResource)
-    );
+    return obstacleTo(session, wanted, this.#deps.findResource);
   }
 
   /** The caller has found no obstacle, so the offsets are read between two looks at the sources' epochs. */
@@ -236,27 +239,18 @@ export class Pipelines {
   ): Promise<Problem | undefined> {
     const { admin, clock } = this.#deps;
     const { spec, sources, output } = wanted;
-    const pinning = sources.map(async (it, stage) =>
-      pin(
-        it,
-        await startOffsets(admin.cluster, it, isTable(wanted.graph, stage) ? "Earliest" : spec.startFrom),
-      ),
-    );
-    const run: Run = {
-      id: newRunId(),
-      rebuild: Math.max(spec.rebuild, previous?.run.rebuild ?? 0),
-      startFrom: spec.startFrom,
-      sources: await Promise.all(pinning),
-      stages: wanted.graph.stages.map(({ kind, inputs, fingerprint }) => ({ kind, inputs, fingerprint })),
+    const run = newRun(
+      session.state,
+      wanted,
+      await pinSources(admin.cluster, wanted, spec.startFrom),
       steps,
-      outputId: output.id,
-      checkpointsId: session.state.checkpointsId,
-    };
+      previous,
+    );
     const erasures = previous ? await this.#erasuresOf(previous) : [];
     const obstacle = (await sourceIsStale(admin, sources)) ?? this.#obstacleTo(session, wanted);
     if (obstacle !== undefined) return obstacle;
     await session.commit(
-      [putPipeline(entryFor(wanted, run))],
+      [putPipeline({ ...entryFor(wanted, run), isFilling: spec.topic.serve || undefined })],
       [...erasures, currentRunRecord(output.kafkaName, run.id, clock())],
     );
     return undefined;
@@ -264,9 +258,6 @@ export class Pipelines {
 
   async #erasuresOf({ kafkaName: id, run }: PipelineEntry): Promise<RecordContent[]> {
     const [table, now] = [await this.#deps.workers.checkpoints(), this.#deps.clock()];
-    const erasures = table
-      .tasksOf(run.id)
-      .map((task) => checkpointRecord({ id, run: run.id }, task, null, now));
-    return table.crashesOf(id) === undefined ? erasures : [...erasures, crashesRecord(id, null, now)];
+    return [...checkpointErasures(table, { id, run: run.id }, now), ...crashErasures(table, id, now)];
   }
 }

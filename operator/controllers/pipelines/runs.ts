@@ -3,8 +3,10 @@ import { randomBytes } from "node:crypto";
 import type { DerivedSpec } from "../../api/derived.ts";
 import type { Problem } from "../../api/reasons.ts";
 import type { LiveTopic } from "../../catalog/resolver.ts";
-import type { PipelineEntry, Run } from "../../ledger/entries.ts";
+import type { Computation, PipelineEntry, Run } from "../../ledger/entries.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
+import type { LedgerState } from "../../ledger/state.ts";
+import { stagesToStore } from "../../plan/fingerprint.ts";
 import type { Graph } from "../../plan/graph.ts";
 import { requirementsOf } from "../../protocol/features.ts";
 import { cycleThrough } from "../refusals.ts";
@@ -31,26 +33,44 @@ export function cycleIn({ state }: LedgerSession, { output, sources }: Wanted): 
   return sources.map((source) => cycleThrough(state, output, source)).find((it) => it !== undefined);
 }
 
-export function entryFor(
-  { owner, generation, definition, spec, output }: Wanted,
-  run: PipelineEntry["run"],
-): PipelineEntry {
-  const { namespace, name, kafkaName } = output;
+/** A run that begins now. `sources` are pinned where it is to start. */
+export function newRun(
+  ledger: LedgerState,
+  { spec, graph, output }: Wanted,
+  sources: Run["sources"],
+  steps: Run["steps"],
+  previous: PipelineEntry | undefined,
+): Run {
+  return {
+    id: newRunId(),
+    rebuild: Math.max(spec.rebuild, previous?.run.rebuild ?? 0),
+    startFrom: spec.startFrom,
+    sources,
+    stages: stagesToStore(graph.stages),
+    steps,
+    outputId: output.id,
+    checkpointsId: ledger.checkpointsId,
+    // It has no dead letters yet.
+    replayed: spec.replay ? { number: spec.replay } : undefined,
+  };
+}
+
+export function computationOf({ generation, definition, output }: Wanted, run: Run): Computation {
   const schemaIds = definition.formats?.encoding && {
     value: output.registered?.value?.id,
     key: output.registered?.key?.id,
   };
   const requires = requirementsOf(definition, run.stages);
-  return {
-    namespace,
-    name,
-    kafkaName,
-    owner,
-    generation,
-    state: spec.suspend ? "suspended" : "running",
-    definition,
-    run,
-    schemaIds,
-    requires: requires.length > 0 ? requires : undefined,
-  };
+  return { generation, definition, run, schemaIds, requires: requires.length > 0 ? requires : undefined };
+}
+
+/** The part of an entry that follows the resource, whatever its run computes. */
+export function standingOf({ owner, spec }: Wanted): Pick<PipelineEntry, "owner" | "state"> {
+  return { owner, state: spec.suspend ? "suspended" : "running" };
+}
+
+/** For a run that has no side runs. */
+export function entryFor(wanted: Wanted, run: Run): PipelineEntry {
+  const { namespace, name, kafkaName } = wanted.output;
+  return { namespace, name, kafkaName, ...standingOf(wanted), ...computationOf(wanted, run) };
 }

@@ -5,11 +5,25 @@ import type { TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import { partitionsOf, type Cluster } from "../../kafka/cluster.ts";
 import { requireOffsets } from "../../kafka/offsets.ts";
 import type { Run } from "../../ledger/entries.ts";
+import { isTable } from "../../plan/graph.ts";
 import type { CheckpointTable } from "../../protocol/checkpoint.ts";
 import { parseInstant } from "../../runtime/time.ts";
+import { pin, type Wanted } from "./runs.ts";
 
 const MAX_WAIT_MS = 60_000;
 const STALE_POLL_MS = 1000;
+
+/** A table is read from its start, whatever `startFrom` says. */
+export function pinSources(
+  cluster: Cluster,
+  { sources, graph }: Wanted,
+  startFrom: string,
+): Promise<Run["sources"]> {
+  const pinning = sources.map(async (source, stage) =>
+    pin(source, await startOffsets(cluster, source, isTable(graph, stage) ? "Earliest" : startFrom)),
+  );
+  return Promise.all(pinning);
+}
 
 export async function startOffsets(
   cluster: Cluster,
@@ -51,7 +65,7 @@ export async function rebuildWouldLoseRecords(
   cluster: Cluster,
   { run, checkpoints }: { run: Run; checkpoints: CheckpointTable },
   sources: LiveTopic[],
-  startFrom: string,
+  { startFrom, rebuild }: Wanted["spec"],
 ): Promise<Problem | undefined> {
   if (
     startFrom === "Latest" ||
@@ -70,7 +84,8 @@ export async function rebuildWouldLoseRecords(
     return new Problem(
       "SourceTruncated",
       `Partition ${partition} of ${source.kafkaName} has dropped records that the topic was computed from, so a rebuild ` +
-        "would lose their results; lower spec.rebuild again, or accept that by setting spec.startFrom to a later time or Latest.",
+        `would lose their results; ${rebuild > run.rebuild ? "lower spec.rebuild again" : "undo the edit"}, ` +
+        "or accept that by setting spec.startFrom to a later time or Latest.",
     );
   }
   return undefined;

@@ -2,13 +2,18 @@ import { Problem } from "../../api/reasons.ts";
 import { partitionsOf } from "../../kafka/cluster.ts";
 import { hasCode, KafkaError } from "../../kafka/errors.ts";
 import { deleteRecords } from "../../kafka/offsets.ts";
-import type { Run, TopicEntry } from "../../ledger/entries.ts";
+import type { PipelineEntry, Replacement, Run, TopicEntry } from "../../ledger/entries.ts";
 import { CONFIGS, ensureInternalTopic, type InternalTopicDeps } from "../../ledger/internal-topics.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import type { Graph } from "../../plan/graph.ts";
-import { stagesOf } from "../../protocol/stages.ts";
-import type { KafkaTopic, StepTopics } from "../../protocol/topics.ts";
+import {
+  LIMIT_CONFIGS,
+  limitsOf,
+  MAX_SHUFFLED_BYTES,
+  type KafkaTopic,
+  type StepTopics,
+} from "../../protocol/topics.ts";
 import { digest } from "../../runtime/json.ts";
 import { describeError, type Log } from "../../runtime/log.ts";
 import { supervise } from "../../runtime/supervise.ts";
@@ -22,13 +27,44 @@ export interface StateTopicsDeps extends InternalTopicDeps {
   log: Log;
 }
 
-const topicsOf = ({ steps = [] }: Pick<Run, "steps">): KafkaTopic[] =>
+interface StateTopic {
+  step: string;
+  role: "shuffle" | "changelog";
+  partitions: number;
+}
+
+type Difference = NonNullable<Replacement["difference"]>;
+
+/** More than a shuffle adds to a record. */
+const ENVELOPE_BYTES = 1024;
+
+export const topicsOf = ({ steps = [] }: Pick<Run, "steps">): KafkaTopic[] =>
   steps.flatMap(({ shuffle, changelog }) => [shuffle, changelog]);
 
-/** Its kind, which a graph's further steps of that kind follow with their stage. */
-function stepName({ stages }: Graph, stage: number): string {
-  const kind = stages[stage]?.kind ?? "";
-  return stages.findIndex((it) => it.kind === kind) === stage ? kind : `${kind}${stage}`;
+/** Each is named by its kind, which a graph's further steps of that kind follow with their stage. */
+function stepsIn({ stages }: Graph): string[] {
+  return stages.flatMap(({ kind }, stage) =>
+    kind === "source" ? [] : stages.findIndex((it) => it.kind === kind) === stage ? kind : `${kind}${stage}`,
+  );
+}
+
+const topicsFor = (steps: string[], partitions: number): StateTopic[] =>
+  steps.flatMap((step) => (["shuffle", "changelog"] as const).map((role) => ({ step, role, partitions })));
+
+function inPairs(topics: StepTopics["shuffle"][]): StepTopics[] | undefined {
+  const pairs = topics.flatMap((shuffle, at) =>
+    at % 2 === 0 ? { shuffle, changelog: topics[at + 1] as KafkaTopic } : [],
+  );
+  return pairs.length > 0 ? pairs : undefined;
+}
+
+/** The topics of its own that a pipeline's runs read, each with the run and the stage that does. */
+function shufflesOf({ run, replacement }: PipelineEntry): [topic: KafkaTopic, run: string, stage: number][] {
+  const ofRun = ({ id, sources, steps = [] }: Run): [KafkaTopic, string, number][] =>
+    steps.map(({ shuffle }, step) => [shuffle, id, sources.length + step]);
+  if (replacement?.difference === undefined) return ofRun(run);
+  const { staging, step, run: id } = replacement.difference;
+  return [...ofRun(run), ...ofRun(replacement.run), [staging, id, 1], [step.shuffle, id, 2]];
 }
 
 /** The shuffle and changelog topics of stateful runs. */
@@ -51,26 +87,58 @@ export class StateTopics {
     graph: Graph,
     partitions: number,
   ): Promise<StepTopics[] | undefined | Problem> {
-    const { names } = this.#deps;
-    const steps = graph.stages.flatMap(({ kind }, stage) =>
-      kind === "source" ? [] : stepName(graph, stage),
-    );
-    if (steps.length === 0) return undefined;
-    const tag = digest([ledger.ledgerId, output.id, output.epoch, partitions]).slice(0, 10);
-    const ensure = (step: string, role: "shuffle" | "changelog"): Promise<StepTopics["shuffle"]> => {
-      const name = names.stateTopic(output.kafkaName, tag, step, role);
-      return ensureInternalTopic(this.#deps, { name, partitions, config: CONFIGS[role] });
+    const tag = [ledger.ledgerId, output.id, output.epoch, partitions];
+    const made = await this.#create(output, tag, topicsFor(stepsIn(graph), partitions));
+    return made instanceof Problem ? made : inPairs(made);
+  }
+
+  /** The same for a table's `nth` new run, with its staging topic and the topics of its difference. */
+  async createBeside(
+    ledger: LedgerState,
+    output: TopicEntry,
+    graph: Graph,
+    partitions: number,
+    nth: number,
+  ): Promise<(Pick<Difference, "staging" | "step"> & Pick<Run, "steps">) | Problem> {
+    const tag = [ledger.ledgerId, output.id, output.epoch, partitions, output.partitions, nth];
+    const made = await this.#create(output, tag, [
+      { step: "staging", role: "shuffle", partitions: output.partitions },
+      ...topicsFor(["difference"], output.partitions),
+      ...topicsFor(stepsIn(graph), partitions),
+    ]);
+    if (made instanceof Problem) return made;
+    const [{ maxRowBytes = MAX_SHUFFLED_BYTES, ...staging }, ...rest] = made as [StepTopics["shuffle"]];
+    const configs = await this.#deps.admin.configs({ name: staging.kafkaName, keys: LIMIT_CONFIGS });
+    if (configs instanceof KafkaError) throw configs;
+    // Each record must also pass the difference's shuffle, under a key.
+    const limits = {
+      ...limitsOf(configs.effective),
+      maxMessageBytes: maxRowBytes - ENVELOPE_BYTES,
+      compacted: true,
     };
-    const creating = steps.map((step) => [ensure(step, "shuffle"), ensure(step, "changelog")] as const);
-    const results = await Promise.allSettled(creating.flat());
+    return {
+      staging: { ...staging, limits },
+      step: inPairs(rest)?.[0] as StepTopics,
+      steps: inPairs(rest.slice(2)),
+    };
+  }
+
+  async #create(
+    output: TopicEntry,
+    tag: unknown[],
+    wanted: StateTopic[],
+  ): Promise<StepTopics["shuffle"][] | Problem> {
+    const creating = wanted.map(({ step, role, partitions }) => {
+      const name = this.#deps.names.stateTopic(output.kafkaName, digest(tag).slice(0, 10), step, role);
+      return ensureInternalTopic(this.#deps, { name, partitions, config: CONFIGS[role] });
+    });
+    const results = await Promise.allSettled(creating);
     const failure: unknown = results.find((it) => it.status === "rejected")?.reason;
     if (failure instanceof KafkaError && !failure.isPassing) {
-      await this.#delete(results.flatMap((it) => (it.status === "fulfilled" ? it.value : [])));
+      await this.deleteTopics(results.flatMap((it) => (it.status === "fulfilled" ? it.value : [])));
       return refusedByKafka(failure.topic ?? `the state topics of ${output.kafkaName}`, failure);
     }
-    return Promise.all(
-      creating.map(async ([shuffle, changelog]) => ({ shuffle: await shuffle, changelog: await changelog })),
-    );
+    return Promise.all(creating);
   }
 
   async verify(run: Run): Promise<Problem | undefined> {
@@ -90,10 +158,10 @@ export class StateTopics {
   /** Deletes the topics of `run`, but for those that `kept` has too. */
   delete(run: Pick<Run, "steps">, kept: Pick<Run, "steps"> = {}): Promise<void> {
     const keptIds = new Set(topicsOf(kept).map(({ id }) => id));
-    return this.#delete(topicsOf(run).filter(({ id }) => !keptIds.has(id)));
+    return this.deleteTopics(topicsOf(run).filter(({ id }) => !keptIds.has(id)));
   }
 
-  async #delete(topics: KafkaTopic[]): Promise<void> {
+  async deleteTopics(topics: KafkaTopic[]): Promise<void> {
     const refusals = await Promise.all(topics.map(({ id }) => this.#deps.admin.delete(id)));
     const refusal = refusals.find((it) => it !== undefined);
     if (refusal !== undefined) throw refusal;
@@ -111,16 +179,14 @@ export class StateTopics {
     const { admin, ledger, workers, log } = this.#deps;
     const { state } = await ledger.open();
     const checkpoints = await workers.checkpoints();
-    const targets = [...state.table("pipeline").values()].flatMap(({ run, definition }) =>
-      stagesOf({ ...run, definition }).flatMap(({ shuffle }, stage) =>
-        shuffle === undefined
-          ? []
-          : partitionsOf(shuffle.kafkaName, shuffle.partitions).map((it) => {
-              const offset = checkpoints.of(run.id, stage).get(it.partition)?.position ?? 0;
-              return { ...it, id: shuffle.id, offset, key: `${shuffle.id} ${it.partition}` };
-            }),
-      ),
-    );
+    const targets = [...state.table("pipeline").values()]
+      .flatMap(shufflesOf)
+      .flatMap(([shuffle, run, stage]) =>
+        partitionsOf(shuffle.kafkaName, shuffle.partitions).map((it) => {
+          const offset = checkpoints.of(run, stage).get(it.partition)?.position ?? 0;
+          return { ...it, id: shuffle.id, offset, key: `${shuffle.id} ${it.partition}` };
+        }),
+      );
     const moved = targets.filter(({ key, offset }) => offset > (this.#trimmed.get(key) ?? 0));
     if (moved.length === 0) return;
     await admin.cluster.describe(moved.map(({ topic }) => topic));

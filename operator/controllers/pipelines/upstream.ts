@@ -3,13 +3,20 @@ import { describeRef, type Resource, type ResourceRef } from "../../api/kinds.ts
 import { Problem } from "../../api/reasons.ts";
 import { isLive, type LiveTopic } from "../../catalog/resolver.ts";
 import type { PipelineEntry } from "../../ledger/entries.ts";
+import type { LedgerSession } from "../../ledger/session.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import { describeTopic } from "../../plan/definition.ts";
 import { readyCondition } from "../../reconcile/status.ts";
+import { cycleIn, type Wanted } from "./runs.ts";
 
 const POLL_MS = 250;
 
 export type FindResource = (ref: ResourceRef) => Resource | undefined;
+
+/** Why a new run may not begin now. The answer holds only until the next await. */
+export function obstacleTo(session: LedgerSession, wanted: Wanted, find: FindResource): Problem | undefined {
+  return cycleIn(session, wanted) ?? sourcesUnsettled(session.state, wanted.sources, find);
+}
 
 /**
  * Why a run may not take its start offsets from these sources now. A rebuild raises its topic's epoch before it

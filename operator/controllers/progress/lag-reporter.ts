@@ -1,11 +1,16 @@
 import { isLive, resolvePipeline } from "../../catalog/resolver.ts";
+import { sideRunsOf } from "../../catalog/side-runs.ts";
 import { partitionsOf, type Cluster } from "../../kafka/cluster.ts";
 import { listOffsets } from "../../kafka/offsets.ts";
 import type { PipelineEntry } from "../../ledger/entries.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
+import type { LedgerState } from "../../ledger/state.ts";
+import type { Vertex } from "../../plan/graph.ts";
+import { topicReadBy, type CatalogPipeline } from "../../protocol/catalog.ts";
 import { figuresOf, type Figures } from "../../protocol/figures.ts";
+import { topicOfRun } from "../../protocol/side-runs.ts";
 import { stagesOf } from "../../protocol/stages.ts";
-import { describePartition } from "../../protocol/topics.ts";
+import { describePartition, type KafkaTopic } from "../../protocol/topics.ts";
 import { observedIn, type Observed } from "../../protocol/warnings.ts";
 import { coalesce } from "../../runtime/coalesce.ts";
 import { sameJson } from "../../runtime/json.ts";
@@ -29,6 +34,12 @@ interface Measured {
   tasks: TaskProgress[];
 }
 
+interface Measurable {
+  listed: CatalogPipeline;
+  /** A stage has no `topic` if that is gone. */
+  stages: (Vertex & { topic: KafkaTopic | undefined; name: string; startOffsets?: number[] })[];
+}
+
 export interface LagReporterDeps {
   cluster: Cluster;
   ledger: Ledger;
@@ -48,9 +59,21 @@ export class LagReporter {
     this.#deps = deps;
   }
 
-  async of(pipeline: PipelineEntry): Promise<Measure> {
-    const measure = this.#latest.get(pipeline.run.id) ?? (await this.#measureOne(pipeline)).measure;
-    this.#latest.set(pipeline.run.id, measure);
+  /** Of the topic's own run. */
+  of(ledger: LedgerState, pipeline: PipelineEntry): Promise<Measure> {
+    return this.#of(measurableOf(ledger, pipeline));
+  }
+
+  /** Nothing for one that is stopped. */
+  async ofSideRun(listed: CatalogPipeline | undefined): Promise<Measure | undefined> {
+    const [run] = measurableSideRun(listed);
+    return run && this.#of(run);
+  }
+
+  async #of(measurable: Measurable): Promise<Measure> {
+    const { run } = measurable.listed;
+    const measure = this.#latest.get(run) ?? (await this.#measureOne(measurable)).measure;
+    this.#latest.set(run, measure);
     return measure;
   }
 
@@ -62,55 +85,45 @@ export class LagReporter {
     return supervise("Measuring lag", log, signal, async () => {
       await sleep(intervalMs / measuresPerInterval, signal);
       const { state } = await ledger.open();
-      const all = state.table("pipeline").values();
-      const pipelines = all.filter(({ state }) => state !== "retained").toArray();
-      const measures = await this.#measure(pipelines);
+      const all = [...state.table("pipeline").values()]
+        .filter(({ state }) => state !== "retained")
+        .flatMap((it) => [
+          measurableOf(state, it),
+          ...Object.values(sideRunsOf(state, it)).flatMap(measurableSideRun),
+        ]);
+      const measures = await this.#measure(all);
+      const runs = all.map(({ listed }) => listed);
       workers.noteProgress(
-        pipelines.flatMap((pipeline, index) => {
-          const { id, run, plan } = resolvePipeline(state, pipeline);
-          return plan ? { id, run, tasks: measures[index]?.tasks ?? [] } : [];
-        }),
+        runs.flatMap(({ id, run, plan }, index) =>
+          plan ? { id, run, tasks: measures[index]?.tasks ?? [] } : [],
+        ),
       );
       if (++count % measuresPerInterval !== 0) return;
       const previous = this.#latest;
       const dampers = this.#dampers;
       [this.#latest, this.#dampers] = [new Map<string, Measure>(), new Map<string, FiguresDamper>()];
-      for (const [index, { run }] of pipelines.entries()) {
+      for (const [index, { run }] of runs.entries()) {
         const { figures, observed } = (measures[index] as Measured).measure;
-        const damper = dampers.get(run.id) ?? new FiguresDamper();
-        this.#dampers.set(run.id, damper);
-        this.#latest.set(run.id, { figures, observed, atRest: damper.next(figures) });
+        const damper = dampers.get(run) ?? new FiguresDamper();
+        this.#dampers.set(run, damper);
+        this.#latest.set(run, { figures, observed, atRest: damper.next(figures) });
       }
-      for (const { run, kafkaName } of pipelines) {
-        if (!sameJson(previous.get(run.id), this.#latest.get(run.id))) wake(subject.progress(kafkaName));
-      }
+      for (const { id, run } of runs)
+        if (!sameJson(previous.get(run), this.#latest.get(run))) wake(subject.progress(topicOfRun(id)));
     });
   }
 
-  readonly #measureOne = coalesce((pipelines: PipelineEntry[]) => this.#measure(pipelines));
+  readonly #measureOne = coalesce((runs: Measurable[]) => this.#measure(runs));
 
-  async #measure(pipelines: PipelineEntry[]): Promise<Measured[]> {
-    const { cluster, ledger, workers } = this.#deps;
-    const { state } = await ledger.open();
-    const stagesOfEach = pipelines.map(({ run, definition }) =>
-      stagesOf({ ...run, definition }).map(({ kind, inputs, source: pinned, shuffle }) => {
-        const source = pinned && state.topic(pinned);
-        const topic = shuffle ?? (isLive(state, source) && source.id === pinned.id ? source : undefined);
-        return {
-          kind,
-          inputs,
-          topic,
-          name: (shuffle ?? source)?.kafkaName ?? "",
-          startOffsets: pinned?.startOffsets,
-        };
-      }),
-    );
+  async #measure(runs: Measurable[]): Promise<Measured[]> {
+    const { cluster, workers } = this.#deps;
+    const stagesOfEach = runs.map(({ stages }) => stages);
     const topics = new Set(stagesOfEach.flat().map(({ topic }) => topic));
     const partitions = [...topics].flatMap((it) => (it ? partitionsOf(it.kafkaName, it.partitions) : []));
     // Checkpoints first, or a record could be missed on its way from a source to a shuffle.
     const checkpoints = await workers.checkpoints();
-    const savedOfEach = pipelines.map(({ run }, index) =>
-      (stagesOfEach[index] ?? []).map((_, stage) => new Map(checkpoints.of(run.id, stage))),
+    const savedOfEach = runs.map(({ listed, stages }) =>
+      stages.map((_, stage) => new Map(checkpoints.of(listed.run, stage))),
     );
     const offsets = await listOffsets(cluster, partitions, "committedEnd");
     const ends = Map.groupBy(offsets, (_, index) => partitions[index]?.topic);
@@ -137,4 +150,30 @@ export class LagReporter {
       };
     });
   }
+}
+
+/** A run that is stopped has a lag too. */
+function measurableOf(ledger: LedgerState, pipeline: PipelineEntry): Measurable {
+  const { run, definition } = pipeline;
+  const stages = stagesOf({ ...run, definition }).map(({ kind, inputs, source: pinned, shuffle }) => {
+    const source = pinned && ledger.topic(pinned);
+    const topic = shuffle ?? (isLive(ledger, source) && source.id === pinned.id ? source : undefined);
+    return {
+      kind,
+      inputs,
+      topic,
+      name: (shuffle ?? source)?.kafkaName ?? "",
+      startOffsets: pinned?.startOffsets,
+    };
+  });
+  return { listed: resolvePipeline(ledger, pipeline), stages };
+}
+
+function measurableSideRun(listed: CatalogPipeline | undefined): Measurable[] {
+  if (listed?.plan === undefined) return [];
+  const stages = stagesOf(listed.plan).map((stage) => {
+    const topic = topicReadBy(stage);
+    return { ...stage, topic, name: topic.kafkaName, startOffsets: stage.source?.startOffsets };
+  });
+  return [{ listed, stages }];
 }

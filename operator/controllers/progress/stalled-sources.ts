@@ -12,7 +12,7 @@ import type { Services } from "../services.ts";
 import { subject } from "../subjects.ts";
 
 /** These pass in a moment, stop no records, or have their cause further up. */
-const NO_STALL = ["Ready", "Pending", "Reassigning", "NoWorker", "SourceStalled"];
+const NO_STALL = ["Ready", "Pending", "Reassigning", "Replacing", "Replaying", "NoWorker", "SourceStalled"];
 
 type DependOn = (...subjects: string[]) => void;
 

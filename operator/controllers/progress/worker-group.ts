@@ -10,6 +10,7 @@ import type { Checkpoint, CheckpointTable } from "../../protocol/checkpoint.ts";
 import { CRASHES_TO_QUARANTINE } from "../../protocol/crashes.ts";
 import { missingFeatures } from "../../protocol/features.ts";
 import type { InternalNames } from "../../protocol/internal-names.ts";
+import { topicOfRun } from "../../protocol/side-runs.ts";
 import { coalesce } from "../../runtime/coalesce.ts";
 import { sameJson } from "../../runtime/json.ts";
 import type { Log } from "../../runtime/log.ts";
@@ -71,14 +72,9 @@ export class WorkerGroup {
 
   /** Ready once every task has committed under this revision, which it does before it has any record. */
   async progressOf(pipeline: CatalogPipeline, plan: Plan): Promise<Outcome> {
+    const setback = await this.setbackOf(pipeline, plan);
+    if (setback !== undefined) return setback;
     const current = await this.#currentTasks(pipeline);
-    const stop = await this.#stopOf(pipeline, current);
-    if (stop !== undefined) return stop;
-    if (!this.#hasWorkers) await this.#describe(undefined);
-    if (!this.#hasWorkers)
-      return new Problem("NoWorker", "No worker is running; start one with millrace worker.");
-    const trouble = this.#lackFor(plan) ?? firstError(current, "trouble") ?? this.#stallOf(pipeline);
-    if (trouble !== undefined) return trouble;
     if (current.length < inputsOf(plan).reduce((sum, { partitions }) => sum + partitions, 0))
       return new Problem("Pending", "Waiting for the workers to start this revision.");
     const sources = new Set(plan.sources.map(({ kafkaName }) => kafkaName));
@@ -86,6 +82,17 @@ export class WorkerGroup {
       reason: "Ready",
       message: `Filling ${plan.output.kafkaName} from ${[...sources].join(" and ")}.`,
     };
+  }
+
+  /** What keeps the workers from running this revision, if anything. */
+  async setbackOf(pipeline: CatalogPipeline, plan: Plan): Promise<Problem | undefined> {
+    const current = await this.#currentTasks(pipeline);
+    const stop = await this.#stopOf(pipeline, current);
+    if (stop !== undefined) return stop;
+    if (!this.#hasWorkers) await this.#describe(undefined);
+    if (!this.#hasWorkers)
+      return new Problem("NoWorker", "No worker is running; start one with millrace worker.");
+    return this.#lackFor(plan) ?? firstError(current, "trouble") ?? this.#stallOf(pipeline);
   }
 
   /** What workers have reported against this revision, if anything. */
@@ -110,7 +117,7 @@ export class WorkerGroup {
       const before = stall.task;
       stall.observe(tasks, performance.now());
       this.#stalls.set(run, stall);
-      if (stall.task !== before) wake(subject.progress(id));
+      if (stall.task !== before) wake(subject.progress(topicOfRun(id)));
     }
   }
 
@@ -155,9 +162,17 @@ export class WorkerGroup {
     return (await this.checkpoints()).tasksOf(run).filter((task) => task.revision === revision);
   }
 
-  /** Returns nothing once no transaction of this stopped pipeline can commit any more. */
-  async awaitStop({ id, revision }: CatalogPipeline): Promise<Problem | undefined> {
-    const waiting = new Problem("Pending", `Waiting for the workers to stop filling ${id}.`, STOP_POLL_MS);
+  /** Returns nothing once no transaction of these stopped runs can commit any more. */
+  async awaitStop(...runs: CatalogPipeline[]): Promise<Problem | undefined> {
+    return (await Promise.all(runs.map((run) => this.#awaitStop(run)))).find((it) => it !== undefined);
+  }
+
+  async #awaitStop({ id, revision }: CatalogPipeline): Promise<Problem | undefined> {
+    const waiting = new Problem(
+      "Pending",
+      `Waiting for the workers to stop filling ${topicOfRun(id)}.`,
+      STOP_POLL_MS,
+    );
     const end = await this.#stopEvidence(revision);
     if (end === undefined) return waiting;
     // A transaction that passed its fence before the generation changed has a checkpoint below `end`.

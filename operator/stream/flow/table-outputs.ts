@@ -1,6 +1,6 @@
 /** The two ways out for a table's changes. */
 import { ByteReader, ByteWriter, Span } from "../../runtime/bytes.ts";
-import { RecordContent } from "../../runtime/record.ts";
+import { RecordContent, type SourceRecord } from "../../runtime/record.ts";
 import type { Row } from "../../sql/row.ts";
 import { refusalOf, type Fault } from "../admission.ts";
 import { idOf } from "../ids.ts";
@@ -70,15 +70,27 @@ export function toTopic(output: Output): Send {
   };
 }
 
+/** Whether a record yields to its key's last. Added partitions move a key, and between two the later timestamp decides. */
+export function isOlder(record: Stamped, last: Stamped): boolean {
+  return (
+    record.partition !== last.partition &&
+    (record.timestamp - last.timestamp || record.partition - last.partition) < 0
+  );
+}
+
+type Stamped = Pick<SourceRecord, "partition" | "timestamp">;
+
 const written = new RecordContent();
 
 /** A refusal would leave a stale row standing, so a time that the topic does not take gives way to the clock's. */
+export function acceptedTime(time: number, { limits }: Output, now: number): number {
+  return now - time > (limits.maxBehindMs ?? Infinity) - AGE_MARGIN_MS ? now : Math.min(time, now);
+}
+
 export function writeRow(task: Task, output: Output, key: Span, value: Span, time: number): void {
-  const { now } = task;
-  const isTooOld = now - time > (output.limits.maxBehindMs ?? Infinity) - AGE_MARGIN_MS;
   written.key = key;
   written.value = value;
-  written.timestamp = isTooOld ? now : Math.min(time, now);
+  written.timestamp = acceptedTime(time, output, task.now);
   output.write(partitionForKey(key, output.partitions), written);
   task.wrote(1, written.timestamp);
 }

@@ -71,7 +71,7 @@ class Deduplicate implements Step {
     const fault = collector.collect(task);
     // A record that failed was not kept, and must not shut out its corrected repeat.
     if (fault !== undefined) {
-      task.reject(fault, side.source, record);
+      task.rejectWhole(fault, side.source, record);
       return;
     }
     if (id === null) task.count("nullKey");

@@ -4,6 +4,7 @@ import type { PlannedStep } from "../../plan/steps.ts";
 import { aggregate } from "./aggregate.ts";
 import { asOf } from "./as-of.ts";
 import { deduplicate } from "./deduplicate.ts";
+import { difference } from "./difference.ts";
 import { join } from "./join.ts";
 import { lookup } from "./lookup.ts";
 import { over } from "./over.ts";
@@ -30,6 +31,7 @@ const STEP_TYPES: { [Plan in PlannedStep as Plan["kind"]]: StepType<Plan> } = {
   over,
   union,
   result,
+  difference,
 };
 
 export const typeOf = ({ kind }: PlannedStep): StepType<PlannedStep> => STEP_TYPES[kind];

@@ -2,8 +2,9 @@
  * Reads a topic as a table.
  *
  * State: by key, the partition of its last record, the newest timestamp that it has had there, the offset of the message
- * that deleted it or -1, a receipt and, if a change may leave out a column, the row. A timer for each deletion.
- * A record: it replaces its key's row. Added partitions move a key, so between two partitions the later timestamp decides.
+ * that deleted it or -1, a receipt, the row if a change may leave out a column, and the record's offset if it is a dead
+ * letter. A timer for each deletion.
+ * A record: it replaces its key's row, unless it `isOlder`. A replayed one does so only while it is still the key's last.
  * Time: a deletion is forgotten once every partition has been read to where it ended when the deletion came.
  */
 import { requireValues, withEarlierValues } from "../../formats/debezium.ts";
@@ -17,12 +18,13 @@ import { asFault } from "../collector.ts";
 import { NONE } from "../flow/change.ts";
 import { MAX_ROW_BYTES, type Emitter } from "../flow/emitter.ts";
 import { point } from "../flow/operations.ts";
-import { NULL_KEY } from "../flow/table-outputs.ts";
+import { isOlder, NULL_KEY } from "../flow/table-outputs.ts";
 import { idOf } from "../ids.ts";
 import { loadRow, NO_HEADERS, type Message } from "../message.ts";
 import { Key } from "../state/keys.ts";
 import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
+import { PROVENANCE } from "../task.ts";
 import { compileEventTime } from "../time/event-time.ts";
 import type { Step, StepType } from "./step.ts";
 
@@ -42,6 +44,7 @@ export const table: StepType<TableOperator> = {
     return {
       rows: [sent],
       isTimeless: true,
+      tellsProvenance: true,
       id(task) {
         // A record that is too large must still take its key's row away.
         const size = sizeOf(record) + record.envelope.length;
@@ -62,10 +65,11 @@ export const table: StepType<TableOperator> = {
       write: () => (record.key.isNull ? NULL_KEY : undefined),
     };
   },
-  compile({ input, eventTime, placeholders }, { frame, emitter }) {
+  compile({ input, source, eventTime, placeholders }, { frame, emitter }) {
     // Later steps store their rows, and would store each twice.
     frame.row(input).keepsOriginal = false;
     const compiled = {
+      source,
       placeholders,
       row: frame.row(input),
       emitter: emitter(),
@@ -77,7 +81,7 @@ export const table: StepType<TableOperator> = {
 
 const sizeOf = ({ key, value, headers }: RecordContent): number => key.length + value.length + headers.length;
 
-interface TablePlan extends Pick<TableOperator, "placeholders"> {
+interface TablePlan extends Pick<TableOperator, "source" | "placeholders"> {
   row: Row;
   emitter: Emitter;
   eventTime: (() => number | Fault) | undefined;
@@ -89,6 +93,7 @@ interface Entry {
   deletedAt: number;
   receipt: Span;
   row: Span;
+  failedAt: number;
 }
 
 class Table implements Step {
@@ -106,12 +111,19 @@ class Table implements Step {
   }
 
   accept({ id, body }: Message): void {
-    const [{ row, emitter, eventTime, placeholders }, task, out] = [this.#plan, this.#task, this.#out];
-    loadRow(row, body);
-    const { partition, timestamp, value } = row.record;
+    const [{ row, source, emitter, eventTime, placeholders }, task, out] = [
+      this.#plan,
+      this.#task,
+      this.#out,
+    ];
+    const end = loadRow(row, body);
+    const provenance = end < body.end ? body.bytes[end] : PROVENANCE.usual;
+    const { partition, offset, timestamp, value } = row.record;
     const key = this.#key.group(ROWS, id ?? undefined);
     const last = this.#read(key);
-    if (last && last.partition !== partition && (timestamp - last.newest || partition - last.partition) < 0) {
+    if (provenance === PROVENANCE.replayed && !(last?.partition === partition && last.failedAt === offset))
+      return task.count("skipped");
+    if (last && isOlder(row.record, { partition: last.partition, timestamp: last.newest })) {
       task.counters.dropped++;
       return;
     }
@@ -119,23 +131,21 @@ class Table implements Step {
     const stamped = Math.min(Math.max(0, timestamp), MAX_INSTANT_MS);
     const lack = placeholders && !value.isNull ? fill(row, last?.row ?? NONE, placeholders.in) : undefined;
     const own = lack ?? (value.isNull || !eventTime ? stamped : eventTime());
-    if (typeof own !== "number") emitter.reject(task, own);
-    const [time, isPresent] = typeof own === "number" ? [own, !value.isNull] : [stamped, false];
-    const receipt = emitter.update(
-      task,
-      id ?? NONE,
-      last?.receipt ?? NONE,
-      time,
-      isPresent,
-      last === undefined,
-    );
-    if (value.isNull) this.timers[0].add(task.position, key);
+    const time = typeof own === "number" ? own : stamped;
+    const fault = typeof own !== "number" ? own : value.isNull ? undefined : emitter.gather(task, time);
+    if (fault !== undefined) task.rejectWhole(fault, source, row.record);
+    const receipt = emitter.replace(task, id ?? NONE, last?.receipt ?? NONE, time, last === undefined);
+    // Were a dead letter forgotten like a deletion, its replay could bring back a row that has been deleted since.
+    const hasFailed = fault !== undefined || provenance === PROVENANCE.failed;
+    const isDeleted = value.isNull && !hasFailed;
+    if (isDeleted) this.timers[0].add(task.position, key);
     out.reset();
     out.varint(partition);
     out.varint(last?.partition === partition ? Math.max(last.newest, timestamp) : timestamp);
-    out.varint(value.isNull ? task.position : -1);
+    out.varint(isDeleted ? task.position : -1);
     out.sized(receipt);
     if (placeholders) out.sized(value);
+    if (hasFailed) out.varint(offset);
     task.store.put(key, new Span().set(out.bytes, 0, out.length), last !== undefined);
   }
 
@@ -155,6 +165,7 @@ class Table implements Step {
       deletedAt: reader.varint(),
       receipt: reader.sized(new Span()),
       row: this.#plan.placeholders ? reader.sized(new Span()) : NONE,
+      failedAt: reader.position < stored.end ? reader.varint() : -1,
     };
   }
 }

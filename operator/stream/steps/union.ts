@@ -40,7 +40,7 @@ function ofStreams(row: Row, sources: number[], collector: Collector): Accept {
     loadRow(row, body);
     task.time = time;
     const fault = collector.collect(task);
-    if (fault !== undefined) task.reject(fault, sources[side] ?? 0, row.record);
+    if (fault !== undefined) task.rejectWhole(fault, sources[side] ?? 0, row.record);
   };
 }
 

@@ -131,7 +131,7 @@ class Window implements Step {
         else changes.push(this.#change(start, id, values));
       }
     } catch (error) {
-      task.reject(asFault(error), 0, record);
+      task.rejectWhole(asFault(error), 0, record);
       return;
     }
     if (missed > 0) {

@@ -1,6 +1,7 @@
 import { setGroupOffsets } from "../../kafka/admin/group-admin.ts";
 import { keyOf, type Cluster, type TopicPartition } from "../../kafka/cluster.ts";
 import type { InternalNames } from "../../protocol/internal-names.ts";
+import { isSideRun } from "../../protocol/side-runs.ts";
 import { describeError, type Log } from "../../runtime/log.ts";
 import { Notifier } from "../../runtime/notifier.ts";
 import { sleep } from "../../runtime/time.ts";
@@ -33,7 +34,7 @@ export class OffsetExporter {
     for (const { task, after } of saved) {
       const { assigned, stage, partition, sourceEnd } = task;
       const topic = assigned.stages[stage]?.source?.kafkaName;
-      if (topic === undefined) continue;
+      if (topic === undefined || isSideRun(assigned.id)) continue;
       const offsets =
         this.#pending.get(assigned.id) ?? new Map<string, TopicPartition & { offset: number }>();
       offsets.set(keyOf({ topic, partition }), { topic, partition, offset: after.position });

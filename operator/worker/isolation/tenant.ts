@@ -39,9 +39,14 @@ export class Tenant {
    */
   rowOf(topicId: string, stage: Stage): Row {
     const key = JSON.stringify([topicId, "decoding" in stage ? stage.decoding : undefined]);
-    const row = this.#rows.get(key) ?? rowFor(stage, ({ origins = [] }) => this.#schemas.sourceFor(origins));
+    const row = this.#rows.get(key) ?? this.ownRowOf(stage);
     this.#rows.set(key, row);
     return row;
+  }
+
+  /** One that no other pipeline reads into. */
+  ownRowOf(stage: Stage): Row {
+    return rowFor(stage, ({ origins = [] }) => this.#schemas.sourceFor(origins));
   }
 
   /** Runs its fetches from changelogs one at a time, in the order asked. That bounds their memory. */
