@@ -3,7 +3,7 @@ import { defineConfig } from "vitest/config";
 /** What `make test-slow` runs: files that need servers of their own or a large download, and those that wait long. */
 const SLOW = [
   "test/{faults,isolation,upgrade}/**/*.test.ts",
-  "test/e2e/{argocd,chart,demo,flux,image,install}.test.ts",
+  "test/e2e/{argocd,chart,demo,diff,flux,image,install}.test.ts",
   "test/integration/{access,availability,brokers,connections,docs,formats,gateway-limits,hand-overs,in-the-path,kube-client,metadata-listener,moving-in,other-kafkas,recovery,registry,shared-kubernetes,tables,users}.test.ts",
 ];
 

@@ -604,6 +604,135 @@ spec:
                       - name
                       - principal
                       - secretName
+                fingerprint:
+                  description: That of the run which fills detected_events. millrace diff reads it.
+                  type: object
+                  properties:
+                    gives:
+                      type: string
+                      enum:
+                        - stream
+                        - table
+                        - revisions
+                      description: What the query makes of its topic.
+                    isLinear:
+                      type: boolean
+                      description: Whether the linear planner plans it.
+                    parts:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Digests of the definition, and of its formats.
+                    stages:
+                      description: Absent if the query can no longer be planned.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          kind:
+                            type: string
+                            description: source, or a kind of step.
+                          inputs:
+                            type: array
+                            items:
+                              type: integer
+                            description: The stages whose rows it gets.
+                          fingerprint:
+                            type: object
+                            properties:
+                              version:
+                                type: integer
+                                description: Digests compare only within one version.
+                              parts:
+                                type: object
+                                additionalProperties:
+                                  type: string
+                                description: Digests, under the names by which a user knows the parts.
+                            required:
+                              - version
+                              - parts
+                            description: What its state depends on.
+                        required:
+                          - kind
+                          - inputs
+                          - fingerprint
+                    generation:
+                      type: integer
+                      format: int64
+                      description: The generation that it runs.
+                    rebuild:
+                      type: integer
+                      description: The value of spec.rebuild that it began with.
+                    replay:
+                      type: integer
+                      description: The last value of spec.replay that it has taken up.
+                    state:
+                      description: Void if its topic or its checkpoints were lost. Absent while it is whole.
+                      type: string
+                      enum:
+                        - Rebuilding
+                        - Void
+                    sources:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          namespace:
+                            type: string
+                            description: The Namespace that owns it.
+                          name:
+                            type: string
+                            description: Its name there.
+                          holds:
+                            description: Table, or Updates for a window's revised rows. Absent for a stream.
+                            type: string
+                            enum:
+                              - Table
+                              - Updates
+                          format:
+                            description: How its values are encoded. Absent for JSON.
+                            type: string
+                            enum:
+                              - Json
+                              - Connect
+                              - Avro
+                              - Protobuf
+                              - JsonSchema
+                          keyFormat:
+                            description: How its keys are encoded. Absent for text.
+                            type: string
+                            enum:
+                              - Json
+                              - Connect
+                              - Avro
+                              - Protobuf
+                              - JsonSchema
+                              - Int32
+                              - Int64
+                              - Bytes
+                          envelope:
+                            description: What its rows are wrapped in.
+                            type: string
+                            enum:
+                              - Debezium
+                          since:
+                            description: What has befallen it since the run began.
+                            type: string
+                            enum:
+                              - Rebuilt
+                              - Recreated
+                        required:
+                          - namespace
+                          - name
+                      description: The topics that it reads.
+                  required:
+                    - gives
+                    - isLinear
+                    - parts
+                    - generation
+                    - rebuild
+                    - replay
+                    - sources
               description: What the operator last saw.
               default: {}
 ---

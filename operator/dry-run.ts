@@ -1,10 +1,11 @@
 /**
- * `millrace validate`: gives the manifests to the operator's decisions, and places what they find in the files. Like
+ * `millrace validate` and `diff`: gives the manifests to the operator's decisions, and places what they find in the files. Like
  * roles.ts, it joins folders that may not import each other.
  *
  * A fault must not rest on a guess. Whatever only the cluster knows is assumed to be as the manifests need it.
  */
 import type { DerivedSpec } from "./api/derived.ts";
+import type { Effect } from "./api/effects.ts";
 import { sameRef } from "./api/kinds.ts";
 import { DEFAULT_NAMESPACE, namespaceSpec, type NamespaceSpec } from "./api/namespace.ts";
 import { Problem } from "./api/reasons.ts";
@@ -12,11 +13,12 @@ import type { Stage, Verdict } from "./cli/commands/validate.ts";
 import { faultOf, isDerived, type Manifest } from "./cli/manifests/manifests.ts";
 import type { Fault } from "./cli/manifests/yaml-file.ts";
 import {
+  assumeInKafka,
   DryReconciler,
-  type Describe,
   type DesiredPipeline,
   type Finding,
 } from "./controllers/dry-reconciler.ts";
+import { forecast, type Cluster } from "./controllers/forecast/forecast.ts";
 import { pipelineWarnings } from "./controllers/progress/pipeline-warnings.ts";
 import { Quotas } from "./controllers/quotas.ts";
 import { putNamespace, putTopic } from "./ledger/changes.ts";
@@ -33,7 +35,7 @@ export async function dryRun(manifests: Manifest[], stage: Stage): Promise<Verdi
   const ledger = new LedgerState("", "");
   const reconciler = new DryReconciler(
     { installation, ledger, quotas: new Quotas(installation.quotas) },
-    assumeTopic,
+    assumeInKafka,
     (topic) => !stage.partial || names.has(topic.namespace) || ledger.pipeline(topic) !== undefined,
   );
   const given = manifests.filter((it): it is Manifest<NamespaceSpec> => !isDerived(it));
@@ -62,6 +64,23 @@ export async function dryRun(manifests: Manifest[], stage: Stage): Promise<Verdi
   return { faults, warnings: derived.flatMap((manifest) => warningsIn(manifest, ledger)) };
 }
 
+/** `millrace diff`. */
+export async function dryApply(
+  manifests: Manifest[],
+  cluster: Cluster,
+): Promise<{ effects: Effect[]; faults: Fault[] }> {
+  await loadParser();
+  const { effects, findings, ledger } = forecast(cluster, manifests);
+  const faults = manifests.flatMap((manifest) =>
+    (findings.get(manifest.ref) ?? []).map((it) =>
+      isDerived(manifest)
+        ? faultInDerived(manifest, it, ledger)
+        : faultInNamespace(manifest as Manifest<NamespaceSpec>, it),
+    ),
+  );
+  return { effects, faults };
+}
+
 /** Those that need no record as evidence. */
 function warningsIn(manifest: Manifest<DerivedSpec>, ledger: LedgerState): Fault[] {
   const { ref, spec } = manifest;
@@ -70,10 +89,6 @@ function warningsIn(manifest: Manifest<DerivedSpec>, ledger: LedgerState): Fault
   const warnings = pipelineWarnings(ledger, stored, [], { ignored: spec.ignoreWarnings }) ?? [];
   return warnings.map((warning) => faultOf(manifest, warning, ["metadata", "name"]));
 }
-
-/** A topic to read or adopt exists, with the fewest partitions that its spec allows. No other does. */
-const assumeTopic: Describe = ({ role, adopt, kafkaName, partitions = 1 }) =>
-  role === "external" || adopt ? { id: kafkaName, partitions } : undefined;
 
 /** Such a Namespace admits everyone, shares every source, and has retained every topic that is adopted. */
 function assumeOtherNamespaces(

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { inCommandOrder } from "./cli/arguments.ts";
 import { createProgram } from "./cli/program.ts";
-import { complain } from "./cli/terminal.ts";
+import { complain, faultStatusOf } from "./cli/terminal.ts";
 import { describeError } from "./runtime/log.ts";
 import { keepHeapSmall } from "./runtime/v8.ts";
 
@@ -11,11 +11,13 @@ export async function start([, script = "", ...args]: string[]): Promise<void> {
   const program = createProgram(basename(script).startsWith("kubectl-") ? "kubectl millrace" : "millrace", {
     runRoles: async (roles, settings) => (await import("./roles.ts")).runRoles(roles, settings),
     dryRun: async (...given) => (await import("./dry-run.ts")).dryRun(...given),
+    dryApply: async (...given) => (await import("./dry-run.ts")).dryApply(...given),
   });
+  const ordered = inCommandOrder(args);
   try {
-    await program.parseAsync(inCommandOrder(args), { from: "user" });
+    await program.parseAsync(ordered, { from: "user" });
   } catch (error) {
     complain(`millrace: ${describeError(error)}`);
-    process.exitCode = 1;
+    process.exitCode = faultStatusOf(ordered[0]);
   }
 }

@@ -94,6 +94,27 @@ const topicFields = {
   keySchemaId: z.int().optional().describe("The same for its keys."),
 };
 
+const pinnedSource = z.object({
+  namespace: z.string().describe("The Namespace that owns it."),
+  name: z.string().describe("Its name there."),
+  holds: topicFields.holds,
+  format: topicFields.format,
+  keyFormat: topicFields.keyFormat,
+  envelope: topicFields.envelope,
+  since: z.enum(["Rebuilt", "Recreated"]).optional().describe("What has befallen it since the run began."),
+});
+
+const fingerprint = runFingerprint.extend({
+  generation: count.describe("The generation that it runs."),
+  rebuild: z.int().describe("The value of spec.rebuild that it began with."),
+  replay: z.int().describe("The last value of spec.replay that it has taken up."),
+  state: z
+    .enum(["Rebuilding", "Void"])
+    .optional()
+    .describe("Void if its topic or its checkpoints were lost. Absent while it is whole."),
+  sources: z.array(pinnedSource).describe("The topics that it reads."),
+});
+
 export const namespaceStatus = z.object({
   ...commonFields,
   warnings,
@@ -118,6 +139,9 @@ export const namespaceStatus = z.object({
     )
     .optional()
     .describe("The users that have a login."),
+  fingerprint: fingerprint
+    .optional()
+    .describe("That of the run which fills detected_events. millrace diff reads it."),
 });
 
 const replacement = z.object({
@@ -136,16 +160,6 @@ const replay = z.object({
   skipped: count.describe(
     "Those that hold no whole record without effect, or that a newer row has overtaken.",
   ),
-});
-
-const pinnedSource = z.object({
-  namespace: z.string().describe("The Namespace that owns it."),
-  name: z.string().describe("Its name there."),
-  holds: topicFields.holds,
-  format: topicFields.format,
-  keyFormat: topicFields.keyFormat,
-  envelope: topicFields.envelope,
-  since: z.enum(["Rebuilt", "Recreated"]).optional().describe("What has befallen it since the run began."),
 });
 
 export const derivedStatus = z.object({
@@ -169,17 +183,7 @@ export const derivedStatus = z.object({
     .describe("The sources, and then the stateful steps. millrace explain shows them."),
   replacement: replacement.optional().describe("The run that is computed beside the present one."),
   replay: replay.optional().describe("What spec.replay has done in this run."),
-  fingerprint: runFingerprint
-    .extend({
-      generation: count.describe("The generation that it runs."),
-      rebuild: z.int().describe("The value of spec.rebuild that it began with."),
-      replay: z.int().describe("The last value of spec.replay that it has taken up."),
-      state: z
-        .enum(["Rebuilding", "Void"])
-        .optional()
-        .describe("Void if its topic or its checkpoints were lost. Absent while it is whole."),
-      sources: z.array(pinnedSource).describe("The topics that it reads."),
-    })
+  fingerprint: fingerprint
     .optional()
     .describe("What the next edit is compared with. millrace diff reads it."),
 });

@@ -3,11 +3,11 @@ import type { DerivedSpec } from "../api/derived.ts";
 import { formatsIn, type TopicFormats } from "../api/formats.ts";
 import { DERIVED_KINDS, KINDS, NAMESPACE, type Resource } from "../api/kinds.ts";
 import type { Status } from "../api/status.ts";
-import { FORBIDDEN, Kube, KubeError, NOT_FOUND } from "../kube/client.ts";
+import { FORBIDDEN, ignoring, Kube, KubeError, NOT_FOUND } from "../kube/client.ts";
 import { chooseCluster } from "../kube/kubeconfig.ts";
 import { Resources } from "../kube/resources.ts";
 import { outputOf } from "../plan/declare-pipeline.ts";
-import type { TopicKind, TopicRef } from "../plan/definition.ts";
+import { kindHeldBy, type TopicKind, type TopicRef } from "../plan/definition.ts";
 
 export interface KubeOptions {
   kubeconfig?: string;
@@ -54,6 +54,14 @@ export class ClusterView {
 
   list(): Promise<Resource[]> {
     return this.#list(this.kubernetesNamespace);
+  }
+
+  /** Those of the whole cluster or, if RBAC forbids that, of these Kubernetes namespaces. */
+  async listWidest(namespaces: string[]): Promise<{ resources: Resource[]; isWhole: boolean }> {
+    const whole = await this.#list(undefined).catch(ignoring(FORBIDDEN));
+    if (whole !== undefined) return { resources: whole, isWhole: true };
+    const lists = await Promise.all(Array.from(new Set(namespaces), (namespace) => this.#list(namespace)));
+    return { resources: lists.flat(), isWhole: false };
   }
 
   /** Looks in the context's Kubernetes namespace and then, unless `-n` or RBAC forbids it, in all. */
@@ -112,8 +120,7 @@ export function derivedSpecOf({ kind, spec }: Resource): DerivedSpec | undefined
 }
 
 function factsIn(topic: Status["topic"]): Pick<ListedTopic, "kafkaName" | "kind" | "formats"> {
-  const kind = topic?.holds === undefined ? "stream" : topic.holds === "Table" ? "table" : "revisions";
-  return { kafkaName: topic?.kafkaName, kind, formats: formatsIn(topic ?? {}) };
+  return { kafkaName: topic?.kafkaName, kind: kindHeldBy(topic ?? {}), formats: formatsIn(topic ?? {}) };
 }
 
 export function topicsOf(resource: Resource): ListedTopic[] {

@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import type { ApplyDry } from "./commands/diff.ts";
 import type { RunDry } from "./commands/validate.ts";
 import { optionOf, SETTINGS, settingsOf, type Role, type Settings } from "./settings.ts";
 import { addTools } from "./tool-commands.ts";
@@ -19,9 +20,10 @@ const ROLE_COMMANDS: [name: string, roles: Role[], description: string][] = [
 export interface Wiring {
   runRoles: (roles: Role[], settings: Settings) => Promise<void>;
   dryRun: RunDry;
+  dryApply: ApplyDry;
 }
 
-export function createProgram(name: string, { runRoles, dryRun }: Wiring): Command {
+export function createProgram(name: string, { runRoles, ...dry }: Wiring): Command {
   const program = new Command(name).description(manifest.description).version(manifest.version);
   program.hook("preAction", async (_program, command) => {
     const rules: unknown = command.getOptionValue("foreignTopics");
@@ -34,7 +36,7 @@ export function createProgram(name: string, { runRoles, dryRun }: Wiring): Comma
     if (typeof quotas === "string")
       command.setOptionValue("quotas", (await import("./quotas.ts")).parseQuotas(quotas));
   });
-  addTools(program.commandsGroup("Commands:").helpCommand(true), dryRun);
+  addTools(program.commandsGroup("Commands:").helpCommand(true), dry);
 
   program.commandsGroup("Roles:");
   for (const [name, roles, description] of ROLE_COMMANDS) {

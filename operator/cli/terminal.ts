@@ -32,16 +32,19 @@ export function complain(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
 
+/** For `diff`, as for `kubectl diff`, status 1 says that there are changes. */
+export const faultStatusOf = (command: string | undefined): number => (command === "diff" ? 2 : 1);
+
 /** A reader such as `head` may have had enough. Any other failure to write, such as a full disk, is an error. */
-export function endWithReader(): void {
+export function endWithReader(faultStatus: number): void {
   process.stdout.on("error", ({ code, message }: NodeJS.ErrnoException) => {
     if (code === "EPIPE") process.exit();
     complain(`millrace: Cannot write the output: ${message}`);
-    process.exit(1);
+    process.exit(faultStatus);
   });
   // The output may still have a reader, who must not get half of it as if it were all.
   process.stderr.on("error", ({ code }: NodeJS.ErrnoException) => {
-    if (code !== "EPIPE") process.exit(1);
+    if (code !== "EPIPE") process.exit(faultStatus);
   });
 }
 
@@ -57,6 +60,18 @@ export function table(rows: string[][]): string[] {
       .join("   ")
       .trimEnd(),
   );
+}
+
+/** The first row is the head. Every cell is text: a backslash takes its meaning from any ASCII punctuation. */
+export function markdownTable([head = [], ...rows]: string[][]): string[] {
+  const lineOf = (cells: string[]): string => `| ${cells.join(" | ")} |`;
+  const asText = (cell: string): string =>
+    printable(oneLine(cell)).replace(/[^\P{ASCII}a-zA-Z0-9 ,;]/gu, "\\$&");
+  return [
+    lineOf(head.map(asText)),
+    lineOf(head.map(() => "---")),
+    ...rows.map((row) => lineOf(row.map(asText))),
+  ];
 }
 
 export { counted } from "../runtime/suggest.ts";

@@ -1,6 +1,7 @@
 /** The commands that people run. Only their flags are here; each is loaded when it is asked for. */
 import { Option, type Command } from "commander";
 import type { DeadLettersOptions } from "./commands/dead-letters.ts";
+import type { ApplyDry, DiffOptions } from "./commands/diff.ts";
 import type { DoctorOptions } from "./commands/doctor.ts";
 import type { ExplainOptions } from "./commands/explain.ts";
 import type { GraphOptions } from "./commands/graph.ts";
@@ -12,7 +13,7 @@ import type { StatusOptions } from "./commands/status.ts";
 import type { TailOptions } from "./commands/tail.ts";
 import type { RunDry, ValidateOptions } from "./commands/validate.ts";
 import { optionOf, SETTINGS } from "./settings.ts";
-import { endWithReader } from "./terminal.ts";
+import { endWithReader, faultStatusOf } from "./terminal.ts";
 import * as value from "./flag-values.ts";
 
 const RECURSIVE = ["-R, --recursive", "read sub-folders too"] as const;
@@ -23,13 +24,16 @@ const RECORDS = [
 const TABLE = ["--table", "print only the rows that stand at the end: the last of each key"] as const;
 const SINCE = "--since <duration>";
 
-export function addTools(program: Command, dryRun: RunDry): void {
+export function addTools(
+  program: Command,
+  { dryRun, dryApply }: { dryRun: RunDry; dryApply: ApplyDry },
+): void {
   const tool = (usage: string, description: string, formats = ["text", "json"]): Command =>
     program
       .command(usage)
       .description(description)
       .addOption(new Option("-o, --output <format>", "how to print").choices(formats).default(formats[0]))
-      .hook("preAction", endWithReader);
+      .hook("preAction", (command) => endWithReader(faultStatusOf(command.name())));
 
   const validate = tool("validate", "check manifests offline, with their queries and references")
     .argument("<path...>", "files or folders; - for standard input")
@@ -45,18 +49,31 @@ export function addTools(program: Command, dryRun: RunDry): void {
       value.dnsLabel,
     )
     .optionsGroup("The operator's settings:")
-    .addOption(
-      new Option("--operator-namespace <name>", "The operator's Kubernetes namespace.")
-        .env("MILLRACE_NAMESPACE")
-        .argParser(value.dnsLabel)
-        .default("millrace"),
-    )
+    .addOption(operatorNamespace())
     .action(async (paths: string[], options: ValidateOptions) =>
       (await import("./commands/validate.ts")).validate(paths, options, dryRun),
     );
   addSettings(
     validate,
     /^--(topic-prefix|default-namespace|foreign-topics|quotas|allow-wildcard-principal) /,
+  );
+
+  const diff = tool("diff", "say what applying manifests would make, change, stop or erase", [
+    "text",
+    "markdown",
+    "json",
+  ])
+    .requiredOption(
+      "-f, --filename <path>",
+      "a file or a folder, or - for standard input; may be repeated",
+      collect,
+    )
+    .option(...RECURSIVE)
+    .exitOverride(({ exitCode }) => process.exit(exitCode && faultStatusOf("diff")))
+    .action(async (options: DiffOptions) => (await import("./commands/diff.ts")).diff(options, dryApply));
+  addSettings(
+    diff.optionsGroup("The operator's settings:").addOption(operatorNamespace()),
+    /^--(topic-prefix|foreign-topics) /,
   );
 
   const onSamples = (command: Command): Command =>
@@ -163,11 +180,18 @@ export function addTools(program: Command, dryRun: RunDry): void {
       (await import("./commands/import.ts")).importTopics(paths, options),
     );
 
-  for (const command of [query, status, explain, graph, tail, deadLetters]) addKubectlFlags(command);
+  for (const command of [diff, query, status, explain, graph, tail, deadLetters]) addKubectlFlags(command);
   for (const command of [query, tail, deadLetters, doctor, importing])
     addSettings(command.optionsGroup("Kafka:"), /^--kafka-/);
   for (const command of [preview, schema, query, tail, deadLetters, doctor])
     addSettings(command.optionsGroup("Schema registry:"), /^--schema-registry-/);
+}
+
+function operatorNamespace(): Option {
+  return new Option("--operator-namespace <name>", "The operator's Kubernetes namespace.")
+    .env("MILLRACE_NAMESPACE")
+    .argParser(value.dnsLabel)
+    .default("millrace");
 }
 
 function addKubectlFlags(command: Command): void {

@@ -11,6 +11,7 @@ import { unreadablePipeline, unreadableTopic } from "../ledger/unreadable.ts";
 import type { TopicRef } from "../plan/definition.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
 import { Declaration } from "./decisions/declaration.ts";
+import { permittedPolicy } from "./decisions/grants.ts";
 import { derive } from "./pipelines/derive.ts";
 import { isHandingOver } from "./pipelines/hand-over.ts";
 import { gistWhile } from "./progress/figures-damper.ts";
@@ -102,7 +103,7 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
     { ref, declared: { spec, output }, forced }: Request<Declaration>,
     waitedMs: number,
   ): Promise<Problem | undefined> {
-    const { ledger, pipelines, claims, access } = this.#services;
+    const { installation, ledger, pipelines, claims, access } = this.#services;
     const session = await ledger.open();
     await recordRefusals(session, ref, []);
     const unreadable =
@@ -112,7 +113,9 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
     const topic = owned(session.state.topic(output), ref);
     let waiting: Problem | undefined;
     const policy =
-      topic && isAdmitted(session, ref, output) ? claims.permitted(topic, spec.deletionPolicy) : "Retain";
+      topic && isAdmitted(session, ref, output)
+        ? permittedPolicy(topic, spec.deletionPolicy, installation)
+        : "Retain";
     if (topic !== undefined && policy === "Delete") {
       waiting = await pipelines.destroy(session, topic);
     } else if (topic !== undefined) {

@@ -1,14 +1,17 @@
 /** Carries out the operator's decisions on a ledger in memory, with a Kafka that makes every topic it is asked for. */
 import type { DerivedSpec } from "../api/derived.ts";
+import type { DeletionPolicy } from "../api/fields.ts";
 import type { ResourceRef } from "../api/kinds.ts";
 import { DETECTED_EVENTS, type NamespaceSpec } from "../api/namespace.ts";
 import { Problem } from "../api/reasons.ts";
 import { COMPACTED, isCompacted } from "../api/topic-config.ts";
 import { declareNamespace, type DeclaredNamespace, type DeclaredUser } from "../catalog/declare-namespace.ts";
 import type { DeclaredTopic } from "../catalog/declared-topic.ts";
-import { putPipeline, putTopic, putUser, type Change } from "../ledger/changes.ts";
-import type { TopicRef } from "../plan/definition.ts";
-import { retentionOf } from "../protocol/topics.ts";
+import { isLive } from "../catalog/resolver.ts";
+import { putPipeline, putTopic, putUser, remove, type Change } from "../ledger/changes.ts";
+import type { TopicEntry } from "../ledger/entries.ts";
+import { topicKey, type TopicRef } from "../plan/definition.ts";
+import { limitsOf, retentionOf } from "../protocol/topics.ts";
 import type { Observed } from "./decisions/decision.ts";
 import { Declaration } from "./decisions/declaration.ts";
 import {
@@ -17,9 +20,12 @@ import {
   inNamespaceTerms,
   type Derivation,
 } from "./decisions/derivation.ts";
-import { decideNamespace, wantedTopics } from "./decisions/namespace.ts";
+import { permittedPolicy } from "./decisions/grants.ts";
+import { decideNamespace, droppedTopics, wantedTopics } from "./decisions/namespace.ts";
 import { decideTopic, type ExistingTopic } from "./decisions/topic.ts";
+import { decideUpdate, type Update } from "./decisions/update.ts";
 import { decideRates, decideUser } from "./decisions/user.ts";
+import { entryFor, newRun, pin } from "./pipelines/runs.ts";
 import { refusalsOf } from "./refusals.ts";
 
 interface DesiredNamespace {
@@ -29,6 +35,7 @@ interface DesiredNamespace {
 
 export interface DesiredPipeline {
   ref: ResourceRef;
+  generation: number;
   declared: Declaration;
 }
 
@@ -44,8 +51,18 @@ export interface Finding {
 /** What Kafka has under the name of a topic that the ledger does not record. */
 export type Describe = (topic: DeclaredTopic) => ExistingTopic | undefined;
 
+/** A topic to read or adopt exists, with the fewest partitions that its spec allows. No other does. */
+export const assumeInKafka: Describe = ({ role, adopt, kafkaName, partitions = 1 }) =>
+  role === "external" || adopt ? { id: kafkaName, partitions } : undefined;
+
+const DRY_RUN = "dry";
+
 /** The SQL parser must be loaded. */
 export class DryReconciler {
+  /** These three are by `topicKey`: each topic as it is asked for, what became of its run, and of one that was dropped. */
+  readonly topics = new Map<string, DeclaredTopic>();
+  readonly updates = new Map<string, Update>();
+  readonly disposals = new Map<string, { topic: TopicEntry; policy: DeletionPolicy }>();
   readonly #observed: Observed;
   readonly #describe: Describe;
   readonly #isKnown: (topic: TopicRef) => boolean;
@@ -63,8 +80,8 @@ export class DryReconciler {
     this.#namespaces.push({ ref, declared: declareNamespace(ref, spec, this.#observed.installation) });
   }
 
-  addPipeline(ref: ResourceRef, spec: DerivedSpec): DesiredPipeline {
-    const desired = { ref, declared: new Declaration(ref.name, spec) };
+  addPipeline(ref: ResourceRef, spec: DerivedSpec, generation = 0): DesiredPipeline {
+    const desired = { ref, generation, declared: new Declaration(ref.name, spec) };
     desired.declared.pipelineIn(this.#observed.ledger);
     this.#pipelines.push(desired);
     return desired;
@@ -90,15 +107,20 @@ export class DryReconciler {
     return findings;
   }
 
-  /** Gives each once the ledger has its sources, so that a long chain takes one pass. Then those that are left. */
+  /** Gives each after those that fill its sources, as the operator waits for them. Then those that are left. */
   *#sourcesFirst(): Generator<DesiredPipeline> {
+    const unfilled = new Set(this.#pipelines.map(({ declared }) => topicKey(declared.output)));
+    const isReady = (source: TopicRef): boolean =>
+      this.#observed.ledger.topic(source) !== undefined && !unfilled.has(topicKey(source));
     let waiting = this.#pipelines;
     for (let before = Infinity; waiting.length < before;) {
       before = waiting.length;
       const later: DesiredPipeline[] = [];
       for (const it of waiting) {
-        if (it.declared.topics.every((source) => this.#observed.ledger.topic(source))) yield it;
-        else later.push(it);
+        if (it.declared.topics.every(isReady)) {
+          yield it;
+          unfilled.delete(topicKey(it.declared.output));
+        } else later.push(it);
       }
       waiting = later;
     }
@@ -116,6 +138,7 @@ export class DryReconciler {
       decision.problem,
       ...declared.users.map((it) => this.#claim(it)),
     ].flatMap((it): Finding[] => (it ? [{ problem: it, about: "spec" }] : []));
+    for (const topic of droppedTopics(this.#observed.ledger, ref, declared)) this.#dispose(topic);
     for (const topic of wantedTopics(this.#observed.ledger, ref, declared))
       findings.push(...this.#ensure(topic));
     const detected = problem ?? (detectedEvents && detectedEventsOf(ref, detectedEvents));
@@ -132,6 +155,13 @@ export class DryReconciler {
     return findings;
   }
 
+  #dispose(topic: TopicEntry): void {
+    const policy = permittedPolicy(topic, topic.deletionPolicy ?? "Retain", this.#observed.installation);
+    this.disposals.set(topicKey(topic), { topic, policy });
+    const isKept = policy === "Retain" && topic.role !== "external";
+    this.#commit(isKept ? putTopic({ ...topic, state: "retained" }) : remove("topic", topicKey(topic)));
+  }
+
   #claim(user: DeclaredUser): Problem | undefined {
     const entry = decideUser(user, this.#observed);
     if (entry instanceof Problem) return entry;
@@ -139,13 +169,13 @@ export class DryReconciler {
     return decideRates(user, entry, this.#observed.quotas).problem;
   }
 
-  #reconcilePipeline({ ref, declared }: DesiredPipeline): Finding[] {
+  #reconcilePipeline({ ref, generation, declared }: DesiredPipeline): Finding[] {
     const [{ spec, output }, pipeline] = [
       declared,
       declared.pipelineIn(this.#observed.ledger, this.#isKnown),
     ];
     if (pipeline instanceof Problem) return [{ problem: pipeline, about: "spec", topic: output }];
-    const findings = this.#derive({ owner: ref, generation: 0, spec, output, pipeline });
+    const findings = this.#derive({ owner: ref, generation, spec, output, pipeline });
     const attempt = {
       ...output,
       kafkaName: undefined,
@@ -157,30 +187,23 @@ export class DryReconciler {
   }
 
   #derive(derivation: Derivation): Finding[] {
-    const { owner, generation, spec, output, pipeline } = derivation;
+    const [{ ledger }, key] = [this.#observed, topicKey(derivation.output)];
     const decision = decideDerivation(derivation, this.#observed);
-    if (decision.action === "refuse") return [{ ...decision, topic: output }];
+    if (decision.action === "refuse") return [{ ...decision, topic: derivation.output }];
     const findings = this.#ensure(decision.topic);
-    if (findings.length > 0 || this.#observed.ledger.pipeline(output)) return findings;
+    const [output, stored] = [ledger.topic(decision.topic), ledger.pipeline(decision.topic)];
+    // A run that has begun in this dry run is not edited again.
+    if (findings.length > 0 || !isLive(ledger, output) || stored?.run.id === DRY_RUN) return findings;
 
-    const { kafkaName } = decision.topic;
-    const sources = decision.sources.map(({ namespace, name, id, epoch }) => ({
-      namespace,
-      name,
-      id,
-      epoch,
-      startOffsets: [],
-    }));
-    const run = {
-      id: "",
-      rebuild: spec.rebuild,
-      startFrom: spec.startFrom,
-      sources,
-      outputId: "",
-      checkpointsId: "",
-    };
-    const { definition } = pipeline;
-    this.#commit(putPipeline({ ...output, kafkaName, owner, generation, state: "running", definition, run }));
+    const update = decideUpdate(derivation, decision.sources, this.#observed);
+    this.updates.set(key, update);
+    if (update.action === "keep" || update.action === "refuse") return [];
+    const { definition, graph } = derivation.pipeline;
+    const wanted = { ...derivation, definition, graph, sources: decision.sources, output };
+    const sources = decision.sources.map((source) => pin(source, []));
+    const run = { ...newRun(ledger, wanted, sources, undefined, stored), id: DRY_RUN };
+    const epoch = output.epoch + Number(update.action === "rebuild");
+    this.#commit(putPipeline(entryFor(wanted, run)), putTopic({ ...output, epoch }));
     return [];
   }
 
@@ -197,7 +220,13 @@ export class DryReconciler {
     const config =
       topic.table && topic.role !== "external" && !topic.adopt ? { ...COMPACTED, ...given } : given;
     const compacted = isCompacted(config) || undefined;
-    const facts = { id: existing?.id ?? topic.kafkaName, retention: retentionOf(config), compacted };
+    const facts = {
+      id: existing?.id ?? topic.kafkaName,
+      retention: retentionOf(config),
+      limits: limitsOf(config),
+      compacted,
+    };
+    this.topics.set(topicKey(topic), topic);
     this.#commit(putTopic({ ...decision.entry, state: "active", ...facts }));
     return [];
   }

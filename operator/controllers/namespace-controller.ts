@@ -13,8 +13,10 @@ import { unreadableNamespace, unreadableWithin } from "../ledger/unreadable.ts";
 import type { TopicRef } from "../plan/definition.ts";
 import type { Controller, Report, Request } from "../reconcile/controller.ts";
 import { topicsNamedIn, unknownTopicWarning } from "./decisions/access.ts";
-import { decideNamespace, wantedTopics } from "./decisions/namespace.ts";
+import { permittedPolicy } from "./decisions/grants.ts";
+import { decideNamespace, droppedTopics, wantedTopics } from "./decisions/namespace.ts";
 import { detectedEventsWarnings, ensureDetectedEvents } from "./pipelines/detected-events.ts";
+import { publishedFingerprint } from "./progress/run-status.ts";
 import { recordRefusals, type Attempt } from "./refusals.ts";
 import type { Services } from "./services.ts";
 import { subject } from "./subjects.ts";
@@ -60,9 +62,7 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
 
     const detected = declared.detectedEvents && { namespace: ref.name, name: DETECTED_EVENTS };
     const listed = detected ? [...wanted, detected] : wanted;
-    const names = new Set(listed.map(({ name }) => name));
-    const dropped = ownTopics(session.state, ref).filter(({ name }) => !names.has(name));
-    const undisposed = await this.#dispose(session, dropped, "Retain");
+    const undisposed = await this.#dispose(session, droppedTopics(session.state, ref, declared), "Retain");
     if (decision.problem !== undefined) dependOn(subject.grantees);
     await all(wanted.map((topic) => claims.inherit(session, topic)));
     dependOn(...wanted.flatMap((topic) => [subject.topic(topic), subject.claim(topic.kafkaName)]));
@@ -182,9 +182,9 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     entries: TopicEntry[],
     fallback: DeletionPolicy,
   ): Promise<Problem | undefined> {
-    const { topics, claims, pipelines } = this.#services;
+    const { installation, topics, claims, pipelines } = this.#services;
     const disposing = entries.map(async (topic) => {
-      const policy = claims.permitted(topic, topic.deletionPolicy ?? fallback);
+      const policy = permittedPolicy(topic, topic.deletionPolicy ?? fallback, installation);
       if (policy === "Delete") return pipelines.destroy(session, topic);
       const filling = session.state.pipeline(topic);
       if (filling?.state === "running")
@@ -219,12 +219,6 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
   }
 }
 
-function ownTopics(ledger: LedgerState, { name }: ResourceRef): TopicEntry[] {
-  return ledger
-    .topicsOf(name)
-    .filter(({ owner, state }) => owner.kind === "Namespace" && state !== "retained");
-}
-
 const byName = (a: { name: string }, b: { name: string }): number => (a.name < b.name ? -1 : 1);
 
 function fieldsOf(
@@ -242,8 +236,10 @@ function fieldsOf(
     .filter(({ secretVersion }) => secretVersion !== undefined)
     .map(({ name, kafkaName, secretName }) => ({ name, principal: `User:${kafkaName}`, secretName }))
     .sort(byName);
+  const detecting = ledger.pipeline({ namespace: ref.name, name: DETECTED_EVENTS });
   return {
     prefix,
+    fingerprint: detecting && publishedFingerprint(ledger, detecting),
     users: users.length > 0 ? users : undefined,
     retainedTopics: retained.length > 0 ? retainedTopics : undefined,
     topics: own.map((topic) => ({ name: topic.name, ...statusOf(ledger, topic) })),

@@ -96,3 +96,7 @@ export type TopicKind = "stream" | "table" | "revisions";
 export function kindGivenBy({ relational, timing }: Definition): TopicKind {
   return relational?.givesTable ? "table" : timing?.window?.emit === "Updates" ? "revisions" : "stream";
 }
+
+/** From a status. */
+export const kindHeldBy = ({ holds }: { holds?: "Table" | "Updates" }): TopicKind =>
+  holds === undefined ? "stream" : holds === "Table" ? "table" : "revisions";

@@ -1,7 +1,7 @@
-import { API_VERSION, describeRef } from "../../api/kinds.ts";
+import { API_VERSION } from "../../api/kinds.ts";
 import type { ForeignTopicRule, Installation } from "../../catalog/installation.ts";
 import { findManifests } from "../manifests/manifest-files.ts";
-import { readManifests, type Manifest } from "../manifests/manifests.ts";
+import { readManifests, withoutRepeats, type Manifest } from "../manifests/manifests.ts";
 import { describeFault, type Fault } from "../manifests/yaml-file.ts";
 import { complain, counted, print, printJson } from "../terminal.ts";
 
@@ -82,23 +82,4 @@ export async function validate(paths: string[], options: ValidateOptions, dryRun
   if (!valid) return;
   const found = warnings.length > 0 ? `no faults, ${counted(warnings.length, "warning")}` : "no faults";
   return print([`${counted(manifests.length, "resource")} in ${counted(files.length, "file")}: ${found}.`]);
-}
-
-/** kubectl would apply both, and the second would silently replace the first. */
-function withoutRepeats(all: Manifest[]): { manifests: Manifest[]; faults: Fault[] } {
-  const firsts = new Map<string, Manifest>();
-  const faults: Fault[] = [];
-  for (const manifest of all) {
-    const { ref, placeOf } = manifest;
-    const first = firsts.get(describeRef(ref))?.placeOf(["metadata", "name"]);
-    if (first === undefined) firsts.set(describeRef(ref), manifest);
-    else
-      faults.push({
-        ...placeOf(["metadata", "name"]),
-        resource: `${ref.kind} ${ref.name}`,
-        reason: "Duplicate",
-        message: `It is also at ${first.file}:${first.line}, and would replace that one; rename or remove one.`,
-      });
-  }
-  return { manifests: [...firsts.values()], faults };
 }

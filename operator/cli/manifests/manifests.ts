@@ -1,5 +1,5 @@
 import type { DerivedSpec } from "../../api/derived.ts";
-import type { ResourceRef } from "../../api/kinds.ts";
+import { describeRef, type ResourceRef } from "../../api/kinds.ts";
 import type { NamespaceSpec } from "../../api/namespace.ts";
 import { isObject } from "../../runtime/json.ts";
 import { checkResource } from "./manifest-schema.ts";
@@ -79,4 +79,23 @@ export function faultOf(
     ? placeOf(path, textLine)
     : placeOf(named, line === undefined ? undefined : Number(line));
   return { ...place, resource: `${ref.kind} ${ref.name}`, reason, message };
+}
+
+/** kubectl would apply both, and the second would silently replace the first. */
+export function withoutRepeats(all: Manifest[]): { manifests: Manifest[]; faults: Fault[] } {
+  const firsts = new Map<string, Manifest>();
+  const faults: Fault[] = [];
+  for (const manifest of all) {
+    const { ref, placeOf } = manifest;
+    const first = firsts.get(describeRef(ref))?.placeOf(["metadata", "name"]);
+    if (first === undefined) firsts.set(describeRef(ref), manifest);
+    else
+      faults.push({
+        ...placeOf(["metadata", "name"]),
+        resource: `${ref.kind} ${ref.name}`,
+        reason: "Duplicate",
+        message: `It is also at ${first.file}:${first.line}, and would replace that one; rename or remove one.`,
+      });
+  }
+  return { manifests: [...firsts.values()], faults };
 }

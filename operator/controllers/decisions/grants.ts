@@ -1,5 +1,5 @@
 /** What a Kubernetes namespace may do with names in Kafka. Pure. */
-import { DNS_LABEL } from "../../api/fields.ts";
+import { DNS_LABEL, type DeletionPolicy } from "../../api/fields.ts";
 import { DEFAULT_NAMESPACE } from "../../api/namespace.ts";
 import { Problem } from "../../api/reasons.ts";
 import { standardPrefix } from "../../catalog/declare-namespace.ts";
@@ -16,6 +16,17 @@ export const hasOwnName = ({ namespace, kafkaName }: Named, installation: Instal
 export function mayErase(topic: Named, installation: Installation): boolean {
   const isOwn = hasOwnName(topic, installation) && !topic.isGuarded;
   return isOwn || mayReach(installation, topic.owner.kubernetesNamespace, topic.kafkaName, "Delete");
+}
+
+/** A topic that may not be erased is retained, as its resource's status has said. */
+export function permittedPolicy(
+  topic: TopicEntry,
+  policy: DeletionPolicy,
+  installation: Installation,
+): DeletionPolicy {
+  return policy === "Delete" && topic.role !== "external" && !mayErase(topic, installation)
+    ? "Retain"
+    : policy;
 }
 
 /**

@@ -1,12 +1,13 @@
 /** Whether a Namespace may have its name and prefix, and which topics it then wants. */
 import type { ResourceRef } from "../../api/kinds.ts";
-import { DEFAULT_NAMESPACE } from "../../api/namespace.ts";
+import { DEFAULT_NAMESPACE, DETECTED_EVENTS } from "../../api/namespace.ts";
 import { Problem } from "../../api/reasons.ts";
 import { standardPrefix, type DeclaredNamespace } from "../../catalog/declare-namespace.ts";
 import type { DeclaredTopic } from "../../catalog/declared-topic.ts";
 import { mayReach } from "../../catalog/installation.ts";
 import { admitsResource } from "../../catalog/resolver.ts";
 import { putNamespace, type Change } from "../../ledger/changes.ts";
+import type { TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerState } from "../../ledger/state.ts";
 import { unreadableNamespace } from "../../ledger/unreadable.ts";
 import { admittedAccess } from "./access.ts";
@@ -70,4 +71,19 @@ export function wantedTopics(
       ledger.topic(deadLetters) ??
       ledger.topicsOf(name).some(({ role }) => role === "derived"));
   return needsDeadLetters ? [...topics, deadLetters] : topics;
+}
+
+/** Those that the Namespace has, and no longer declares. Each goes by its own `deletionPolicy`, or else is retained. */
+export function droppedTopics(
+  ledger: LedgerState,
+  ref: ResourceRef,
+  declared: DeclaredNamespace,
+): TopicEntry[] {
+  const names = new Set(wantedTopics(ledger, ref, declared).map(({ name }) => name));
+  if (declared.detectedEvents) names.add(DETECTED_EVENTS);
+  return ledger
+    .topicsOf(ref.name)
+    .filter(
+      ({ name, owner, state }) => owner.kind === "Namespace" && state !== "retained" && !names.has(name),
+    );
 }

@@ -50,6 +50,7 @@ async function fill(
   const update = decideUpdate(derivation, sources, { installation, ledger: state, quotas });
   const { definition, graph } = pipeline;
   const wanted = { owner, generation, definition, graph, spec, sources, output };
-  const undecided = tombstonesUndecided(pipeline, output.limits?.compacted ?? false);
+  // Under an edit that is refused, the topic has the configs of the old query.
+  const undecided = tombstonesUndecided(pipeline, !staysOld && output.limits?.compacted === true);
   return undecided ?? (await pipelines.ensure(session, wanted, update)) ?? problem;
 }

@@ -1,4 +1,3 @@
-import type { DeletionPolicy } from "../../api/fields.ts";
 import type { DeclaredTopic } from "../../catalog/declared-topic.ts";
 import type { Installation } from "../../catalog/installation.ts";
 import type { TopicAdmin } from "../../kafka/admin/topic-admin.ts";
@@ -8,7 +7,7 @@ import type { TopicEntry } from "../../ledger/entries.ts";
 import type { LedgerSession } from "../../ledger/session.ts";
 import { unreadablePipeline } from "../../ledger/unreadable.ts";
 import { topicKey } from "../../plan/definition.ts";
-import { mayErase, namedAfter } from "../decisions/grants.ts";
+import { namedAfter } from "../decisions/grants.ts";
 import type { Pipelines } from "../pipelines/pipelines.ts";
 
 /** Ends the claims on retained topics. It never touches such a topic itself. */
@@ -21,13 +20,6 @@ export class Claims {
     this.#admin = admin;
     this.#installation = installation;
     this.#pipelines = pipelines;
-  }
-
-  /** A topic that may not be erased is retained, as its resource's status has said. */
-  permitted(topic: TopicEntry, policy: DeletionPolicy): DeletionPolicy {
-    return policy === "Delete" && topic.role !== "external" && !mayErase(topic, this.#installation)
-      ? "Retain"
-      : policy;
   }
 
   /** Does nothing unless the topic is retained. A derived one loses its offsets and its state. */

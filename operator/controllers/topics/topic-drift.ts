@@ -7,6 +7,7 @@ import type { Configs, TopicAdmin } from "../../kafka/admin/topic-admin.ts";
 import type { TopicMetadata } from "../../kafka/cluster.ts";
 import { KafkaError } from "../../kafka/errors.ts";
 import type { TopicEntry } from "../../ledger/entries.ts";
+import { erases, refusalOfPartitions } from "../decisions/topic-changes.ts";
 import { mayNotErase } from "../decisions/grants.ts";
 import { refusedByKafka } from "../explain.ts";
 import { planReplicas } from "./replicas.ts";
@@ -55,19 +56,6 @@ function configChanges(
   });
   const dropped = ours.filter((name) => reported.has(name) && !Object.hasOwn(wanted, name));
   return Object.fromEntries<string | null>([...drifted, ...dropped.map((name) => [name, null] as const)]);
-}
-
-/** The less these are, the sooner Kafka removes a record. */
-const KEEPING = /^((local\.|delete\.)?retention\.(ms|bytes)|(min|max)\.compaction\.lag\.ms)$/;
-/** Any change of these may remove records. */
-const CLEANING = /^(cleanup\.policy|remote\.storage\.enable|remote\.log\.delete\.on\.disable)$/;
-
-/** Null goes back to the broker's default, which may be anything. */
-function erases(name: string, now: string | undefined, wanted: string | null): boolean {
-  if (!KEEPING.test(name) && !CLEANING.test(name)) return false;
-  if (wanted === null || now === undefined) return true;
-  const [before = 0, after = 0] = [now, wanted].map((it) => (Number(it) < 0 ? Infinity : Number(it)));
-  return !sameConfigValue(wanted, now) && (CLEANING.test(name) || !(after >= before));
 }
 
 async function repairConfigs({ admin, topic, config, entry, mayErase }: Drift): Promise<Repair> {
@@ -121,10 +109,8 @@ async function repairPartitions({
   entry,
 }: Drift): Promise<Repair> {
   if (wanted === undefined || wanted === entry.partitions) return {};
-  if (wanted < entry.partitions) {
-    const message = `${name} has ${entry.partitions} partitions, and Kafka cannot remove any; set partitions to ${entry.partitions} or more.`;
-    return { problem: new Problem("PartitionsCannotShrink", message) };
-  }
+  const problem = refusalOfPartitions(entry, wanted);
+  if (problem !== undefined) return { problem };
   const refusal = await admin.growPartitions({ name, count: wanted });
   return refusal === undefined ? { partitions: wanted } : { problem: refusedByKafka(name, refusal) };
 }
