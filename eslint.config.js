@@ -26,13 +26,13 @@ const mayImport = {
   cli: [...clients, "ledger", "catalog", "stream"],
 };
 
-/** The one folder that may import each vendor client. */
+/** The folders that may import each vendor client. */
 const vendors = {
-  "@platformatic/kafka": "kafka",
-  "@kubernetes/client-node": "kube",
-  undici: "kube",
-  "libpg-query": "sql",
-  lmdb: "worker",
+  "@platformatic/kafka": ["kafka"],
+  "@kubernetes/client-node": ["kube"],
+  undici: ["kube"],
+  "libpg-query": ["sql"],
+  lmdb: ["worker", "gateway"],
 };
 
 function importRule(folder) {
@@ -40,8 +40,11 @@ function importRule(folder) {
   const patterns = [
     { regex: `^(\\.\\./)+(${folders.join("|")})/`, message: `${folder}/ may not depend on this folder.` },
     ...Object.entries(vendors)
-      .filter(([, owner]) => owner !== folder)
-      .map(([vendor, owner]) => ({ regex: `^${vendor}`, message: `Only ${owner}/ imports ${vendor}.` })),
+      .filter(([, owners]) => !owners.includes(folder))
+      .map(([vendor, owners]) => ({
+        regex: `^${vendor}`,
+        message: `${vendor} is only for ${owners.join(" and ")}.`,
+      })),
   ];
   return { files: [`operator/${folder}/**`], rules: { "no-restricted-imports": ["error", { patterns }] } };
 }

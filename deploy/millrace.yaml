@@ -2463,6 +2463,12 @@ rules:
       - kafkanamespaces/ingest
     verbs:
       - create
+  - apiGroups:
+      - millrace.dev
+    resources:
+      - kafkanamespaces/rows
+    verbs:
+      - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -2479,6 +2485,22 @@ rules:
       - kafkanamespaces/ingest
     verbs:
       - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: millrace-rows
+  labels:
+    app.kubernetes.io/name: millrace
+    app.kubernetes.io/instance: millrace
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - millrace.dev
+    resources:
+      - kafkanamespaces/rows
+    verbs:
+      - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -2530,6 +2552,8 @@ rules:
       - kafkanamespaces
     verbs:
       - create
+      - patch
+      - delete
   - apiGroups:
       - ""
     resources:
@@ -2763,6 +2787,8 @@ spec:
               value: info
             - name: MILLRACE_NAMESPACE
               value: millrace
+            - name: MILLRACE_STATE_DIR
+              value: /var/lib/millrace
           ports:
             - name: health
               containerPort: 8081
@@ -2804,6 +2830,13 @@ spec:
                 - ALL
             readOnlyRootFilesystem: true
           terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: state
+              mountPath: /var/lib/millrace
+      volumes:
+        - name: state
+          emptyDir:
+            sizeLimit: 10Gi
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -46,22 +46,21 @@ export async function runRoles(roles: readonly Role[], settings: Settings): Prom
       return new Operator(operatorSettings(settings), { ...deps, kube, connect, schemaRegistry });
     }
     const catalog = new CatalogFollower(kube, installation, deps.log);
-    if (role === "gateway") {
-      const { Gateway } = await import("./gateway/gateway.ts");
-      return new Gateway(gateway, { ...deps, kube, cluster: connect(), catalog });
-    }
-    const { Worker } = await import("./worker/worker.ts");
-    const names = new InternalNames(installation.name);
-    return new Worker({
+    const stateDir = join(settings.stateDir ?? join(homedir(), ".cache", "millrace"), installation.name);
+    const reading = {
       ...deps,
       cluster: connect(),
       catalog,
-      names,
       schemaRegistry,
       sharedSubjects: settings.sharedSubjects,
-      sessionTimeoutMs: settings.sessionTimeout,
-      stateDir: join(settings.stateDir ?? join(homedir(), ".cache", "millrace"), installation.name),
-    });
+    };
+    if (role === "gateway") {
+      const { Gateway } = await import("./gateway/gateway.ts");
+      return new Gateway(gateway, { ...reading, kube, stateDir: join(stateDir, "gateway") });
+    }
+    const { Worker } = await import("./worker/worker.ts");
+    const names = new InternalNames(installation.name);
+    return new Worker({ ...reading, names, stateDir, sessionTimeoutMs: settings.sessionTimeout });
   };
   const running = await Promise.all(wanted.map(create));
   const jobs = running.map((role) => (signal: AbortSignal) => role.run(signal));

@@ -109,6 +109,9 @@ gateway:
   tokenAudience: ""
   # Refuse every event that breaks CloudEvents 1.0, rather than take the harmless ones with a warning.
   strictEvents: false
+  # Each pod's emptyDir for its copies of served tables, which it loads from Kafka when it starts.
+  copies:
+    size: 10Gi
   service:
     type: ClusterIP
     annotations: {}

@@ -10,6 +10,10 @@ export const FINALIZER = `${GROUP}/finalizer`;
 /** Any change to this annotation asks for a reconcile now. */
 export const RECONCILE_ANNOTATION = `${GROUP}/reconcile-at`;
 
+/** The gateway puts the first on a Namespace that it creates, and the second on one that it deletes. */
+export const SIGN_UP_ANNOTATION = `${GROUP}/signed-up`;
+export const CLOSED_ANNOTATION = `${GROUP}/closed`;
+
 export const resourceRef = z.object({
   kind: z.enum(["Namespace", "MaterializedTopic", "Subscription"]),
   kubernetesNamespace: z.string(),

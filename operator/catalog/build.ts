@@ -1,11 +1,18 @@
+import type { QuotaSettings } from "../api/quotas.ts";
 import type { Entries, Table } from "../ledger/entries.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import type { Catalog } from "../protocol/catalog.ts";
 import { isLive } from "./resolver.ts";
+import { servedOf } from "./served.ts";
 import { allRunsOf } from "./side-runs.ts";
 
 /** The same ledger always gives the same catalog, in the same order. */
-export function buildCatalog(installation: string, ledger: LedgerState, ledgerOffset: number): Catalog {
+export function buildCatalog(
+  installation: string,
+  ledger: LedgerState,
+  ledgerOffset: number,
+  quotas: QuotaSettings = {},
+): Catalog {
   const sorted = <Name extends Table>(table: Name): Entries[Name][] =>
     [...ledger.table(table)].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
 
@@ -30,6 +37,7 @@ export function buildCatalog(installation: string, ledger: LedgerState, ledgerOf
       sources: (ledger.pipeline(topic)?.run.sources ?? []).flatMap(
         (source) => ledger.topic(source)?.kafkaName ?? [],
       ),
+      served: servedOf(ledger, topic, quotas),
     })),
     pipelines: sorted("pipeline")
       .filter(({ state }) => state !== "retained")

@@ -137,6 +137,7 @@ function faultInDetected(topic: TopicSpec, { ingest }: NamespaceSpec): Problem |
   const invalid = (message: string): Problem =>
     new Problem("InvalidConfig", `spec.topics[${DETECTED_EVENTS}] ${message}.`);
   if (topic.external !== undefined) return invalid(BUILT_IN);
+  if (topic.serve) return invalid("is built in, and is a stream; remove serve");
   if (formatsIn(topic) ?? topic.schema ?? topic.keySchema) return invalid(BUILT_IN_FORMAT);
   return ingest.enabled
     ? undefined
@@ -180,6 +181,8 @@ function contradictionIn(topic: DeclaredTopic, spec: Partial<TopicSpec>, field: 
     return invalid(BUILT_IN_FORMAT);
   if (topic.table && (topic.name === DEAD_LETTERS || topic.name === EVENTS))
     return invalid("is built in, and is a stream; remove table");
+  if (topic.serve && !topic.table)
+    return invalid("is a stream, and only a table has rows; remove serve, or set table: true");
   if (topic.role === "external") {
     if (topic.name === DEAD_LETTERS || topic.name === EVENTS) return invalid(BUILT_IN);
     const extra = (

@@ -11,7 +11,7 @@ import type { TopicRef } from "../plan/definition.ts";
 
 /** A topic as a resource asks for it. */
 export interface DeclaredTopic
-  extends TopicRef, Pick<TopicEntry, "table" | "planned" | "formats" | "deletionPolicy"> {
+  extends TopicRef, Pick<TopicEntry, "table" | "serve" | "planned" | "formats" | "deletionPolicy"> {
   /** Whether its spec gives `kafkaName`. */
   isNamed: boolean;
   /** What deleting its resource would do to it. */
@@ -48,6 +48,7 @@ type Settings = Pick<
   | "shareWith"
   | "adopt"
   | "table"
+  | "serve"
   | "encoding"
   | "isNamed"
   | "deletionPolicy"
@@ -72,6 +73,7 @@ export function topicSettings(
     shareWith,
     adopt,
     table: spec.table || undefined,
+    serve: spec.serve || undefined,
     isNamed: spec.kafkaName !== undefined,
     deletionPolicy: spec.deletionPolicy,
     encoding,

@@ -56,7 +56,8 @@ export class CatalogPublisher {
         const startedAt = performance.now();
         if (this.#informer.synced) {
           const session = await ledger.open();
-          const catalog = buildCatalog(this.#installation.name, session.stored, session.offset);
+          const { name, quotas } = this.#installation;
+          const catalog = buildCatalog(name, session.stored, session.offset, quotas);
           await prepare(session);
           await this.#publish(catalog);
         }

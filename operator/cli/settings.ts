@@ -45,6 +45,7 @@ export const SETTINGS: Setting[] = [
   { flag: "--kubeconfig <file>", parse: value.readableFile, description: "Defaults to KUBECONFIG, ~/.kube/config, then the pod's ServiceAccount." },
   { flag: "--namespace <name>", parse: value.dnsLabel, default: "millrace", description: "The operator's Kubernetes namespace, which holds the catalog and the Lease." },
   { flag: "--installation <name>", parse: value.dnsLabel, default: "default", description: "Tells installations on one Kafka apart. Part of every internal name." },
+  { flag: "--state-dir <folder>", description: "Where a worker keeps its state, and a gateway its copies of served tables. A lost folder is restored from Kafka. Defaults to ~/.cache/millrace." },
   { flag: "--health-address <host:port>", parse: value.address, description: "Where to serve /healthz, /readyz and /metrics. Off unless given." },
   { flag: "--log-level <level>", choices: LOG_LEVELS, default: "info", description: "Logs are JSON lines on standard error." },
 
@@ -63,7 +64,6 @@ export const SETTINGS: Setting[] = [
   { role: "operator", flag: "--internal-replication-factor <n>", parse: value.count, description: "For the ledger, the checkpoints and state, when their topics are made. Defaults to 3, or to the brokers that are up if fewer. State has no fewer replicas than the ledger, up to 3." },
 
   { role: "worker", flag: "--session-timeout <duration>", parse: value.durationMs, default: "10s", description: "How long a silent worker keeps its tasks. Kafka's least is 6s by default." },
-  { role: "worker", flag: "--state-dir <folder>", description: "Where joins, windows and deduplication keep their state. A lost folder is restored from Kafka. Defaults to ~/.cache/millrace." },
 
   { role: "gateway", flag: "--http-address <host:port>", parse: value.address, description: "Where to serve the HTTP routes. Off unless given." },
   { role: "gateway", flag: "--http-cert-file <file>", parse: value.readableFile, description: "Serve the routes with TLS, with this certificate chain, as PEM." },

@@ -8,6 +8,7 @@ import type { GraphOptions } from "./commands/graph.ts";
 import type { ImportOptions } from "./commands/import.ts";
 import type { PreviewOptions } from "./commands/preview.ts";
 import type { QueryOptions } from "./commands/query.ts";
+import type { RowsOptions } from "./commands/rows.ts";
 import type { SchemaOptions } from "./commands/schema.ts";
 import type { StatusOptions } from "./commands/status.ts";
 import type { TailOptions } from "./commands/tail.ts";
@@ -150,6 +151,21 @@ export function addTools(
     .option("--headers", "print the headers too; JSON always has them")
     .action(async (topic: string, options: TailOptions) =>
       (await import("./commands/tail.ts")).tail(topic, options),
+    );
+
+  tool("rows", "print a served table's rows, from the gateway")
+    .argument("<topic>", "shop.orders, or orders for the default Namespace's")
+    .addOption(new Option("--key <text>", "only the row with this key").conflicts("prefix"))
+    .option("--prefix <array>", 'only the rows whose keys begin with these values, such as ["DE"]')
+    .option("--limit <n>", "at most this many rows", value.count)
+    .option("--fresh", "have the gateway read the topic to its end first")
+    .optionsGroup("The gateway:")
+    .addOption(
+      new Option("--url <url>", "its address").env("MILLRACE_URL").argParser(value.url).makeOptionMandatory(),
+    )
+    .option("--token-file <file>", "a Kubernetes token (default: the value of MILLRACE_TOKEN)")
+    .action(async (topic: string, options: RowsOptions) =>
+      (await import("./commands/rows.ts")).rows(topic, options),
     );
 
   const deadLetters = tool(

@@ -147,7 +147,7 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
     return waiting;
   }
 
-  /** `suspend` and `shareWith` are how people stop harm, so they act even when the rest of the spec cannot. */
+  /** `suspend`, `shareWith` and `serve` are how people stop harm, so they act even when the rest of the spec cannot. */
   async #applySwitches(
     session: LedgerSession,
     { ref, declared: { spec, output } }: Request<Declaration>,
@@ -157,6 +157,7 @@ export class DerivedController implements Controller<DerivedSpec, Declaration> {
       ...output,
       owner: ref,
       shareWith: spec.topic.shareWith ?? [],
+      serve: spec.topic.serve || undefined,
     });
     const stored = owned(session.state.pipeline(output), ref);
     const [from, to] = spec.suspend

@@ -1,5 +1,11 @@
 import type { DeletionPolicy } from "../api/fields.ts";
-import { describeRef, NAMESPACE, type ResourceRef } from "../api/kinds.ts";
+import {
+  CLOSED_ANNOTATION,
+  describeRef,
+  NAMESPACE,
+  SIGN_UP_ANNOTATION,
+  type ResourceRef,
+} from "../api/kinds.ts";
 import { DETECTED_EVENTS, type NamespaceSpec } from "../api/namespace.ts";
 import { Problem, REASONS, type Outcome } from "../api/reasons.ts";
 import type { StatusFields } from "../api/status.ts";
@@ -36,7 +42,13 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     return declareNamespace(ref, spec, this.#services.installation);
   }
 
-  async reconcile({ ref, declared, forced, dependOn }: Request<DeclaredNamespace>): Promise<Report> {
+  async reconcile({
+    ref,
+    annotations,
+    declared,
+    forced,
+    dependOn,
+  }: Request<DeclaredNamespace>): Promise<Report> {
     const { installation, ledger, topics, claims, schemas, access, users, quotas } = this.#services;
     dependOn(
       subject.ledger,
@@ -47,7 +59,12 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     if (quotas.countsAnything(ref.kubernetesNamespace)) dependOn(subject.quota(ref.kubernetesNamespace));
     const session = await ledger.open();
     const wanted = wantedTopics(session.state, ref, declared);
-    const decision = decideNamespace(ref, declared, { installation, ledger: session.state, quotas });
+    const decision = decideNamespace(
+      ref,
+      declared,
+      { installation, ledger: session.state, quotas },
+      SIGN_UP_ANNOTATION in annotations,
+    );
     await session.commit(decision.changes);
     if (decision.action === "refuse") {
       const { problem } = decision;
@@ -129,6 +146,7 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
 
   async #leave({
     ref,
+    annotations,
     declared,
     forced,
   }: Request<DeclaredNamespace | undefined>): Promise<Problem | undefined> {
@@ -148,7 +166,8 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
 
     // This alone stops its pipelines and withdraws its ACLs.
     const policy = declared?.spec.deletionPolicy ?? "Retain";
-    await session.commit([putNamespace({ ...entry, state: policy === "Delete" ? "deleting" : "retained" })]);
+    const left = { ...entry, isClosed: CLOSED_ANNOTATION in annotations || entry.isClosed };
+    await session.commit([putNamespace({ ...left, state: policy === "Delete" ? "deleting" : "retained" })]);
     await access.settle(session, ref.name, forced);
     const obstacle =
       summarize(await users.settle(session, ref, [])) ??
@@ -171,7 +190,7 @@ export class NamespaceController implements Controller<NamespaceSpec, DeclaredNa
     if (problem !== undefined || policy === "Retain") return problem;
     const isEmpty = session.state.topicsOf(ref.name).length === 0;
     await session.commit([
-      isEmpty ? remove("namespace", ref.name) : putNamespace({ ...entry, state: "retained" }),
+      isEmpty ? remove("namespace", ref.name) : putNamespace({ ...left, state: "retained" }),
     ]);
     return undefined;
   }

@@ -1,6 +1,6 @@
 /** What the catalog says of a Namespace or a Kafka topic. The routes and the Metadata listener both ask here. */
 import { EVENTS } from "../api/namespace.ts";
-import { topicKey } from "../plan/definition.ts";
+import { topicKey, type TopicRef } from "../plan/definition.ts";
 import type { Catalog } from "../protocol/catalog.ts";
 
 export type CatalogNamespace = Catalog["namespaces"][number];
@@ -34,9 +34,13 @@ export class Directory {
     this.#names = new Map(topics.map((it) => [it.id, it.kafkaName]));
   }
 
+  topic(ref: TopicRef): CatalogTopic | undefined {
+    return this.#topics.get(topicKey(ref));
+  }
+
   /** The topic that takes a Namespace's events. One that only shares its name, such as a derived one, does not. */
   eventsOf(namespace: string): CatalogTopic | undefined {
-    const topic = this.#topics.get(topicKey({ namespace, name: EVENTS }));
+    const topic = this.topic({ namespace, name: EVENTS });
     return topic?.external === false && !topic.materialized ? topic : undefined;
   }
 

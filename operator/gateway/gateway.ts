@@ -1,34 +1,45 @@
 import type { Registry } from "prom-client";
 import { NAMESPACE } from "../api/kinds.ts";
-import type { Cluster } from "../kafka/cluster.ts";
 import type { Kube } from "../kube/client.ts";
 import { Resources } from "../kube/resources.ts";
 import { Reviews } from "../kube/reviews.ts";
 import type { CatalogFollower } from "../protocol/catalog-follower.ts";
-import type { Log } from "../runtime/log.ts";
 import { together } from "../runtime/supervise.ts";
-import type { Clock } from "../runtime/time.ts";
 import { Callers } from "./auth/callers.ts";
 import { Budget } from "./budget.ts";
 import { Directory } from "./directory.ts";
-import { ingestRoute } from "./http/ingest-route.ts";
+import { eventsRoute, ingestRoute } from "./http/ingest-route.ts";
 import { metadataRoute } from "./http/metadata-route.ts";
-import { createNamespaceRoute, listNamespacesRoute } from "./http/namespace-routes.ts";
+import { meterRoute } from "./http/meter-route.ts";
+import { createNamespaceRoute, deleteNamespaceRoute, listNamespacesRoute } from "./http/namespace-routes.ts";
 import { unavailable } from "./http/refusal.ts";
 import type { RouteDeps } from "./http/route.ts";
+import { rowsRoute } from "./http/rows-route.ts";
 import { HttpServer } from "./http/server.ts";
 import { EventSink } from "./ingest/sink.ts";
 import { BUFFER_BYTES } from "./limits.ts";
 import { MetadataListener } from "./metadata/listener.ts";
 import { GatewayMetrics } from "./metrics.ts";
+import { ServedTables, type ServedTablesDeps } from "./rows/served-tables.ts";
 import type { GatewaySettings, ListenerSettings } from "./settings.ts";
 
-export interface GatewayDeps {
+/** In a rolling update the last gateway answers while this one loads its copies, but no tenant's table can hold it up for longer. */
+const LOADING_PATIENCE_MS = 60_000;
+
+const ROUTES = [
+  createNamespaceRoute,
+  listNamespacesRoute,
+  deleteNamespaceRoute,
+  ingestRoute,
+  eventsRoute,
+  metadataRoute,
+  rowsRoute,
+  meterRoute,
+];
+
+export interface GatewayDeps extends ServedTablesDeps {
   kube: Kube;
-  cluster: Cluster;
   catalog: CatalogFollower;
-  log: Log;
-  clock: Clock;
   registry: Registry;
 }
 
@@ -38,18 +49,24 @@ export class Gateway {
   readonly #deps: GatewayDeps;
   readonly #budgets = { http: new Budget(BUFFER_BYTES), metadata: new Budget(BUFFER_BYTES) };
   readonly #metrics: GatewayMetrics;
+  readonly #tables: ServedTables;
+  /** Until then it is not ready while a copy loads. */
+  #patientUntil = performance.now() + LOADING_PATIENCE_MS;
   #listeners: (HttpServer | MetadataListener)[] = [];
   #directory: Directory | undefined;
 
   constructor(settings: GatewaySettings, deps: GatewayDeps) {
     this.#settings = settings;
     this.#deps = deps;
-    this.#metrics = new GatewayMetrics(deps.registry, this.#budgets);
+    this.#tables = new ServedTables(deps);
+    this.#metrics = new GatewayMetrics(deps.registry, this.#budgets, this.#tables);
   }
 
   /** An outage of Kafka leaves it ready: a 503 that says why serves a client better than no endpoint. */
   get ready(): boolean {
-    return this.#directory !== undefined && this.#listeners.every(({ listening }) => listening);
+    if (this.#directory === undefined || !this.#listeners.every(({ listening }) => listening)) return false;
+    if (![...this.#tables.all].some(({ isLoading }) => isLoading)) this.#patientUntil = 0;
+    return performance.now() >= this.#patientUntil;
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -60,16 +77,26 @@ export class Gateway {
       ...(http ? [this.#httpServer(http, signal)] : []),
       ...(metadata ? [new MetadataListener(metadata, { ...shared, budget: this.#budgets.metadata })] : []),
     ];
+    const answered = new AbortController();
+    const copying = this.#tables.run(answered.signal);
     try {
       await together(signal, [
-        (signal) =>
-          catalog.run(signal, () => (this.#directory = catalog.current && new Directory(catalog.current))),
+        (signal) => catalog.run(signal, () => this.#onCatalog()),
         ...this.#listeners.map((listener) => (signal: AbortSignal) => listener.run(signal)),
       ]);
     } finally {
-      // Only now, so that the requests under way could still be acknowledged.
+      // Only now, so that the requests under way could still be answered.
+      answered.abort();
+      await copying;
       cluster.connections.close();
     }
+  }
+
+  #onCatalog(): void {
+    const { current } = this.#deps.catalog;
+    if (current === undefined) return;
+    this.#directory = new Directory(current);
+    if (this.#settings.http) this.#tables.onCatalog(current);
   }
 
   #httpServer(settings: ListenerSettings, stopping: AbortSignal): HttpServer {
@@ -80,15 +107,14 @@ export class Gateway {
       home: this.#settings.kubernetesNamespace,
       strictEvents: this.#settings.strictEvents,
       namespaces: new Resources(kube, NAMESPACE),
+      tables: this.#tables,
       sink: new EventSink(cluster, clock),
       directory: () => {
         if (this.#directory === undefined) throw unavailable("The gateway has no catalog yet");
         return this.#directory;
       },
     };
-    const routes = [createNamespaceRoute, listNamespacesRoute, ingestRoute, metadataRoute].map((it) =>
-      it(deps),
-    );
+    const routes = ROUTES.map((route) => route(deps));
     const callers = new Callers(new Reviews(kube, this.#settings.tokenAudience));
     return new HttpServer(settings, routes, { callers, log, metrics, budget: this.#budgets.http });
   }

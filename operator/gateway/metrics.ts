@@ -1,5 +1,7 @@
 import { Counter, Gauge, type Registry } from "prom-client";
 import type { Budget } from "./budget.ts";
+import type { ServedTable } from "./rows/served-table.ts";
+import type { ServedTables } from "./rows/served-tables.ts";
 
 export class GatewayMetrics {
   readonly requests: Counter<"route" | "status">;
@@ -9,7 +11,7 @@ export class GatewayMetrics {
   readonly refusedProduces: Counter<"topic">;
   readonly brokersWithoutPort: Gauge;
 
-  constructor(registry: Registry, budgets: Record<string, Budget>) {
+  constructor(registry: Registry, budgets: Record<string, Budget>, tables: Pick<ServedTables, "all">) {
     const registers = [registry];
     this.requests = new Counter({
       name: "millrace_gateway_requests_total",
@@ -55,5 +57,22 @@ export class GatewayMetrics {
         for (const [listener, { used }] of Object.entries(budgets)) this.set({ listener }, used);
       },
     });
+    const ofCopies = (name: string, help: string, measure: (table: ServedTable) => number): Gauge =>
+      new Gauge({
+        ...{ name, help, registers },
+        labelNames: ["topic"],
+        collect() {
+          this.reset();
+          for (const table of tables.all) this.set({ topic: table.topic.kafkaName }, measure(table));
+        },
+      });
+    ofCopies("millrace_gateway_copy_bytes", "The size of a served table's copies on disk.", ({ copies }) =>
+      copies.reduce((sum, { store }) => sum + store.bytes, 0),
+    );
+    ofCopies(
+      "millrace_gateway_copy_age_seconds",
+      "How long ago a served table's copy last had all of its topic. +Inf while there is none.",
+      ({ current }) => (current?.ageMs ?? Infinity) / 1000,
+    );
   }
 }

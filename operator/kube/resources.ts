@@ -39,11 +39,34 @@ export class Resources implements Collection<Resource> {
     return items;
   }
 
-  /** Returns whether it was absent. */
-  async createIfAbsent(namespace: string, name: string): Promise<boolean> {
-    const body = { apiVersion: API_VERSION, kind: this.#kind.kind, metadata: { name } };
-    const creating = this.#kube.request("POST", this.#pathOf(namespace), { body });
-    return (await creating.catch(ignoring(CONFLICT))) !== undefined;
+  /** Returns nothing if it was there already. */
+  createIfAbsent(
+    namespace: string,
+    name: string,
+    annotations?: Record<string, string>,
+  ): Promise<Resource | undefined> {
+    const body = { apiVersion: API_VERSION, kind: this.#kind.kind, metadata: { name, annotations } };
+    return this.#kube.request<Resource>("POST", this.#pathOf(namespace), { body }).catch(ignoring(CONFLICT));
+  }
+
+  /** Returns nothing if there is no such resource. */
+  annotate(
+    namespace: string,
+    name: string,
+    annotations: Record<string, string>,
+  ): Promise<Resource | undefined> {
+    const body = { metadata: { annotations } };
+    return this.#kube
+      .request<Resource>("PATCH", this.#pathOf(namespace, name), { body })
+      .catch(ignoring(NOT_FOUND));
+  }
+
+  /** Deletes this very resource, and none that has taken its name. Returns whether it was still there. */
+  async delete({ metadata: { namespace, name, uid } }: Resource): Promise<boolean> {
+    const deleting = this.#kube.request("DELETE", this.#pathOf(namespace, name), {
+      body: { preconditions: { uid } },
+    });
+    return (await deleting.catch(ignoring(NOT_FOUND, CONFLICT))) !== undefined;
   }
 
   /** Returns nothing if the resource has changed or gone since it was read. */

@@ -11,8 +11,8 @@ export interface User {
 
 /** Something to do to Namespaces. With no `kubernetesNamespace` or no `name`, it is to all of them. */
 export interface Action {
-  verb: "create" | "get" | "list";
-  subresource?: "ingest";
+  verb: "create" | "get" | "list" | "delete";
+  subresource?: "ingest" | "rows";
   kubernetesNamespace?: string;
   name?: string;
 }

@@ -25,6 +25,8 @@ const namespaceEntry = z.object({
   access: z.array(grant),
   /** A retained Namespace has no resource, and still holds its name and its topics. */
   state: z.enum(["active", "retained", "deleting"]),
+  /** It was deleted through the gateway, so no sign-up may inherit its topics. */
+  isClosed: z.literal(true).optional(),
 });
 
 /** A schema that Millrace has registered. `isOurs`: its subject was not there before, so Millrace may delete it. */
@@ -52,6 +54,8 @@ const topicEntry = topicRef.extend({
   compacted: z.literal(true).optional(),
   /** Its resource says that it is a table. */
   table: z.literal(true).optional(),
+  /** Its resource asks the gateway to keep a copy. */
+  serve: z.literal(true).optional(),
   /** What the query that its resource now has would make of it, unless that is a stream. A run has its own say. */
   planned: z.enum(["table", "revisions"]).optional(),
   /** As its resource says, or as the query that it now has would give them. A run has its own say. */

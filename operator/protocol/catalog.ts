@@ -1,7 +1,9 @@
 /** The catalog: the ledger's published view, from which workers take their definitions. */
 import * as z from "zod";
+import { topicFormats } from "../api/formats.ts";
 import { resourceRef } from "../api/kinds.ts";
 import { definition, topicRef } from "../plan/definition.ts";
+import { meter } from "../plan/meter.ts";
 import { stagesOf, vertex, type RunStage } from "./stages.ts";
 import { kafkaTopic, stepTopics, topicLimits, type KafkaTopic } from "./topics.ts";
 
@@ -50,6 +52,20 @@ export const refusedTopic = topicRef.extend({
   message: z.string(),
 });
 
+/** What a gateway needs to keep a copy of a table. */
+const served = z.object({
+  /** It changes when a copy must be loaded again. With the same `epoch`, the one before may answer meanwhile. */
+  run: z.string(),
+  epoch: z.int(),
+  /** `filling`: its run has not caught up yet. The others are the phases of a hand-over. */
+  state: z.enum(["filling", "stopping", "writing"]).optional(),
+  formats: topicFormats.optional(),
+  /** A text says why it is no meter. */
+  meter: z.union([meter, z.string()]),
+  /** For all the copies of its owner's Kubernetes namespace. */
+  maxBytes: z.int().optional(),
+});
+
 export const listings = z.object({
   namespaces: z.array(z.object({ name: z.string(), prefix: z.string(), kubernetesNamespace: z.string() })),
   topics: z.array(
@@ -61,6 +77,7 @@ export const listings = z.object({
       materialized: z.boolean(),
       /** By Kafka name. */
       sources: z.array(z.string()),
+      served: served.optional(),
     }),
   ),
   pipelines: z.array(pipeline),
@@ -79,6 +96,7 @@ export type Listings = z.infer<typeof listings>;
 export type Origin = z.infer<typeof origin>;
 export type Catalog = Origin & Listings;
 export type CatalogPipeline = z.infer<typeof pipeline>;
+export type Served = z.infer<typeof served>;
 export type Plan = z.infer<typeof plan>;
 export type PlanStage = RunStage<Plan["sources"][number]>;
 

@@ -8,6 +8,7 @@ export const outcomeSubject = (ref: ResourceRef): string => `outcome ${describeR
 export interface Request<Declared> {
   ref: ResourceRef;
   generation: number;
+  annotations: Record<string, string>;
   declared: Declared;
   /** Whether a person asked for this reconcile, so that nothing cached should be trusted. */
   forced: boolean;

@@ -100,6 +100,7 @@ export class Reconciler {
       const request = {
         ref: refOf(resource),
         generation: metadata.generation ?? 0,
+        annotations: metadata.annotations ?? {},
         declared,
         forced,
         dependOn,

@@ -10,6 +10,7 @@ const object = z.strictObject;
 const text = z.string();
 const filled = text.min(1);
 const flag = z.boolean();
+const size = text.regex(/^[0-9]+(\.[0-9]+)?[MGT]i?$/);
 const count = z.int32().min(0);
 const port = z.int().min(1).max(65_535);
 const strings = z.record(text, text);
@@ -91,6 +92,7 @@ const values = object({
     kafkaLogin: login.partial(),
     tokenAudience: text,
     strictEvents: flag.optional(),
+    copies: z.strictObject({ size }).optional(),
     service: object({ type: z.enum(["ClusterIP", "NodePort", "LoadBalancer"]), annotations: strings }),
     http: object({ port, tlsSecretName: text }),
     metadata: object({
@@ -104,7 +106,7 @@ const values = object({
   allInOne: workload.extend({ enabled: flag }),
   state: object({
     persistent: flag,
-    size: text.regex(/^[0-9]+(\.[0-9]+)?[MGT]i?$/),
+    size,
     storageClassName: text,
   }),
   pod,

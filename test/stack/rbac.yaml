@@ -91,6 +91,8 @@ rules:
       - kafkanamespaces
     verbs:
       - create
+      - patch
+      - delete
   - apiGroups:
       - ""
     resources:

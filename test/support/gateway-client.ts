@@ -38,12 +38,22 @@ export class GatewayClient {
     return {
       status: response.status,
       headers: Object.fromEntries(response.headers),
-      body: text && JSON.parse(text),
+      text,
+      body: text && (response.headers.get("content-type").includes("json") ? JSON.parse(text) : text),
     };
   }
 
   get(path: string) {
     return this.call("GET", path);
+  }
+
+  /** Waits while the answer is one that a gateway gives until it has a served table's copy. */
+  served(path: string, headers?: object) {
+    return eventually(async () => {
+      const answer = await this.call("GET", path, undefined, headers);
+      if ([404, 503].includes(answer.status)) throw new Error(answer.text);
+      return answer;
+    });
   }
 
   create(namespace: unknown) {

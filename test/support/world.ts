@@ -84,6 +84,8 @@ export class World {
         installation: this.installation,
         ...(plays("operator") && { "topic-prefix": this.prefix, "status-interval": "300ms", ...this.#flags }),
         ...(plays("worker") && { "session-timeout": "6s", "state-dir": join(this.folder, `${name}-state`) }),
+        ...(role === "gateway" &&
+          program === undefined && { "state-dir": join(this.folder, `${name}-state`) }),
         ...(role === "gateway" && (await running.gatewayFlags())),
         ...flags,
       },

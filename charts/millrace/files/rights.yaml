@@ -47,9 +47,10 @@ gateway:
       resources: [subjectaccessreviews]
       verbs: [create]
   Role:
+    # It marks a Namespace before it deletes it, so that no sign-up inherits what that retains.
     - apiGroups: [millrace.dev]
       resources: [kafkanamespaces]
-      verbs: [create]
+      verbs: [create, patch, delete]
     - apiGroups: [""]
       resources: [configmaps]
       verbs: [list, watch]

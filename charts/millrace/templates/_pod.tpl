@@ -4,6 +4,7 @@
 {{- $workload := last . -}}
 {{- $secrets := include "millrace.secrets" . | fromJson -}}
 {{- $works := has "worker" $workload.roles -}}
+{{- $keeps := ne $workload.name "operator" -}}
 {{- $overridden := list -}}
 {{- range $workload.extraEnv }}{{ $overridden = append $overridden .name }}{{ end -}}
 metadata:
@@ -82,9 +83,9 @@ spec:
       resources: {{- toYaml ($workload.resources | default dict) | nindent 8 }}
       securityContext: {{- toYaml $.Values.containerSecurityContext | nindent 8 }}
       terminationMessagePolicy: FallbackToLogsOnError
-      {{- if or $works $secrets $workload.extraVolumeMounts }}
+      {{- if or $keeps $secrets $workload.extraVolumeMounts }}
       volumeMounts:
-        {{- if $works }}
+        {{- if $keeps }}
         - { name: state, mountPath: /var/lib/millrace }
         {{- end }}
         {{- range $folder, $_ := $secrets }}
@@ -92,12 +93,12 @@ spec:
         {{- end }}
         {{- with $workload.extraVolumeMounts }}{{ toYaml . | nindent 8 }}{{ end }}
       {{- end }}
-  {{- $scratch := and $works (not $.Values.state.persistent) }}
+  {{- $scratch := and $keeps (not (and $works $.Values.state.persistent)) }}
   {{- if or $scratch $secrets $workload.extraVolumes }}
   volumes:
     {{- if $scratch }}
     - name: state
-      emptyDir: { sizeLimit: {{ $.Values.state.size }} }
+      emptyDir: { sizeLimit: {{ ternary $.Values.state.size (dig "copies" "size" "10Gi" $.Values.gateway) $works }} }
     {{- end }}
     {{- range $folder, $secret := $secrets }}
     - name: {{ $folder }}

@@ -50,23 +50,21 @@ A Secret without files is mounted whole, and becomes MILLRACE_<folder>_DIR.
 {{- with $login.files -}}
   {{- $_ := set $secrets "kafka-login" (dict "name" $login.secretName "setting" "kafka" "files" .) -}}
 {{- end -}}
-{{- if ne $workload.name "gateway" -}}
-  {{- $registry := $.Values.schemaRegistry | default dict -}}
-  {{- with dig "tls" "caSecretName" "" $registry -}}
-    {{- $_ := set $secrets "registry-ca" (dict "name" . "setting" "schema-registry" "files" (dict "ca" (dig "tls" "caKey" "ca.crt" $registry))) -}}
-  {{- end -}}
-  {{- with dig "tls" "certificateSecretName" "" $registry -}}
-    {{- $_ := set $secrets "registry-tls" (dict "name" . "setting" "schema-registry" "files" (dict "cert" "tls.crt" "key" "tls.key")) -}}
-  {{- end -}}
-  {{- $file := ternary "token" "password" (empty (dig "login" "username" "" $registry)) -}}
-  {{- with dig "login" "secretName" "" $registry -}}
-    {{- $_ := set $secrets "registry-login" (dict "name" . "setting" "schema-registry" "files" (dict $file (dig "login" (print $file "Key") $file $registry))) -}}
-  {{- else -}}
-    {{- if eq $file "password" }}{{ fail "schemaRegistry.login has a username and no password; name an existing Secret in schemaRegistry.login.secretName." }}{{ end -}}
-  {{- end -}}
-  {{- if and (not $registry.url) (pick $secrets "registry-ca" "registry-tls" "registry-login") -}}
-    {{- fail "schemaRegistry has Secrets and no address; set schemaRegistry.url." -}}
-  {{- end -}}
+{{- $registry := $.Values.schemaRegistry | default dict -}}
+{{- with dig "tls" "caSecretName" "" $registry -}}
+  {{- $_ := set $secrets "registry-ca" (dict "name" . "setting" "schema-registry" "files" (dict "ca" (dig "tls" "caKey" "ca.crt" $registry))) -}}
+{{- end -}}
+{{- with dig "tls" "certificateSecretName" "" $registry -}}
+  {{- $_ := set $secrets "registry-tls" (dict "name" . "setting" "schema-registry" "files" (dict "cert" "tls.crt" "key" "tls.key")) -}}
+{{- end -}}
+{{- $file := ternary "token" "password" (empty (dig "login" "username" "" $registry)) -}}
+{{- with dig "login" "secretName" "" $registry -}}
+  {{- $_ := set $secrets "registry-login" (dict "name" . "setting" "schema-registry" "files" (dict $file (dig "login" (print $file "Key") $file $registry))) -}}
+{{- else -}}
+  {{- if eq $file "password" }}{{ fail "schemaRegistry.login has a username and no password; name an existing Secret in schemaRegistry.login.secretName." }}{{ end -}}
+{{- end -}}
+{{- if and (not $registry.url) (pick $secrets "registry-ca" "registry-tls" "registry-login") -}}
+  {{- fail "schemaRegistry has Secrets and no address; set schemaRegistry.url." -}}
 {{- end -}}
 {{- if has "gateway" $workload.roles -}}
   {{- range $name, $listener := include "millrace.listeners" $ | fromJson -}}
@@ -129,12 +127,10 @@ A Secret without files is mounted whole, and becomes MILLRACE_<folder>_DIR.
   {{- end -}}
 {{- end -}}
 
-{{- if ne $workload.name "gateway" -}}
-  {{- $registry := $values.schemaRegistry | default dict -}}
-  {{- $_ := set $settings "schema-registry-url" $registry.url -}}
-  {{- $_ := set $settings "schema-registry-username" (dig "login" "username" "" $registry) -}}
-  {{- with $values.sharedSubjects }}{{ $_ := set $settings "shared-subjects" (toJson .) }}{{ end -}}
-{{- end -}}
+{{- $registry := $values.schemaRegistry | default dict -}}
+{{- $_ := set $settings "schema-registry-url" $registry.url -}}
+{{- $_ := set $settings "schema-registry-username" (dig "login" "username" "" $registry) -}}
+{{- with $values.sharedSubjects }}{{ $_ := set $settings "shared-subjects" (toJson .) }}{{ end -}}
 
 {{- if has "operator" $workload.roles -}}
   {{- $_ := set $settings "default-namespace" (toString $values.defaultNamespace) -}}
@@ -150,7 +146,7 @@ A Secret without files is mounted whole, and becomes MILLRACE_<folder>_DIR.
   {{- end -}}
 {{- end -}}
 
-{{- if has "worker" $workload.roles -}}
+{{- if ne $workload.name "operator" -}}
   {{- $_ := set $settings "state-dir" "/var/lib/millrace" -}}
 {{- end -}}
 

@@ -26,10 +26,13 @@ rules:
   - apiGroups: [millrace.dev]
     resources: [kafkanamespaces, materializedtopics, subscriptions]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
-  {{- /* Nobody can grant a right that they lack, and a tenant's admin has to grant this one to its producers. */}}
+  {{- /* Nobody can grant a right that they lack, and a tenant's admin has to grant these to its applications. */}}
   - apiGroups: [millrace.dev]
     resources: [kafkanamespaces/ingest]
     verbs: [create]
+  - apiGroups: [millrace.dev]
+    resources: [kafkanamespaces/rows]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -41,3 +44,14 @@ rules:
   - apiGroups: [millrace.dev]
     resources: [kafkanamespaces/ingest]
     verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "millrace.name" . }}-rows
+  labels:
+    {{- include "millrace.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [millrace.dev]
+    resources: [kafkanamespaces/rows]
+    verbs: [get]

@@ -31,9 +31,11 @@ const onName = (resource: Target["resource"], name: string): Target =>
 /** A writer reads the topic's configs, to learn what Kafka would refuse. */
 const WRITER_RIGHTS: AclEntry["operation"][] = ["Write", "DescribeConfigs"];
 
-/** It describes every topic, and writes only events. */
-const gatewayRightsOn = ({ role, name }: TopicEntry): AclEntry["operation"][] =>
-  role === "declared" && name === EVENTS ? WRITER_RIGHTS : ["Describe"];
+/** It describes every topic, writes only events, and reads only what it serves. */
+function gatewayRightsOn({ role, name, serve }: TopicEntry): AclEntry["operation"][] {
+  if (serve) return ["Read", "DescribeConfigs"];
+  return role === "declared" && name === EVENTS ? WRITER_RIGHTS : ["Describe"];
+}
 
 /** By `describeAcl`. Read and Write each imply Describe. */
 export function desiredAcls(

@@ -27,6 +27,7 @@ export function decideNamespace(
   { name, kubernetesNamespace }: ResourceRef,
   { spec, prefix, grants }: DeclaredNamespace,
   { installation, ledger, quotas }: Observed,
+  isSignUp = false,
 ): NamespaceDecision {
   const unreadable = unreadableNamespace(ledger, name);
   if (unreadable !== undefined) return refuse(unreadable);
@@ -35,6 +36,10 @@ export function decideNamespace(
   if (entry && !isHome && !(entry.state === "retained" && admitsResource(entry, kubernetesNamespace))) {
     const held = entry.state === "retained" ? "is retained for" : "belongs to";
     const message = `The Namespace ${name} ${held} the Kubernetes namespace ${entry.kubernetesNamespace}; choose another name.`;
+    return refuse(new Problem("NamespaceConflict", message));
+  }
+  if (entry?.isClosed && isSignUp && ledger.topicsOf(name).length > 0) {
+    const message = `The Namespace ${name} was deleted, and its topics are retained; choose another name.`;
     return refuse(new Problem("NamespaceConflict", message));
   }
   if (entry && entry.prefix !== prefix && ledger.topicsOf(name).length > 0) {

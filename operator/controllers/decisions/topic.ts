@@ -148,6 +148,7 @@ function entryFor(
   return {
     ...same,
     ...{ namespace, name, kafkaName, owner, role, shareWith, table, planned, formats, deletionPolicy },
+    serve: topic.serve,
     schema: topic.encoding.schema,
     state: existing ? "active" : "claimed",
     id: existing?.id,

@@ -121,16 +121,16 @@ export class Topics {
     return this.#quotas.discountDeleted(state, demand, exists);
   }
 
-  /** Applies `shareWith` and `deletionPolicy` alone. Whatever else is wrong with a spec, withdrawing either must not wait for it. */
+  /** Applies `shareWith`, `serve` and `deletionPolicy` alone. Whatever else is wrong with a spec, withdrawing one must not wait for it. */
   async share(
     session: LedgerSession,
-    topic: Pick<DeclaredTopic, "namespace" | "name" | "owner" | "shareWith" | "deletionPolicy">,
+    topic: Pick<DeclaredTopic, "namespace" | "name" | "owner" | "shareWith" | "serve" | "deletionPolicy">,
   ): Promise<void> {
     const recorded = session.state.topic(topic);
     if (!recorded || !sameRef(recorded.owner, topic.owner)) return;
-    const { shareWith, deletionPolicy } = topic;
-    if (sameJson(recorded.shareWith, shareWith) && recorded.deletionPolicy === deletionPolicy) return;
-    await session.commit([putTopic({ ...recorded, shareWith, deletionPolicy })]);
+    const { shareWith, serve, deletionPolicy } = topic;
+    const switched = { ...recorded, shareWith, serve, deletionPolicy };
+    if (!sameJson(recorded, switched)) await session.commit([putTopic(switched)]);
   }
 
   /** Stops managing the topic, and leaves it in Kafka. */

@@ -1,6 +1,4 @@
 import * as z from "zod";
-import { DEFAULT_NAMESPACE } from "../../api/namespace.ts";
-import type { Action } from "../../kube/reviews.ts";
 import type { CatalogTopic } from "../directory.ts";
 import { cloudEvent } from "../ingest/cloud-event.ts";
 import { Deviations } from "../ingest/conformance.ts";
@@ -9,17 +7,10 @@ import { readEvents } from "../ingest/read-events.ts";
 import { MAX_BODY_BYTES, MAX_EVENTS_PER_BATCH } from "../limits.ts";
 import { readBody } from "./body.ts";
 import { parsed, Refusal, unavailable } from "./refusal.ts";
-import { namespaceName, type Call, type Route, type RouteDeps } from "./route.ts";
+import type { Call, Route, RouteDeps } from "./route.ts";
+import { authorize, namespaceOf, tenantHeader, tenantParameter } from "./tenant.ts";
 
-const HEADER = "om-namespace";
-
-/** Strict, or a misspelt parameter would send one tenant's events to the default Namespace. */
-const query = z.strictObject({
-  namespace: namespaceName.optional().describe("The Namespace. Without this or the header, the default one."),
-});
-const headers = z.object({
-  [HEADER]: namespaceName.optional().describe("The Namespace, in place of the parameter."),
-});
+const query = z.strictObject(tenantParameter);
 const batch = z.array(cloudEvent).max(MAX_EVENTS_PER_BATCH);
 
 export function ingestRoute(deps: RouteDeps): Route {
@@ -30,7 +21,7 @@ export function ingestRoute(deps: RouteDeps): Route {
     operationId: "ingest",
     summary: "Write CloudEvents to a Namespace's events topic",
     query,
-    headers,
+    headers: tenantHeader,
     bodies: {
       [STRUCTURED]: cloudEvent,
       [BATCH]: batch,
@@ -73,33 +64,14 @@ export function ingestRoute(deps: RouteDeps): Route {
   };
 }
 
-function namespaceOf(call: Call): string {
-  const inQuery = parsed(query, call.query, "the query").namespace;
-  const inHeader = parsed(headers, call.message.headers, "the headers")[HEADER];
-  if (inQuery === undefined || inHeader === undefined || inQuery === inHeader)
-    return inQuery ?? inHeader ?? DEFAULT_NAMESPACE;
-  throw new Refusal(400, "The query and OM-Namespace name different Namespaces; give one.", {
-    field: "namespace",
-  });
+/** OpenMeter's SDK sends its events here. */
+export function eventsRoute(deps: RouteDeps): Route {
+  return { ...ingestRoute(deps), url: "/api/v1/events", operationId: "ingestEvents" };
 }
 
-/** A Namespace that the caller may not use gets the very answer that it would get if it did not exist. */
-async function destinationOf({ home, directory }: RouteDeps, call: Call): Promise<CatalogTopic> {
-  const name = namespaceOf(call);
-  const ingestIn = (kubernetesNamespace: string): Action => ({
-    verb: "create",
-    subresource: "ingest",
-    kubernetesNamespace,
-    name,
-  });
-  // One catalog for both, or the right to one Namespace could open a later one of the same name.
-  const known = directory();
-  const namespace = known.namespaces.get(name);
-  if (namespace !== undefined && (await call.caller.may(ingestIn(namespace.kubernetesNamespace)))) {
-    const topic = known.eventsOf(name);
-    if (topic !== undefined) return topic;
-    throw new Refusal(404, `The Namespace ${name} takes no events; check its spec.ingest and its status.`);
-  }
-  if (!(await call.caller.may(ingestIn(home)))) throw call.caller.forbidden(ingestIn(home));
-  throw new Refusal(404, `There is no Namespace ${name}; create it, or correct the name.`);
+async function destinationOf(deps: RouteDeps, call: Call): Promise<CatalogTopic> {
+  const name = namespaceOf(call, parsed(query, call.query, "the query").namespace);
+  const topic = (await authorize(deps, call, { verb: "create", subresource: "ingest", name })).eventsOf(name);
+  if (topic !== undefined) return topic;
+  throw new Refusal(404, `The Namespace ${name} takes no events; check its spec.ingest and its status.`);
 }

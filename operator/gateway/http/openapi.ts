@@ -12,7 +12,7 @@ const COMMON_REFUSALS = {
 
 export function openApiOf(routes: Route[]): object {
   const paths = Array.from(
-    Map.groupBy(routes, ({ url }) => url),
+    Map.groupBy(routes, ({ url }) => url.replace(/:(\w+)/g, "{$1}")),
     ([url, group]) =>
       [url, Object.fromEntries(group.map((it) => [it.method.toLowerCase(), operationOf(it)]))] as const,
   );
@@ -28,16 +28,32 @@ export function openApiOf(routes: Route[]): object {
   };
 }
 
-function operationOf({ operationId, summary, query, headers, bodies, answers, refusals }: Route): object {
+function operationOf({
+  operationId,
+  summary,
+  params,
+  query,
+  headers,
+  bodies,
+  answers,
+  refusals,
+}: Route): object {
   return {
     operationId,
     summary,
-    parameters: [...parametersOf("query", query), ...parametersOf("header", headers)],
+    parameters: [
+      ...parametersOf("path", params),
+      ...parametersOf("query", query),
+      ...parametersOf("header", headers),
+    ],
     requestBody: bodies && { required: true, content: mapValues(bodies, (it) => ({ schema: schemaOf(it) })) },
     responses: {
-      ...mapValues(answers, ({ means, body }) => ({
+      ...mapValues(answers, ({ means, body, orText }) => ({
         description: means,
-        content: body && { "application/json": { schema: schemaOf(body) } },
+        content: body && {
+          "application/json": { schema: schemaOf(body) },
+          ...(orText && { [orText]: { schema: { type: "string" } } }),
+        },
       })),
       ...mapValues({ ...COMMON_REFUSALS, ...refusals }, (description) => ({
         description,
@@ -51,13 +67,16 @@ function parametersOf(place: string, object: z.ZodObject | undefined): object[] 
   return Object.entries<z.ZodType>(object?.shape ?? {}).map(([name, schema]) => ({
     name,
     in: place,
+    required: place === "path" || undefined,
+    ...(schemaOf(schema).type === "object" && { style: "deepObject", explode: true }),
     description: schema.description,
     schema: schemaOf(schema),
   }));
 }
 
-function schemaOf(schema: z.ZodType): object {
-  return { ...z.toJSONSchema(schema, { io: "input" }), $schema: undefined };
+function schemaOf(schema: z.ZodType): { type?: unknown } {
+  const json = { ...z.toJSONSchema(schema, { io: "input" }), $schema: undefined };
+  return json;
 }
 
 function mapValues<Value>(record: Record<string, Value>, map: (value: Value) => object): object {

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { Socket } from "node:net";
 import { fastify, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import { MAX_TOPIC_NAME_LENGTH } from "../../api/limits.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { Callers } from "../auth/callers.ts";
 import { Share, type Budget } from "../budget.ts";
@@ -11,7 +12,7 @@ import type { ListenerSettings } from "../settings.ts";
 import { Failures, refuseConnection } from "./failures.ts";
 import { openApiOf } from "./openapi.ts";
 import { Refusal, unavailable } from "./refusal.ts";
-import type { Route } from "./route.ts";
+import type { Call, Route } from "./route.ts";
 
 /** Longer than the idle timeout of the usual load balancers, so that it is they who close. */
 const KEEP_ALIVE_MS = 72_000;
@@ -44,7 +45,9 @@ export class HttpServer {
     app.addContentTypeParser("*", (_request, _body, done) => done(null));
     app.setErrorHandler((error, request, reply) => this.#refuse(error, request, reply));
     app.setNotFoundHandler((request, reply) => {
-      const allowed = routes.filter(({ url }) => url === request.url.split("?")[0]).map((it) => it.method);
+      const allowed = [...new Set(routes.map(({ method }) => method))].filter(
+        (method) => (app.findRoute({ method, url: request.url }) as unknown) !== null,
+      );
       if (allowed.length === 0) throw new Refusal(404, "There is no such route; /openapi.json lists them.");
       void reply.header("allow", allowed.join(", "));
       throw new Refusal(405, `This route does not take ${request.method}; use ${allowed.join(" or ")}.`);
@@ -95,6 +98,7 @@ export class HttpServer {
     };
     const options = {
       requestTimeout: clientTimeoutMs,
+      routerOptions: { maxParamLength: MAX_TOPIC_NAME_LENGTH },
       keepAliveTimeout: KEEP_ALIVE_MS,
       connectionTimeout: clientTimeoutMs + SILENCE_MS,
       frameworkErrors: (error: Error, request: FastifyRequest, reply: FastifyReply) =>
@@ -122,11 +126,11 @@ export class HttpServer {
 
   async #answer(route: Route, request: FastifyRequest, reply: FastifyReply): Promise<void> {
     const { callers, budget, metrics } = this.#deps;
-    const { raw: message, query } = request;
+    const [{ raw: message, query }, params] = [request, request.params as Call["params"]];
     const share = new Share(budget);
     try {
       const caller = await callers.identify(message.headers.authorization, message.socket);
-      const { status, headers = {}, body } = await route.handle({ caller, query, message, share });
+      const { status, headers = {}, body } = await route.handle({ caller, params, query, message, share });
       metrics.requests.inc({ route: route.url, status });
       void reply.code(status).headers(headers).send(body);
     } catch (error) {

@@ -24,6 +24,8 @@ export interface FetchTarget extends TopicPartition {
 export interface Fetched {
   /** The end of the log for a `read_committed` reader. A throttled fetch is not told, and gives one past its offset. */
   committedEnd: number;
+  /** Where the log starts. A throttled fetch is not told. */
+  start?: number;
   aborted: AbortedTransaction[];
   batches: Buffer;
   /** A quota kept the records back. The next fetch on the lane waits as long as the broker has asked. */
@@ -81,12 +83,20 @@ function parseReply(_correlationId: number, _key: number, _version: number, read
 function parsePartition(reader: Reader): PartitionReply {
   const errorCode = reader.readInt16();
   const committedEnd = Number(reader.skip(8).readInt64());
-  const aborted = reader.skip(8).readNullableArray(() => ({
+  const start = Number(reader.readInt64());
+  const aborted = reader.readNullableArray(() => ({
     producerId: Number(reader.readInt64()),
     firstOffset: Number(reader.readInt64()),
   }));
   const batches = reader.skip(4).readNullableBytes() ?? Buffer.alloc(0);
-  return { errorCode, committedEnd, aborted: aborted ?? [], batches, truncatedAt: parseDivergence(reader) };
+  return {
+    errorCode,
+    committedEnd,
+    start,
+    aborted: aborted ?? [],
+    batches,
+    truncatedAt: parseDivergence(reader),
+  };
 }
 
 function parseDivergence(reader: Reader): number | undefined {
