@@ -242,13 +242,11 @@ export class TaskSession implements Host {
       if (this.#transactions.holds(set)) continue;
       this.#leaving.delete(set);
       for (const task of set.tasks) this.#flusher.forget(task);
-      const staying = [...this.sets, ...this.#leaving.keys()];
-      const isShared = staying.some(
-        ({ assigned }) => assigned.plan.deadLetters.kafkaName === set.assigned.plan.deadLetters.kafkaName,
+      // Sets share topics: a Namespace's dead letters, and all that a run and its side runs write.
+      const written = [...this.sets, ...this.#leaving.keys()].flatMap(({ assigned }) =>
+        outputsOf(assigned.plan),
       );
-      for (const topic of outputsOf(set.assigned.plan))
-        if (topic !== set.assigned.plan.deadLetters || !isShared)
-          this.#transactions.outbox.forget(topic.kafkaName);
+      this.#transactions.outbox.keepOnly(new Set(written.map(({ kafkaName }) => kafkaName)));
       resolve();
     }
   }

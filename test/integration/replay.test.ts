@@ -54,6 +54,19 @@ describe.concurrent("a replay", () => {
     expect(await shop.rows("out")).toHaveLength(3);
   });
 
+  test("leaves its pipeline writing when it ends", async ({ expect }) => {
+    const shop = await shopIn(world, "after", { name: "in" });
+    const copy = shop.view("copy", 'SELECT n::int AS n FROM "in"');
+    await world.kube.applyReady(copy);
+    await shop.send("in", [null, { n: "1x" }]);
+    expect(await shop.rows("copy")).toEqual([]);
+    await replayed(edited(copy, { query: 'SELECT left(n, 1)::int AS n FROM "in"', replay: 1 }));
+    for (const n of [2, 3, 4, 5]) {
+      await shop.send("in", [null, { n: String(n) }]);
+      expect((await shop.rows("copy")).at(-1)).toEqual({ n });
+    }
+  });
+
   test("reaches a window, and skips what has had an effect or is late", async ({ expect }) => {
     const shop = await shopIn(world, "window", { name: "in" });
     const query = `SELECT k, sum(n) AS n FROM "in" WHERE ok::boolean GROUP BY k`;

@@ -62,6 +62,17 @@ test("an outbox keeps every batch within the topic's limit, and each partition's
   expect(outbox.take()).toEqual([]);
 });
 
+test("a writer that its outbox has let go of never adds to a batch that was taken", () => {
+  const outbox = new Outbox();
+  const writer = outbox.topic("t");
+  outbox.keepOnly(new Set());
+  for (const text of ["a", "b"]) {
+    writer.write(0, contentOf({ value: Buffer.from(text) }));
+    const read = outbox.take().flatMap((batch) => readAll(batch.seal(PRODUCER, 0)).read);
+    expect(read.map(({ value }) => String(value))).toEqual([text]);
+  }
+});
+
 test("a fetch may start inside one batch and end inside another", () => {
   const list = ["a", "b", "c"].map((it) => ({ value: Buffer.from(it) }));
   const { read, nextOffset } = readAll(

@@ -154,7 +154,9 @@ export class ServedTables {
   }
 
   #tablesIn(kubernetesNamespace: string): Iterable<ServedTable> {
-    return this.#tables.values().filter(({ topic }) => topic.owner.kubernetesNamespace === kubernetesNamespace);
+    return this.#tables
+      .values()
+      .filter(({ topic }) => topic.owner.kubernetesNamespace === kubernetesNamespace);
   }
 
   #tend(tables: Iterable<ServedTable>): void {

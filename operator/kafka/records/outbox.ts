@@ -10,7 +10,8 @@ export class Outbox {
   bytes = 0;
   readonly buffers: BufferPool;
   readonly #writers = new Map<string, TopicWriter>();
-  readonly #batches: Batch[] = [];
+  /** In the order in which they were begun, each with the writer that may still be filling it. */
+  readonly #batches = new Map<Batch, TopicWriter>();
 
   constructor(buffers = new BufferPool()) {
     this.buffers = buffers;
@@ -24,16 +25,18 @@ export class Outbox {
     return writer;
   }
 
-  /** For a topic to which nobody writes any more, and of which it holds nothing. */
-  forget(name: string): void {
-    this.#writers.delete(name);
+  /** Lets go of the writers of all other topics. */
+  keepOnly(names: ReadonlySet<string>): void {
+    for (const name of this.#writers.keys()) if (!names.has(name)) this.#writers.delete(name);
   }
 
   /** Empties the outbox. The batches of each partition are in order. */
   take(): Batch[] {
     this.bytes = 0;
-    for (const batch of this.#batches) this.#writers.get(batch.topic)?.close(batch);
-    return this.#batches.splice(0);
+    for (const [batch, writer] of this.#batches) writer.close(batch);
+    const batches = [...this.#batches.keys()];
+    this.#batches.clear();
+    return batches;
   }
 }
 
@@ -41,12 +44,12 @@ export class TopicWriter {
   maxBytes = TARGET_BATCH_BYTES;
   readonly #topic: string;
   readonly #outbox: Outbox;
-  readonly #batches: Batch[];
+  readonly #batches: Map<Batch, TopicWriter>;
   readonly #open: (Batch | undefined)[] = [];
   /** A partition's next batch is likely to be the size of its last, and growing one means copying it. */
   readonly #lastSizes: number[] = [];
 
-  constructor(topic: string, outbox: Outbox, batches: Batch[]) {
+  constructor(topic: string, outbox: Outbox, batches: Map<Batch, TopicWriter>) {
     this.#topic = topic;
     this.#outbox = outbox;
     this.#batches = batches;
@@ -78,7 +81,7 @@ export class TopicWriter {
 
   #start(partition: number, capacity = this.#lastSizes[partition] ?? SMALL_BATCH_BYTES): Batch {
     const batch = new Batch({ topic: this.#topic, partition }, this.#outbox.buffers.take(capacity));
-    this.#batches.push(batch);
+    this.#batches.set(batch, this);
     return (this.#open[partition] = batch);
   }
 }
