@@ -1,11 +1,13 @@
 import { afterAll, expect, inject, onTestFinished, test } from "vitest";
+import { headersOf } from "../support/kafka-clients.ts";
 import { eventually } from "../support/kube-api.ts";
 import { campaign, summaryOf, type Event } from "./chaos/campaign.ts";
 import { Checker } from "./chaos/checker.ts";
+import { replay } from "./chaos/edits.ts";
 import { DATA_FAULTS } from "./chaos/faults.ts";
 import { postMortem } from "./chaos/post-mortem.ts";
 import { Rig } from "./chaos/rig.ts";
-import { SUBJECTS } from "./chaos/subjects.ts";
+import { FILTERS, SUBJECTS } from "./chaos/subjects.ts";
 
 /** With seeds, each has every kind of fault, or those in `FAULT_KINDS`, `FAULT_ROUNDS` times. */
 const SEEDS = process.env.FAULT_SEEDS?.split(/[ ,]+/).map(Number);
@@ -42,13 +44,17 @@ test.each(SEEDS ?? [1])(
     await rig.start(inject("shared").folder, seed);
     await campaign(rig, seed, FAULTS, events);
 
-    await checker.computeAnswers();
+    await replay(rig, FILTERS.lenient);
+    await checker.computeAnswers(rig.manifests);
     await world.kube.until(rig.namespace);
     for (const manifest of Object.values(rig.manifests)) {
       await world.kube.until(manifest);
       await world.untilStatus(manifest, { lag: 0 });
     }
-    expect(await world.kafka.consume(world.topic("shop", "dead_letters"))).toEqual([]);
+    const letters = await world.kafka.consume(world.topic("shop", "dead_letters"));
+    expect(new Set(letters.map((it) => headersOf(it)["millrace-resource"]))).toEqual(
+      new Set(["Subscription millrace/replayed"]),
+    );
     const flawless = { lost: [], unexpected: [] };
     for (const name of Object.keys(SUBJECTS)) {
       expect(checker.expected[name].length).toBeGreaterThan(0);

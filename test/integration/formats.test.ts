@@ -1,6 +1,7 @@
 /** Topics in other formats than JSON, with a real registry, written and read by Confluent's own serializers. */
 import { beforeAll, describe, test } from "vitest";
 import { folderWith, jsonLines, millrace } from "../support/command-line.ts";
+import { GatewayClient } from "../support/gateway-client.ts";
 import { avroRecord, framed, useRegistry, useSerde } from "../support/registry.ts";
 import { edited, namespace, subscription } from "../support/resources.ts";
 import { shopIn, warnedOf } from "../support/shop.ts";
@@ -13,6 +14,7 @@ const [serde, world] = [useSerde(registry), useWorld([])];
 beforeAll(async () => {
   const flags = { "schema-registry-url": registry.url, "shared-subjects": "common" };
   await (await world.launch("all", "all", flags)).untilReady();
+  await (await world.launch("gateway", "gateway", flags)).untilReady();
 });
 
 const run = (args, cwd?) =>
@@ -294,5 +296,66 @@ describe("writing", () => {
       "RebuildRequired",
     );
     expect(message).toContain("spec.topic.keySchema");
+  });
+});
+
+describe("day two", () => {
+  test("a table's row whose schema comes late is replayed, unless it has been deleted since", async ({
+    expect,
+  }) => {
+    const shop = await shopIn(world, "late", { name: "t", format: "Avro", table: true });
+    const schema = avroRecord("Late", { n: "int" });
+    const [first, second] = await serde.write(avro("elsewhere", schema), { n: 1 }, { n: 2 });
+    await shop.send("t", ["stands", first], ["deleted", second], ["deleted", null]);
+    const copy = shop.view("copy", "SELECT n FROM t");
+    await world.kube.applyReady(copy);
+    expect([await shop.table("copy"), (await shop.letters()).length]).toEqual([{}, 2]);
+
+    await serde.write(avro(shop.topic("t"), schema), { n: 0 });
+    await world.kube.applyReady(edited(copy, { replay: 1 }));
+    expect(await shop.table("copy")).toEqual({ stands: { n: 1 } });
+    expect((await world.kube.get(copy)).status.replay).toEqual({ completed: 1, replayed: 1, skipped: 1 });
+  });
+
+  test("a served table is decoded, and a Replace may change its schema and not its format", async ({
+    expect,
+  }) => {
+    const shop = await shopIn(world, "served", {
+      name: "t",
+      format: "Avro",
+      keyFormat: "Int64",
+      table: true,
+      serve: true,
+    });
+    const [order] = await serde.write(avro(shop.topic("t"), ORDER), { id: 1, customer: 2, total: 3 });
+    await shop.send("t", [long(1), order], [long(2), Buffer.from("{}")]);
+    const gateway = new GatewayClient(world.processes.get("gateway").httpAddress, world.kubernetes.token());
+    const rowsOf = async (topic) =>
+      (await gateway.served(`/api/topics/${topic}/rows?namespace=served&fresh=true`)).body.rows;
+    expect(await rowsOf("t")).toEqual([
+      { key: "1", value: { id: 1, customer: 2, total: 3 } },
+      { key: "2", value: null, error: expect.any(String) },
+    ]);
+
+    const topic = (fields) => ({
+      name: "sums",
+      serve: true,
+      format: "Avro",
+      schema: JSON.stringify(avroRecord("Sum", fields)),
+    });
+    const sums = shop.view("sums", "SELECT count(*) AS n FROM t", {
+      updateStrategy: "Replace",
+      topic: topic({ n: "long" }),
+    });
+    await world.kube.applyReady(sums);
+    const wider = edited(sums, {
+      query: "SELECT count(*) AS n, count(id) AS m FROM t",
+      topic: topic({ n: "long", m: "long" }),
+    });
+    await world.kube.applyReady(wider);
+    await expect.poll(() => rowsOf("sums")).toEqual([{ key: "[]", value: { n: 1, m: 1 } }]);
+    expect(
+      await world.kube.applyUntil(edited(wider, { topic: { name: "sums" } }), "RebuildRequired"),
+    ).toContain("the formats that it writes");
   });
 });

@@ -39,12 +39,25 @@ describe.concurrent("rows", () => {
       [long, 2],
       ["a", { n: 2 }],
     );
-    await shop.send("t", ["moved", { n: "old" }, { partition: 1, timestamp: "1000" }], ["gone", null, { partition: 1, timestamp: "2000" }]);
-    const producer = await world.kafka.producer({ transactionalId: `${world.installation}-rows`, idempotent: true, maxInFlightRequests: 1 });
+    await shop.send(
+      "t",
+      ["moved", { n: "old" }, { partition: 1, timestamp: "1000" }],
+      ["gone", null, { partition: 1, timestamp: "2000" }],
+    );
+    const producer = await world.kafka.producer({
+      transactionalId: `${world.installation}-rows`,
+      idempotent: true,
+      maxInFlightRequests: 1,
+    });
     await rowsOf("last", "t");
     const transaction = await producer.transaction();
-    await transaction.send({ topic: shop.topic("t"), messages: [{ key: "a", value: '"aborted"', partition: 0 }] });
-    expect((await admin.get(pathOf("last", "t", { key: "a" }))).body.rows).toEqual([{ key: "a", value: { n: 2 } }]);
+    await transaction.send({
+      topic: shop.topic("t"),
+      messages: [{ key: "a", value: '"aborted"', partition: 0 }],
+    });
+    expect((await admin.get(pathOf("last", "t", { key: "a" }))).body.rows).toEqual([
+      { key: "a", value: { n: 2 } },
+    ]);
     await transaction.abort().finally(() => producer.disconnect());
 
     const { body, text, headers } = await admin.served(pathOf("last", "t", { fresh: true }));
@@ -60,8 +73,14 @@ describe.concurrent("rows", () => {
       next: null,
       offsets: await world.kafka.endOffsets(shop.topic("t")),
     });
-    expect([text.includes("12345678901234567890.10"), headers.age]).toEqual([true, expect.stringMatching(/^\d+$/)]);
-    expect([await keysOf("last", "t", { key: long }), await keysOf("last", "t", { key: "gone" })]).toEqual([[long], []]);
+    expect([text.includes("12345678901234567890.10"), headers.age]).toEqual([
+      true,
+      expect.stringMatching(/^\d+$/),
+    ]);
+    expect([await keysOf("last", "t", { key: long }), await keysOf("last", "t", { key: "gone" })]).toEqual([
+      [long],
+      [],
+    ]);
   });
 
   test("come in pages, by whole values of a prefix", async ({ expect }) => {
@@ -71,7 +90,7 @@ describe.concurrent("rows", () => {
     await rowsOf("pages", "t");
     const pages = async (topic, query) => {
       const all = [];
-      for (let more = {}; more; ) {
+      for (let more = {}; more;) {
         const { rows, next } = (await admin.get(pathOf("pages", topic, { ...query, ...more }))).body;
         all.push(rows.map(({ key }) => key));
         more = next && { cursor: next };
@@ -107,26 +126,43 @@ describe.concurrent("rows", () => {
     const printed = await millrace(["rows", "pages.large", "-o", "json", "--limit", "6", "--fresh"], { env });
     expect(jsonLines(printed.stdout).map(({ key }) => key)).toEqual([..."abcdef"]);
     expect((await millrace(["rows", "pages.t", "--prefix", "[1]"], { env })).stdout).toBe("[1,1]  {}\n");
-    expect(await millrace(["rows", "pages.none"], { env })).toMatchObject({ code: 1, stderr: expect.stringContaining("serves no topic none") });
+    expect(await millrace(["rows", "pages.none"], { env })).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("serves no topic none"),
+    });
   });
 
   test("need the right to their own Namespace, and serve: true", async ({ expect }) => {
     const shop = await shopIn(world, "mine", { name: "t", ...SERVED }, { name: "u", table: true });
     await shopIn(world, "theirs", { name: "t", ...SERVED });
     const rule = { verbs: ["get"], resources: ["kafkanamespaces/rows"], resourceNames: ["mine"] };
-    const reader = new GatewayClient(admin.address, await tokenWith(world.kube, "reader", { millrace: [rule] }));
+    const reader = new GatewayClient(
+      admin.address,
+      await tokenWith(world.kube, "reader", { millrace: [rule] }),
+    );
     expect((await reader.served("/api/topics/t/rows", { "om-namespace": "mine" })).status).toBe(200);
     for (const name of ["theirs", "absent"])
       for (const path of [pathOf(name, "t"), `/api/v1/meters/t/query?namespace=${name}`])
-        expect((await reader.get(path)).body).toMatchObject({ status: 403, detail: expect.stringContaining("kafkanamespaces/rows") });
-    expect((await reader.get(pathOf("mine", "u"))).body).toMatchObject({ status: 404, detail: expect.stringContaining("set serve: true") });
-    const readable = async () => (await world.kafka.acls("User:gateway")).filter((it) => it.includes(shop.topic("")) && /read/i.test(it));
+        expect((await reader.get(path)).body).toMatchObject({
+          status: 403,
+          detail: expect.stringContaining("kafkanamespaces/rows"),
+        });
+    expect((await reader.get(pathOf("mine", "u"))).body).toMatchObject({
+      status: 404,
+      detail: expect.stringContaining("set serve: true"),
+    });
+    const readable = async () =>
+      (await world.kafka.acls("User:gateway")).filter(
+        (it) => it.includes(shop.topic("")) && /read/i.test(it),
+      );
     expect(await readable()).toHaveLength(1);
 
     await shop.declare({ name: "t", table: true });
     await expect.poll(async () => (await reader.get(pathOf("mine", "t"))).status).toBe(404);
     await expect.poll(readable).toEqual([]);
-    expect(await world.kube.applyUntil(shop.manifest({ name: "s", serve: true }), "InvalidConfig")).toContain("set table: true");
+    expect(await world.kube.applyUntil(shop.manifest({ name: "s", serve: true }), "InvalidConfig")).toContain(
+      "set table: true",
+    );
   });
 
   test("follow a rebuild, and are withheld until it has caught up", async ({ expect }) => {
@@ -138,21 +174,29 @@ describe.concurrent("rows", () => {
 
     const regrouped = edited(counts, { query: 'SELECT j, count(*) FROM "in" GROUP BY j', rebuild: 1 });
     await world.kube.applyUntil(edited(regrouped, { suspend: true }), "Suspended");
-    await expect.poll(async () => (await admin.get(pathOf("again", "counts"))).body).toMatchObject({ status: 503, detail: expect.stringContaining("has not caught up") });
+    await expect
+      .poll(async () => (await admin.get(pathOf("again", "counts"))).body)
+      .toMatchObject({ status: 503, detail: expect.stringContaining("has not caught up") });
     await world.kube.apply(regrouped);
-    expect(await rowsOf("again", "counts", { fresh: false })).toEqual([{ key: '["x"]', value: { j: "x", count: 2 } }]);
+    expect(await rowsOf("again", "counts", { fresh: false })).toEqual([
+      { key: '["x"]', value: { j: "x", count: 2 } },
+    ]);
   });
 
   test("count against the quota, and the newcomer goes", async ({ expect }) => {
     await world.kube.addKubernetesNamespaces("frugal");
-    const tenant = (...topics) => namespace("frugal", { ingest: { enabled: false }, topics }, { namespace: "frugal" });
+    const tenant = (...topics) =>
+      namespace("frugal", { ingest: { enabled: false }, topics }, { namespace: "frugal" });
     const topic = (name, serve) => ({ name, partitions: 1, table: true, serve });
     await world.kube.applyReady(tenant(topic("old", true), topic("new", false)));
     await world.kafka.produce(world.topic("frugal", "old"), { key: "a", value: `"${"x".repeat(160_000)}"` });
     await world.kafka.produce(world.topic("frugal", "new"), { key: "a", value: `"${"x".repeat(120_000)}"` });
     expect(await keysOf("frugal", "old")).toEqual(["a"]);
     await world.kube.applyReady(tenant(topic("old", true), topic("new", true)));
-    expect((await admin.served(pathOf("frugal", "new"))).body).toMatchObject({ status: 507, detail: expect.stringContaining("serve less") });
+    expect((await admin.served(pathOf("frugal", "new"))).body).toMatchObject({
+      status: 507,
+      detail: expect.stringContaining("serve less"),
+    });
     expect(await keysOf("frugal", "old")).toEqual(["a"]);
 
     await world.kube.applyReady(tenant(topic("old", false), topic("new", true)));
@@ -164,12 +208,17 @@ test("a gateway goes on from its disk, and answers only once it has caught up", 
   const shop = await shopIn(world, "disk", { name: "t", ...SERVED }, { name: "u", ...SERVED });
   await shop.send("t", ["a", 1], ["b", 2]);
   await Promise.all([rowsOf("disk", "t"), rowsOf("disk", "u")]);
-  const copies = () => readdirSync(join(world.folder, "gateway-state", world.installation, "gateway", "0", "copies"));
+  const copies = () =>
+    readdirSync(join(world.folder, "gateway-state", world.installation, "gateway", "0", "copies"));
   const before = copies();
   await world.processes.get("gateway").stop("SIGKILL");
   await shop.declare({ name: "t", ...SERVED });
   await shop.send("t", ["a", null]);
-  const producer = await world.kafka.producer({ transactionalId: `${world.installation}-disk`, idempotent: true, maxInFlightRequests: 1 });
+  const producer = await world.kafka.producer({
+    transactionalId: `${world.installation}-disk`,
+    idempotent: true,
+    maxInFlightRequests: 1,
+  });
   const transaction = await producer.transaction();
   await transaction.send({ topic: shop.topic("t"), messages: [{ key: "c", value: "3" }] });
 

@@ -164,7 +164,8 @@ export class KafkaClients {
 
   /** Not for a topic that may be missing: kafkajs would make the broker create it. */
   async endOffsets(topic: string): Promise<number[]> {
-    return (await this.admin((admin) => admin.fetchTopicOffsets(topic))).map(({ high }) => Number(high));
+    const offsets = await this.admin((admin) => admin.fetchTopicOffsets(topic));
+    return offsets.sort((a, b) => a.partition - b.partition).map(({ high }) => Number(high));
   }
 
   async deleteRecords(topic: string, before: number): Promise<void> {

@@ -2,6 +2,7 @@
 import { PGlite } from "@electric-sql/pglite";
 import { untilTransactionsEnd } from "../../support/drain.ts";
 import type { Consumed } from "../../support/kafka-clients.ts";
+import type { Manifest } from "../../support/resources.ts";
 import type { World } from "../../support/world.ts";
 import { SUBJECTS } from "./subjects.ts";
 
@@ -31,7 +32,7 @@ export class Checker {
   }
 
   /** Call once the inputs have ended. */
-  async computeAnswers(): Promise<void> {
+  async computeAnswers(manifests: Record<string, Manifest>): Promise<void> {
     const postgres = this.#postgres;
     for (const [table, columns] of Object.entries(COLUMNS)) {
       const [kafka, topic] = [this.#world.kafka, this.#world.topic("shop", table)];
@@ -55,8 +56,9 @@ export class Checker {
     }
     await postgres.exec("ANALYZE");
     for (const [name, { batch }] of Object.entries(SUBJECTS)) {
+      const query = typeof batch === "string" ? batch : batch(manifests[name].spec);
       const { rows } = await postgres.query<{ row: object }>(
-        `SELECT row_to_json(it) AS row FROM (${batch}) it`,
+        `SELECT row_to_json(it) AS row FROM (${query}) it`,
       );
       this.expected[name] = rows.map(({ row }) => normal(row));
     }

@@ -1,10 +1,10 @@
-/** What people do to the resources meanwhile. None of it may change a result. */
+/** What people do to the resources meanwhile. Each result must end as its last spec says. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { eventually } from "../../support/kube-api.ts";
 import { pick, type Random } from "../../support/random.ts";
 import { edited } from "../../support/resources.ts";
 import type { Rig } from "./rig.ts";
-import { CHURNED, STEADY } from "./subjects.ts";
+import { CHURNED, FILTERS, REGROUPINGS, STEADY } from "./subjects.ts";
 
 const MAX_PARTITIONS = 6;
 
@@ -22,6 +22,9 @@ async function recreate(rig: Rig, name: string, deletionPolicy: string): Promise
   await apply(rig, name, {});
 }
 
+export const replay = (rig: Rig, filter: string): Promise<void> =>
+  apply(rig, "replayed", { filter, replay: (rig.manifests.replayed.spec["replay"] ?? 0) + 1 });
+
 export const EDITS: Record<string, (rig: Rig, random: Random) => Promise<void>> = {
   edited(rig, random) {
     const name = pick(random, Object.keys(STEADY));
@@ -38,6 +41,21 @@ export const EDITS: Record<string, (rig: Rig, random: Random) => Promise<void>> 
   rebuilt(rig, random) {
     const name = anyChurned(random);
     return apply(rig, name, { rebuild: (rig.manifests[name].spec["rebuild"] ?? 0) + 1 });
+  },
+
+  /** The second edit meets the first at any step, and may be a revert. */
+  async replaced(rig, random) {
+    const queries = [...REGROUPINGS.keys()];
+    const others = queries.filter((it) => it !== rig.manifests.replaced.spec["query"]);
+    await apply(rig, "replaced", { query: pick(random, others) });
+    await sleep(random(8000));
+    await apply(rig, "replaced", { query: pick(random, queries) });
+  },
+
+  async replayed(rig, random) {
+    await replay(rig, FILTERS.lenient);
+    await sleep(random(3000));
+    await replay(rig, FILTERS.strict);
   },
 
   "deleted with Retain": (rig, random) => recreate(rig, anyChurned(random), "Retain"),

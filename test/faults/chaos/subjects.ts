@@ -108,4 +108,31 @@ export const CHURNED = {
   },
 };
 
-export const SUBJECTS = { ...STEADY, ...CHURNED };
+const grouped = (payments: string, groups: number) =>
+  `SELECT p.amount % ${groups} AS kind, count(*), sum(p.order_id) FROM ${payments} p WHERE p.id IS NOT NULL GROUP BY 1`;
+
+/** Each has other keys and rows than the others. */
+export const REGROUPINGS = new Map(
+  [3, 5, 11].map((groups) => [grouped("payments", groups), grouped(latest("payments"), groups)]),
+);
+/** Under the first, one order in five is a dead letter. */
+export const FILTERS = { strict: "1 / (id % 5) >= 0", lenient: "id >= 0" };
+
+export const SUBJECTS = {
+  ...STEADY,
+  ...CHURNED,
+  replaced: {
+    manifest: materializedTopic("replaced", {
+      ...common,
+      query: grouped("payments", 3),
+      read: { p: "Table" },
+      updateStrategy: "Replace",
+    }),
+    batch: ({ query }) => REGROUPINGS.get(query),
+    updates: true,
+  },
+  replayed: {
+    manifest: subscription("replayed", { ...common, source: { topic: "orders" }, filter: FILTERS.strict }),
+    batch: "SELECT id, who, total, at FROM orders WHERE id IS NOT NULL",
+  },
+};
