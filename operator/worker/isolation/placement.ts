@@ -1,12 +1,14 @@
 import { crc32 } from "node:zlib";
 import { ProducerPool } from "../../kafka/producer/producer-pool.ts";
 import { BufferPool } from "../../kafka/records/buffer-pool.ts";
+import { isSideRun } from "../../protocol/side-runs.ts";
 import { every } from "../../runtime/time.ts";
 import { TaskSession, type SessionDeps } from "../task-session.ts";
 import type { TaskSet } from "../task-set.ts";
 import { Account } from "./scheduler.ts";
 
 const SHARED = "shared";
+const BACKGROUND = ", side runs";
 /** Each has buffers, and connections to every broker. Past the limits, those that are kept apart share a few. */
 const MAX_SESSIONS = { all: 24, overflow: 4, pipelinesOfTenant: 3 };
 /** For how long after its last heavy round a Namespace or a pipeline stays apart. */
@@ -18,6 +20,7 @@ const REVIEW_INTERVAL_MS = 5000;
 /**
  * Decides who shares a session. One transaction for all is the quickest, and ties their fates together. So a Namespace
  * that is heavy or has failed gets a session of its own for a while, and within it so does the pipeline at fault.
+ * Side runs work through a backlog, so they never share a session with the pipelines that they serve.
  */
 export class Placement {
   readonly #deps: SessionDeps;
@@ -99,8 +102,9 @@ export class Placement {
     let name = SHARED;
     if (probation.apartUntil > now)
       name = `tenant ${tenant.name} ${crc32(assigned.id) % MAX_SESSIONS.pipelinesOfTenant}`;
-    else if (tenant.apartUntil > now || tenant.partitions > MAX_SHARED_PARTITIONS)
+    else if (tenant.apartUntil > now || tenant.partitions > MAX_SHARED_PARTITIONS || isSideRun(assigned.id))
       name = `tenant ${tenant.name}`;
+    if (isSideRun(assigned.id)) name += BACKGROUND;
     const hasRoom = name === SHARED || this.#byName.has(name) || this.#byName.size < MAX_SESSIONS.all;
     return hasRoom ? name : `overflow ${crc32(tenant.name) % MAX_SESSIONS.overflow}`;
   }
@@ -108,6 +112,7 @@ export class Placement {
   #name(session: TaskSession, name: string, set?: TaskSet): TaskSession {
     const owner = name.startsWith("tenant ") ? set?.tenant.account : undefined;
     session.account = new Account(owner);
+    session.account.isBackground = name.endsWith(BACKGROUND);
     if (owner === undefined) session.account.pooled = 1;
     this.#byName.set(name, session);
     this.#names.set(session, name);

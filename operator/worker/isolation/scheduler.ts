@@ -16,6 +16,10 @@ export class Account {
   readonly parent: Account | undefined;
   /** For a pool, the number of Namespaces that have work in it. A pool never rests. */
   pooled: number | undefined;
+  /** Whether it takes short slices while its Namespace has other work, as it would beside a neighbour. */
+  isBackground = false;
+  /** When one of its parts that is not in the background last worked. */
+  foregroundAt = -Infinity;
   /** The time charged. One that has been idle starts again level with the others, and so saves nothing up. */
   usedMs = 0;
   /** The `usedMs` of its child that last had a turn. */
@@ -91,7 +95,9 @@ export class Scheduler {
     if (account !== root) root.levelMs = Math.max(root.levelMs, account.usedMs);
 
     this.#observer?.enter();
-    slice.run(SLICE_MS[this.hasNeighbour(root) ? "contended" : "alone"], job.start);
+    if (!account.isBackground) root.foregroundAt = startedAt;
+    const givesWay = account.isBackground && startedAt - root.foregroundAt < RECENT_MS;
+    slice.run(SLICE_MS[givesWay || this.hasNeighbour(root) ? "contended" : "alone"], job.start);
     this.#observer?.leave(this.#waiting.size === 0);
     this.#charge(job, startedAt, performance.now());
     if (this.#waiting.size > 0) this.#schedule();
