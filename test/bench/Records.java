@@ -1,6 +1,8 @@
+import java.time.Instant;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Random;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -16,6 +18,10 @@ public final class Records {
   private static final String[] CHANNELS = {"Google", "Facebook", "Baidu", "Apple"};
   private static final int PARTITIONS = 4;
   private static final long MINUTE = 60_000;
+  /** A prime, so that its multiples visit every key once, in no order. */
+  private static final long SHUFFLE = 2_654_435_761L;
+  private static final int HOURS = 720;
+  private static final long JUNE = Instant.parse("2026-06-01T00:00:00Z").toEpochMilli();
   private static final long START = (System.currentTimeMillis() / MINUTE - 1440) * MINUTE;
 
   private final Random random = new Random(1);
@@ -46,10 +52,12 @@ public final class Records {
         case "customers" -> customersOrder(n);
         case "repeats" -> repeatedOrder(n);
         case "bids" -> bid(n);
+        case "rows" -> row(n * SHUFFLE % count);
+        case "usage" -> usage(n, count / HOURS);
         default -> throw new IllegalArgumentException(set);
       }
     }
-    if (set.equals("orders") || set.equals("repeats")) return;
+    if (Set.of("orders", "repeats", "rows", "usage").contains(set)) return;
     // One later record in each partition closes the windows.
     for (int topic = 3; topic < args.length; topic++) {
       for (int partition = 0; partition < PARTITIONS; partition++) {
@@ -87,6 +95,15 @@ public final class Records {
     long id = repeats ? Math.max(0, n - 1 - 10 * random.nextInt(500)) : n;
     send(0, n, Long.toHexString(id * 0x9E3779B97F4A7C15L), Order.random(random, id, 900_000).json());
     count("deduplicate", !repeats);
+  }
+
+  private void row(long id) {
+    send(0, id, "c-" + id, "{\"plan\":\"gold\",\"orders\":" + random.nextInt(1000) + ",\"since\":\"2020-01-01\"}");
+  }
+
+  private void usage(long n, long subjects) {
+    String subject = "s" + n % subjects;
+    send(0, n, subject, "{\"subject\":\"" + subject + "\",\"n\":1,\"t\":" + (JUNE + n / subjects * 60 * MINUTE) + "}");
   }
 
   /** The fields of a Nexmark bid. A hundred auctions are open at a time, and one of them gets half the bids. */

@@ -11,7 +11,7 @@ import org.apache.kafka.common.serialization.StringSerializer;
 
 /**
  * Sends 1,000 orders a second that all pass the filter, until it is stopped. For each row that a read_committed consumer
- * gets, it prints "row", when the order was due, and the milliseconds since. Arguments: bootstrap, input, output.
+ * gets with an id, it prints "row", when the order was due, and the milliseconds since. Arguments: bootstrap, input, output.
  */
 public final class Trickle {
   private static final long NANOS_APART = 1_000_000;
@@ -37,6 +37,7 @@ public final class Trickle {
       long now = System.nanoTime();
       var lines = new StringBuilder();
       for (var record : records) {
+        if (record.value().startsWith("{\"id\":null")) continue;
         int n = Integer.parseInt(record.value().substring("{\"id\":".length(), record.value().indexOf(',')));
         if (seen.get(n)) throw new IllegalStateException("Row " + n + " came twice.");
         seen.set(n);

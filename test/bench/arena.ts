@@ -52,7 +52,7 @@ export class Arena {
     const topics = this.data.topics.map((name) => ({
       name,
       partitions: PARTITIONS,
-      format: this.data.format,
+      ...this.data.topic,
     }));
     return namespace(this.name, { ingest: { enabled: false }, topics, deletionPolicy: "Delete" });
   }

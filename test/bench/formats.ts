@@ -17,7 +17,13 @@ export async function benchFormats(world: World): Promise<void> {
   const registry = await new LocalRegistry(world.folder).launch();
   const arenas: Arena[] = [];
   for (const format of ["Json", "Avro", "Protobuf"]) {
-    const data = { name: format.toLowerCase(), size: SIZE, topics: ["orders"], writer: "Encoded", format };
+    const data = {
+      name: format.toLowerCase(),
+      size: SIZE,
+      topics: ["orders"],
+      writer: "Encoded",
+      topic: { format },
+    };
     const arena = await Arena.fill(world, data);
     arena.flags = { "schema-registry-url": registry.url };
     arenas.push(arena);

@@ -1,11 +1,8 @@
 /** The same requests to the gateway, which writes them to Kafka, and to a bare fastify route, in turn. */
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
-import { Daemon } from "../stack/daemon.ts";
-import { freePort, HOST } from "../stack/ports.ts";
-import { tool } from "../stack/tools.ts";
-import { dial, GatewayClient } from "../support/gateway-client.ts";
+import { GatewayClient } from "../support/gateway-client.ts";
 import type { World } from "../support/world.ts";
+import { load, startBareRoute } from "./load.ts";
 import { median, usageOf, verdict } from "./measure.ts";
 
 const ROUNDS = 3;
@@ -25,10 +22,11 @@ export async function benchIngest(world: World): Promise<void> {
   const client = new GatewayClient(gateway.httpAddress, world.kubernetes.token());
   if ((await client.create(NAMESPACE)).status !== 201) throw new Error("The Namespace was not created.");
 
-  const [bare, port] = [new Daemon(world.folder, "bare"), await freePort()];
-  bare.start(tool("node"), [join(import.meta.dirname, "bare-route.ts"), String(port), world.folder]);
-  await bare.ready(async () => (await dial(`${HOST}:${port}`)).destroy());
-  const contenders = { gateway: [gateway, client.address], "bare route": [bare, `${HOST}:${port}`] } as const;
+  const bare = await startBareRoute(world);
+  const contenders = {
+    gateway: [gateway, client.address],
+    "bare route": [bare.running, bare.address],
+  } as const;
 
   const results = [];
   let acknowledged = 0;
@@ -37,7 +35,12 @@ export async function benchIngest(world: World): Promise<void> {
     for (let round = 0; round <= ROUNDS; round++) {
       for (const [server, [running, address]] of Object.entries(contenders)) {
         const before = usageOf(running.pid).cpuSeconds;
-        const { answered, seconds } = await load(address, requests, connections, round ? RUN_MS : WARM_UP_MS);
+        const { answered, seconds } = await load(address, {
+          requests,
+          connections,
+          durationMs: round ? RUN_MS : WARM_UP_MS,
+          expected: /^HTTP\/1.1 204/,
+        });
         if (running === gateway) acknowledged += answered * events;
         if (round === 0) continue;
         const { cpuSeconds, peakMb } = usageOf(running.pid);
@@ -68,29 +71,6 @@ function requestOf(client: GatewayClient, count: number): Buffer {
   }));
   const body = JSON.stringify(count === 1 ? events[0] : events);
   return Buffer.from(client.head(NAMESPACE, `Content-Length: ${body.length}`) + body);
-}
-
-/** Each connection sends its next request when the last is answered. Bare sockets leave the most CPU to the servers. */
-async function load(address: string, requests: Buffer[], connections: number, durationMs: number) {
-  const sockets = await Promise.all(Array.from({ length: connections }, () => dial(address)));
-  const startedAt = performance.now();
-  let [sent, answered] = [0, 0];
-  const drive = (socket) =>
-    new Promise<void>((resolve, reject) => {
-      let head = "";
-      const send = () => socket.write(requests[sent++ % requests.length]);
-      socket.on("close", () => reject(new Error("The server closed a connection.")));
-      socket.on("data", (chunk) => {
-        if (!(head += chunk.toString("latin1")).includes("\r\n\r\n")) return;
-        if (!head.startsWith("HTTP/1.1 204")) return reject(new Error(head));
-        [head, answered] = ["", answered + 1];
-        if (performance.now() - startedAt < durationMs) send();
-        else resolve();
-      });
-      send();
-    });
-  await Promise.all(sockets.map(drive)).finally(() => sockets.forEach((socket) => socket.destroy()));
-  return { answered, seconds: (performance.now() - startedAt) / 1000 };
 }
 
 function report(results): void {

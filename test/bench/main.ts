@@ -11,6 +11,8 @@ import { benchFirst, benchState } from "./joins.ts";
 import { benchLatency } from "./latency.ts";
 import { benchImport, benchListener } from "./moving-in.ts";
 import { benchNeighbours } from "./neighbours.ts";
+import { benchReplace } from "./replace.ts";
+import { benchMeter, benchRows } from "./serving.ts";
 import { benchTable, benchUpdates, TABLE_WORKLOADS } from "./tables.ts";
 import { benchThroughput } from "./throughput.ts";
 import { benchVersus } from "./versus.ts";
@@ -24,6 +26,9 @@ const OTHERS = {
   first: benchFirst,
   state: benchState,
   ingest: benchIngest,
+  rows: benchRows,
+  meter: benchMeter,
+  replace: benchReplace,
   listener: benchListener,
   import: benchImport,
   control: benchControl,

@@ -1,13 +1,12 @@
 /** One tenant's latency while another does its worst, and what that isolation costs a tenant that is alone. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { Daemon } from "../stack/daemon.ts";
-import { tool } from "../stack/tools.ts";
 import * as bad from "../support/bad-neighbours.ts";
 import { eventually } from "../support/kube-api.ts";
 import type { World } from "../support/world.ts";
 import { Arena } from "./arena.ts";
 import { millrace } from "./contenders.ts";
-import { anonymousMbOf, median, verdict } from "./measure.ts";
+import { anonymousMbOf, verdict } from "./measure.ts";
+import { Trickle } from "./trickle.ts";
 import { compareBuilds } from "./versus.ts";
 import { WORKLOADS } from "./workloads.ts";
 
@@ -100,11 +99,7 @@ export async function benchNeighbours(world: World): Promise<void> {
   const arena = await Arena.fill(world, { name: "trickle", size: 0, topics: ["orders"] });
   const filter = await millrace(arena, WORKLOADS.filter.specs);
   const worker = await filter.start();
-  const trickle = new Daemon(world.folder, "trickle");
-  trickle.start(tool("java"), [
-    "-XX:+UseSerialGC",
-    ...arena.javaArgs("Trickle", arena.inputs[0], filter.outputs[0]),
-  ]);
+  const trickle = new Trickle(arena, filter.outputs[0]);
   await sleep(WARM_UP_MS);
 
   const measure = async (run: () => Promise<unknown>) => {
@@ -112,13 +107,7 @@ export async function benchNeighbours(world: World): Promise<void> {
     const sampling = setInterval(() => (peakMb = Math.max(peakMb, anonymousMbOf(worker.pid))), 50);
     const from = Date.now();
     await run().finally(() => clearInterval(sampling));
-    const delays = await delaysBetween(trickle, from, Date.now());
-    const [medianMs, p99Ms, mostMs] = [
-      median(delays),
-      delays[Math.floor(delays.length * 0.99)],
-      delays.at(-1),
-    ];
-    return { seconds: Math.round(delays.length / 1000), medianMs, p99Ms, mostMs, peakMb: Math.round(peakMb) };
+    return { ...(await trickle.between(from, Date.now())), peakMb: Math.round(peakMb) };
   };
   const results = { alone: await measure(() => sleep(WATCH_MS)) };
   for (const [name, prepare] of Object.entries(ORDEALS)) {
@@ -138,17 +127,4 @@ export async function benchNeighbours(world: World): Promise<void> {
     "under 600",
     most("peakMb") < 600,
   );
-}
-
-/** In order, those of every order that was due in that time. */
-function delaysBetween(trickle: Daemon, from: number, to: number): Promise<number[]> {
-  return eventually(() => {
-    const { log } = trickle;
-    if (trickle.pid === undefined) throw new Error(log.slice(-2000));
-    const delays = [];
-    for (const [, due, delay] of log.matchAll(/^row (\d+) (\d+)\n/gm))
-      if (+due >= from && +due < to) delays.push(+delay);
-    if (delays.length !== to - from) throw new Error(`${to - from - delays.length} rows are missing.`);
-    return delays.sort((a, b) => a - b);
-  });
 }

@@ -7,7 +7,8 @@ export interface DataSet {
   topics: string[];
   /** The program that writes it, if not Records.java. */
   writer?: string;
-  format?: string;
+  /** More of each topic's declaration. */
+  topic?: object;
 }
 
 export interface Workload {
