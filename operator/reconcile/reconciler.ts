@@ -19,6 +19,9 @@ import type { LoopMetrics } from "./metrics.ts";
 import type { Requeue } from "./queue.ts";
 import { differsEnough, isTransition, newWarnings, readyCondition, statusFor } from "./status.ts";
 
+/** Work that the spec has asked for, and so no warning. */
+const ASKED_FOR = ["Replacing", "Replaying"];
+
 export interface ReconcilerDeps {
   kube: Kube;
   log: Log;
@@ -168,7 +171,7 @@ export class Reconciler {
     this.informer.remember(updated);
     if (isTransition(resource.status, status)) {
       const { reason } = report.outcome;
-      const normal = ["ready", "suspended"].includes(REASONS[reason].phase);
+      const normal = ["ready", "suspended"].includes(REASONS[reason].phase) || ASKED_FOR.includes(reason);
       await this.#announce(resource, normal, reason, readyCondition(status)?.message ?? "");
     }
     // An older CRD drops them, and they would be new at every reconcile.

@@ -35,15 +35,18 @@ test("make demo runs the examples", async () => {
   expect((await shell(suggested)).trim().split("\n")).toHaveLength(3);
 });
 
-test.each(["docs/tutorial.md", "docs/gateway.md"])("the commands of %s print what it shows", async (page) => {
-  if (!existsSync(join(stack, "env"))) await make("up");
-  const checkout = mkdtempSync(join(inject("shared").folder, "reader-"));
-  symlinkSync(stack, join(checkout, ".local"));
-  const markdown = readFileSync(page, "utf8");
-  const steps = stepsIn(markdown);
-  expect(steps).toHaveLength(markdown.match(/^\$ /gm).length);
-  await follow(steps, checkout);
-});
+test.each(["docs/tutorial.md", "docs/gateway.md", "docs/serving.md"])(
+  "the commands of %s print what it shows",
+  async (page) => {
+    if (!existsSync(join(stack, "env"))) await make("up");
+    const checkout = mkdtempSync(join(inject("shared").folder, "reader-"));
+    symlinkSync(stack, join(checkout, ".local"));
+    const markdown = readFileSync(page, "utf8");
+    const steps = stepsIn(markdown);
+    expect(steps).toHaveLength(markdown.match(/^\$ /gm).length);
+    await follow(steps, checkout);
+  },
+);
 
 test("make demo-cdc shows a topic that follows PostgreSQL", async () => {
   const revenue = (country, orders, sum) => `{"country":"${country}","orders":${orders},"revenue":${sum}}`;

@@ -5,7 +5,7 @@ import { expect, onTestFinished } from "vitest";
 
 const END = "--- end of command, status ";
 /** These change nothing, so they may be run until what they read has arrived. */
-const ONLY_READS = /^(kcat -[CL] |kubectl (get|auth can-i) |millrace explain )/;
+const ONLY_READS = /^(kcat -[CL] |kubectl (get|auth can-i) |millrace (explain|rows) |invoice |uniq )/;
 
 export interface Step {
   command: string;
