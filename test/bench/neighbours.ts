@@ -1,7 +1,6 @@
 /** One tenant's latency while another does its worst, and what that isolation costs a tenant that is alone. */
 import { setTimeout as sleep } from "node:timers/promises";
 import * as bad from "../support/bad-neighbours.ts";
-import { eventually } from "../support/kube-api.ts";
 import type { World } from "../support/world.ts";
 import { Arena } from "./arena.ts";
 import { millrace } from "./contenders.ts";
