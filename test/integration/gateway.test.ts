@@ -301,7 +301,15 @@ test("the OpenAPI document describes what the routes take and answer", async () 
   const fits = (schema, value) => z.fromJSONSchema(schema).safeParse(value).success;
   const answerOf = (path, method, status) =>
     paths[path][method].responses[status].content["application/json"].schema;
-  expect(Object.keys(paths)).toEqual(["/api/namespaces", "/api/ingest", "/api/metadata"]);
+  expect(Object.keys(paths)).toEqual([
+    "/api/namespaces",
+    "/api/namespaces/{name}",
+    "/api/ingest",
+    "/api/v1/events",
+    "/api/metadata",
+    "/api/topics/{topic}/rows",
+    "/api/v1/meters/{topic}/query",
+  ]);
   for (const path of ["/api/namespaces", "/api/metadata"])
     expect(fits(answerOf(path, "get", 200), (await admin.get(path)).body)).toBe(true);
   expect(fits(answerOf("/api/namespaces", "post", 200), (await admin.create("asd")).body)).toBe(true);

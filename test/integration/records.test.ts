@@ -79,6 +79,8 @@ test("records that are not JSON become dead letters, whole, and the rest go on",
   expect(headersOf(letters[0])).toEqual({
     trace: "7",
     "millrace-resource": "Subscription millrace/broken",
+    "millrace-replayable": "0",
+    "millrace-timestamp": String((await world.kafka.consume(input))[1].time),
     "millrace-reason": "InvalidJson",
     "millrace-error": "the value is not JSON: it goes wrong at byte 2",
     "millrace-topic": input,

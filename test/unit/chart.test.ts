@@ -81,33 +81,30 @@ test.for([
 test.for([
   [{ secretName: "login", username: "millrace" }, { SCHEMA_REGISTRY_USERNAME: "millrace" }, "PASSWORD"],
   [{ secretName: "login" }, {}, "TOKEN"],
-] as const)(
-  "the operator and the workers get the registry's settings, with the login %j",
-  async ([login, user, secret]) => {
-    const tls = { caSecretName: "ca", certificateSecretName: "client" };
-    const manifests = await render({
-      schemaRegistry: { url: "https://r/api", tls, login },
-      sharedSubjects: ["a,b."],
-    });
-    const ownOf = (role) =>
-      Object.entries(envOf(manifests, role)).filter(([name]) => /REGISTRY|SUBJECTS/.test(name));
-    const expected = {
-      ...{ SCHEMA_REGISTRY_URL: "https://r/api", SHARED_SUBJECTS: '["a,b."]', ...user },
-      SCHEMA_REGISTRY_CA_FILE: "/etc/millrace/registry-ca/ca",
-      SCHEMA_REGISTRY_CERT_FILE: "/etc/millrace/registry-tls/cert",
-      SCHEMA_REGISTRY_KEY_FILE: "/etc/millrace/registry-tls/key",
-      [`SCHEMA_REGISTRY_${secret}_FILE`]: `/etc/millrace/registry-login/${secret.toLowerCase()}`,
-    };
-    expect(["operator", "worker", "gateway"].map((role) => Object.fromEntries(ownOf(role)))).toEqual([
-      expected,
-      expected,
-      {},
-    ]);
-    expect(SETTINGS.map(variableOf)).toEqual(
-      expect.arrayContaining(Object.keys(expected).map((it) => `MILLRACE_${it}`)),
-    );
-  },
-);
+] as const)("every role gets the registry's settings, with the login %j", async ([login, user, secret]) => {
+  const tls = { caSecretName: "ca", certificateSecretName: "client" };
+  const manifests = await render({
+    schemaRegistry: { url: "https://r/api", tls, login },
+    sharedSubjects: ["a,b."],
+  });
+  const ownOf = (role) =>
+    Object.entries(envOf(manifests, role)).filter(([name]) => /REGISTRY|SUBJECTS/.test(name));
+  const expected = {
+    ...{ SCHEMA_REGISTRY_URL: "https://r/api", SHARED_SUBJECTS: '["a,b."]', ...user },
+    SCHEMA_REGISTRY_CA_FILE: "/etc/millrace/registry-ca/ca",
+    SCHEMA_REGISTRY_CERT_FILE: "/etc/millrace/registry-tls/cert",
+    SCHEMA_REGISTRY_KEY_FILE: "/etc/millrace/registry-tls/key",
+    [`SCHEMA_REGISTRY_${secret}_FILE`]: `/etc/millrace/registry-login/${secret.toLowerCase()}`,
+  };
+  expect(["operator", "worker", "gateway"].map((role) => Object.fromEntries(ownOf(role)))).toEqual([
+    expected,
+    expected,
+    expected,
+  ]);
+  expect(SETTINGS.map(variableOf)).toEqual(
+    expect.arrayContaining(Object.keys(expected).map((it) => `MILLRACE_${it}`)),
+  );
+});
 
 test("every variable is a setting of its role, with a value that the setting takes", async () => {
   const foreignTopics = [{ prefix: "pg.", kubernetesNamespaces: ["*"] }];

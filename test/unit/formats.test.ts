@@ -6,12 +6,22 @@ import { buildCatalog } from "../../operator/catalog/build.ts";
 import { decodeChange } from "../../operator/ledger/changes.ts";
 import { LedgerState } from "../../operator/ledger/state.ts";
 import { declarePipeline } from "../../operator/plan/declare-pipeline.ts";
+import { planDifference } from "../../operator/plan/difference.ts";
 import { assignments, claims } from "../../operator/protocol/assignment.ts";
 import { CheckpointTable } from "../../operator/protocol/checkpoint.ts";
 import { decodeCatalog } from "../../operator/protocol/shards.ts";
+import { limitsOf } from "../../operator/protocol/topics.ts";
+import { Span } from "../../operator/runtime/bytes.ts";
 import { loadParser } from "../../operator/sql/parse.ts";
+import { Row } from "../../operator/sql/row.ts";
+import { Pipeline } from "../../operator/stream/pipeline.ts";
+import { Store } from "../../operator/stream/state/store.ts";
+import { replay } from "../../operator/worker/state/changelog.ts";
+import { MemoryDisk } from "../support/memory-disk.ts";
+import { NOW } from "../support/offline.ts";
 import twoWorkers from "./formats/v1-fleet.json" with { type: "json" };
 import released from "./formats/v1-released.json" with { type: "json" };
+import replacing from "./formats/v1-replace.json" with { type: "json" };
 import stateful from "./formats/v1-stateful.json" with { type: "json" };
 import stateless from "./formats/v1.json" with { type: "json" };
 
@@ -21,6 +31,7 @@ describe.each([
   ["stateless", stateless, 3],
   ["stateful", stateful, 2],
   ["the released build's", released, 3],
+  ["replayed, served and half-replaced", replacing, 4],
 ])("with %s pipelines", (_, v1, pipelines) => {
   test("version 1 of the ledger opens whole, and gives the catalog that was published from it", () => {
     const published = decodeCatalog(() => v1.catalog);
@@ -44,6 +55,32 @@ describe.each([
       else expect(withVersion(table.of(run, Number(stage)).get(Number(partition)))).toEqual(JSON.parse(text));
     }
   });
+});
+
+test("version 1 of a difference's state gives the records that it owed", () => {
+  const disk = new MemoryDisk();
+  const spanOf = (text) => Span.of(text === null ? null : Buffer.from(text, "base64"));
+  const log = replacing.differenceChangelog.map(([key, value]) => ({
+    key: spanOf(key),
+    value: spanOf(value),
+  }));
+  disk.write((write) => log.forEach((record) => replay(record, write)), disk.mark);
+  const [graph, written] = [planDifference({ writes: true }), []];
+  const pipeline = new Pipeline(
+    {
+      graph,
+      topics: graph.stages.map(() => ({ partitions: 1 })),
+      output: { partitions: 1, limits: limitsOf({}) },
+    },
+    () => new Row(),
+    { write: (_, { key, value }) => written.push([String(key.view()), value.view()?.toString()]) },
+  );
+  const task = pipeline.stepTask(2, 0, { position: 0 }, new Store(disk));
+  while (task.advance(NOW));
+  expect(written).toEqual([
+    ['["DE"]', '{"country":"DE","total":200}'],
+    ['["IT"]', undefined],
+  ]);
 });
 
 describe("with two workers, a halt, a suspension and a wild timestamp", () => {

@@ -13,9 +13,10 @@ test.each(CASES)("the definition of %s gives the stages that were stored", (_, {
   expect(planDefinition(definition).stages).toMatchObject(stages);
 });
 
+// formats.test.ts has the other two.
 test("the sample has each kind of step that only a relational query has", () => {
   const kinds = CASES.flatMap(([, { stages }]) => stages.filter(isStep).map(({ kind }) => kind));
-  expect(new Set(STEP_KINDS).difference(new Set(kinds))).toEqual(new Set(["window"]));
+  expect(new Set(STEP_KINDS).difference(new Set(kinds))).toEqual(new Set(["window", "difference"]));
 });
 
 test("the results are those of a run that has stored nothing", () => {
