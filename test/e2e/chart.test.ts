@@ -147,7 +147,8 @@ test("a role has no right of another's, and none reads Secrets", async () => {
   expect(await holders("list", "subscriptions.millrace.dev", "default")).toEqual(["operator"]);
   expect(await holders("create", "tokenreviews.authentication.k8s.io", "")).toEqual(["gateway"]);
   expect(await holders("create", "kafkanamespaces.millrace.dev", "default")).toEqual([]);
-  expect(await holders("delete", "kafkanamespaces.millrace.dev")).toEqual([]);
+  expect(await holders("delete", "kafkanamespaces.millrace.dev")).toEqual(["gateway"]);
+  expect(await holders("delete", "kafkanamespaces.millrace.dev", "default")).toEqual([]);
   expect(await holders("get", "secrets")).toEqual([]);
 });
 
