@@ -17,6 +17,7 @@ PYTHON := .tools/python.done
 # Under root it is a link into /var/tmp, which may have been emptied.
 POSTGRES := .tools/postgres/bin/postgres
 CONNECT := .tools/connect.done
+FLINK := .tools/flink.done
 JUDGE := .tools/judge
 PACKAGES := node_modules/.done
 # Whether T picks one of these slow files, which need more tools.
@@ -63,7 +64,7 @@ generate: $(PACKAGES) ## Write crds/, deploy/, the chart's generated files and t
 format: $(PACKAGES) ## Format the code and the docs
 	$(RUN) prettier --write --log-level warn .
 
-bench: build $(KAFKA) $(REGISTRY_SERVER) ## Measure beside Kafka Streams and the bare broker; B=name picks one, such as join
+bench: build $(KAFKA) $(REGISTRY_SERVER) $(FLINK) ## Measure beside Kafka Streams, Flink and the bare broker; B=name picks one, such as join
 	@$(NODE) test/bench/main.ts $(B)
 
 faults: build $(KAFKA) $(REGISTRY_SERVER) $(PYTHON) $(POSTGRES) $(CONNECT) ## Run the fault tests, the fuzzer and the oracles at length; T=pattern picks files, SEEDS the seeds, ROUNDS how often
@@ -98,6 +99,9 @@ $(POSTGRES):
 
 $(CONNECT): test/stack/connect/pom.xml | $(PROGRAMS)
 	@scripts/fetch-tools.sh connect && touch $@
+
+$(FLINK): test/bench/flink/pom.xml | $(PROGRAMS)
+	@scripts/fetch-tools.sh flink && touch $@
 
 $(JUDGE): $(wildcard test/stack/judge/*)
 	@scripts/fetch-tools.sh judge

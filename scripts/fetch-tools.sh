@@ -74,6 +74,11 @@ connect)
   maven --file test/stack/connect/pom.xml --ignore-transitive-repositories \
     dependency:copy-dependencies -DoutputDirectory="$tools/connect"
   ;;
+flink)
+  echo "Fetching Flink"
+  rm -rf "$tools/flink"
+  maven --file test/bench/flink/pom.xml dependency:copy-dependencies -DoutputDirectory="$tools/flink"
+  ;;
 python)
   echo "Fetching Python, with Confluent's serializers, fastavro and protobuf"
   from_conda_forge "$tools/python" python=3.13 pip

@@ -7,7 +7,8 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
 /**
- * Reads topics committed, and prints their number of records and a digest. Arguments: bootstrap; what counts, which is
+ * Reads topics committed, and prints their number of records, a digest, and one of the values alone.
+ * Arguments: bootstrap; what counts, which is
  * "values", "records" (keys too) or "logs" (timestamps, partitions and order too); topics.
  */
 public final class Digest {
@@ -16,6 +17,7 @@ public final class Digest {
         "auto.offset.reset", "earliest", "max.poll.records", 20_000, "receive.buffer.bytes", -1, "fetch.max.wait.ms", 10);
     long count = 0;
     long digest = 0;
+    long values = 0;
     try (var consumer = new KafkaConsumer<>(config, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
       var partitions = new ArrayList<TopicPartition>();
       for (int index = 2; index < args.length; index++) {
@@ -30,6 +32,7 @@ public final class Digest {
           int log = partitions.indexOf(partition);
           for (var record : records.records(partition)) {
             long hash = checksum(record.value());
+            values += mix(hash);
             if (!args[1].equals("values")) hash = mix(hash) + checksum(record.key());
             if (args[1].equals("logs")) hash = mix(mix(mix(hash) + record.timestamp()) + log) + places[log]++;
             digest += mix(hash);
@@ -38,7 +41,7 @@ public final class Digest {
         }
       }
     }
-    System.out.println(count + " " + digest);
+    System.out.println(count + " " + digest + " " + values);
   }
 
   /** What one value adds to a digest. */

@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Daemon } from "../stack/daemon.ts";
@@ -6,16 +6,22 @@ import { tool } from "../stack/tools.ts";
 import { eventually } from "../support/kube-api.ts";
 import { materializedTopic, subscription } from "../support/resources.ts";
 import { PARTITIONS, type Arena } from "./arena.ts";
+import { flinkArgs } from "./flink/job.ts";
+import type { FlinkQuery } from "./flink/queries.ts";
 
 /** An engine whose topics are made, and which has not started. */
 export interface Contender {
   outputs: string[];
-  /** Whether its rate is timed from when a third of its rows are out, or else from when `start` resolves. */
-  fromWarmUp: boolean;
+  /** Whether only its rows count, and not their keys, timestamps or order. */
+  givesValuesOnly?: boolean;
   start(): Promise<Daemon>;
+  /** Resolves once it has committed any input, with how many records that is. */
+  firstCommit(): Promise<number>;
   /** Stops it, and deletes all that it wrote. */
   clear(): Promise<void>;
 }
+
+const POLL_MS = 50;
 
 let runs = 0;
 
@@ -35,13 +41,8 @@ export async function millrace(arena: Arena, specs: object[], program?: string):
     if ((await world.kube.catalog()).pipelines.length < specs.length)
       throw new Error("The catalog is behind.");
   });
-  // A stateful pipeline has done much of its work by its first row, so its clock starts when the worker has joined.
-  const fromWarmUp = !specs.some((spec) =>
-    ["join", "window", "deduplicate", "read"].some((it) => it in spec),
-  );
   return {
     outputs,
-    fromWarmUp,
     async start() {
       const worker = await world.launch(
         "worker",
@@ -50,9 +51,16 @@ export async function millrace(arena: Arena, specs: object[], program?: string):
         process.env.BENCH_NODE_ARGS?.split(" "),
         program,
       );
-      while (!fromWarmUp && !worker.log.includes("Joined the ")) await sleep(10);
+      while (!worker.log.includes("Joined the ")) await sleep(10);
       return worker;
     },
+    firstCommit: () =>
+      untilAny(() =>
+        world.processes
+          .get(run)
+          .metric("millrace_pipeline_records_in_total")
+          .then((it) => it / specs.length),
+      ),
     async clear() {
       await world.processes.get(run).stop();
       await world.kube.delete(...manifests);
@@ -61,30 +69,60 @@ export async function millrace(arena: Arena, specs: object[], program?: string):
   };
 }
 
-export async function kafkaStreams(arena: Arena, query: string, outputCount = 1): Promise<Contender> {
+export const kafkaStreams = (arena: Arena, query: string, outputCount = 1): Promise<Contender> =>
+  peer(arena, outputCount, (name, folder) => [
+    "-Xmx512m",
+    ...arena.javaArgs("Streams", folder, query, name, ...arena.inputs),
+  ]);
+
+export async function flink(arena: Arena, query: FlinkQuery, backEnd: string): Promise<Contender> {
+  const argsOf = (name: string, folder: string) =>
+    flinkArgs(arena, { ...query, backEnd, name, folder, topic: name + 0 });
+  return { ...(await peer(arena, 1, argsOf)), givesValuesOnly: true };
+}
+
+/** A JVM. Its name is that of its group, and begins those of all its topics. */
+async function peer(
+  arena: Arena,
+  outputCount: number,
+  argsOf: (name: string, folder: string) => string[] | Promise<string[]>,
+): Promise<Contender> {
   const { folder, kafka } = arena.world;
   const daemon = new Daemon(folder, `run${runs++}`);
-  const prefix = arena.topic(`${daemon.name}x`);
-  const outputs = Array.from({ length: outputCount }, (_, index) => prefix + index);
+  const name = arena.topic(`${daemon.name}x`);
+  const outputs = Array.from({ length: outputCount }, (_, index) => name + index);
   const topics = outputs.map((topic) => ({ topic, numPartitions: PARTITIONS }));
   await kafka.admin((admin) => admin.createTopics({ topics, waitForLeaders: false, timeout: 30_000 }));
   await eventually(() => kafka.endOffsets(outputs.at(-1)));
   const state = join(folder, `${daemon.name}-state`);
+  mkdirSync(state);
+  const args = await argsOf(name, state);
   return {
     outputs,
-    fromWarmUp: true,
     async start() {
-      daemon.start(tool("java"), [
-        "-Xmx512m",
-        ...arena.javaArgs("Streams", state, query, prefix, ...arena.inputs),
-      ]);
+      daemon.start(tool("java"), args);
       return daemon;
     },
+    firstCommit: () =>
+      kafka.admin((admin) =>
+        untilAny(async () =>
+          (await admin.fetchOffsets({ groupId: name }))
+            .flatMap(({ partitions }) => partitions)
+            .reduce((sum, { offset }) => sum + Math.max(0, Number(offset)), 0),
+        ),
+      ),
     async clear() {
       await daemon.stop("SIGKILL");
-      const own = (await kafka.topics()).filter((topic) => topic.startsWith(prefix));
+      const own = (await kafka.topics()).filter((topic) => topic.startsWith(name));
       await kafka.admin((admin) => admin.deleteTopics({ topics: own, timeout: 30_000 }));
       rmSync(state, { recursive: true, force: true });
     },
   };
+}
+
+async function untilAny(count: () => Promise<number>): Promise<number> {
+  for (; ; await sleep(POLL_MS)) {
+    const records = await count();
+    if (records > 0) return records;
+  }
 }

@@ -12,41 +12,48 @@ import { alternate, usageOf } from "./measure.ts";
 /** The share of the rows after which an engine has compiled its code. */
 const WARM_UP = 1 / 3;
 const PATIENCE_MS = 600_000;
-const DIGITS = { rate: 0, cpuSeconds: 1, peakMb: 0, firstOutputSeconds: 2, totalSeconds: 1 };
+const DIGITS = { rate: 0, warmRate: 0, cpuSeconds: 1, peakMb: 0, firstOutputSeconds: 2, totalSeconds: 1 };
 
 export type Figures = Record<keyof typeof DIGITS, number>;
 
-/** One run to the last row. With `compared`, the output is read back, counted and digested. */
+/**
+ * One run. Its rate is from its first commit to its last row, and its warm rate over the last two thirds of its rows. With
+ * `compared`, the output is read back, counted and digested.
+ */
 export async function time(arena: Arena, contender: Contender, rows: number, compared?: string) {
-  const { outputs, fromWarmUp } = contender;
+  const { outputs, givesValuesOnly } = contender;
   let running: Daemon | undefined = undefined;
   const filling = watchOutput(arena, outputs, rows, () => {
     if (running && running.pid === undefined) throw new Error(`${running.name} has ended:\n${running.log}`);
   });
   const launchedAt = performance.now();
   running = await contender.start();
-  const startedAt = performance.now();
-  const { first, warm, at } = await filling;
+  const committing = contender.firstCommit().then((records) => ({ records, at: performance.now() }));
+  const [{ first, warm, at }, commit] = await Promise.all([filling, committing]);
   const figures: Figures = {
-    rate: 1000 * arena.records * (fromWarmUp ? (1 - warm.done) / (at - warm.at) : 1 / (at - startedAt)),
+    rate: (1000 * (arena.records - commit.records)) / (at - commit.at),
+    warmRate: (1000 * arena.records * (1 - warm.done)) / (at - warm.at),
     ...usageOf(running.pid),
     firstOutputSeconds: (first.at - launchedAt) / 1000,
     totalSeconds: (at - launchedAt) / 1000,
   };
   const digestOf = async () => {
-    const [count, digest] = (await arena.client("Digest", compared, ...outputs)).split(" ");
+    const [count, digest, values] = (
+      await arena.client("Digest", givesValuesOnly ? "values" : compared, ...outputs)
+    ).split(" ");
     if (Number(count) !== rows) throw new Error(`${outputs[0]} has ${count} records, not ${rows}.`);
-    return digest;
+    return { digest: givesValuesOnly ? undefined : digest, values };
   };
-  const digest = compared && (await eventually(digestOf));
+  const digests = compared && (await eventually(digestOf));
   await contender.clear();
-  return { ...figures, digest };
+  return { ...figures, ...digests };
 }
 
 /** Returns each one's medians. It fails unless all their runs gave the same digest. */
 export async function contest(runs: Record<string, () => ReturnType<typeof time>>): Promise<Figures[]> {
   const { results, medians } = await alternate(runs, DIGITS);
-  if (new Set(results.map(({ digest }) => digest)).size !== 1) throw new Error("The outputs differ.");
+  for (const digest of ["digest", "values"])
+    if (new Set(results.flatMap((it) => it[digest] ?? [])).size > 1) throw new Error("The outputs differ.");
   return medians;
 }
 

@@ -46,8 +46,8 @@ export async function benchFormats(world: World): Promise<void> {
     "Kafka Streams, Avro": async () =>
       time(avro, await kafkaStreams(avro, "avro-filter"), avro.rows.filter, "values"),
   });
-  for (const [name, { rate }] of Object.entries({ Avro: overAvro, Protobuf: overProtobuf })) {
-    const [share, ratio] = [rate / plain.rate, rate / theirs.rate];
+  for (const [name, { warmRate }] of Object.entries({ Avro: overAvro, Protobuf: overProtobuf })) {
+    const [share, ratio] = [warmRate / plain.warmRate, warmRate / theirs.warmRate];
     verdict(`${name} against JSON`, `${share.toFixed(2)} of the rate`, "0.8 or more", share >= 0.8);
     verdict(`${name} against Kafka Streams`, `${ratio.toFixed(2)} times the rate`, "3 or more", ratio >= 3);
   }

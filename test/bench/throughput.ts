@@ -1,8 +1,10 @@
-/** The workloads beside Kafka Streams, and then in Millrace alone at ten times the size. */
+/** The workloads beside Kafka Streams and Flink, and then in Millrace alone at ten times the size. */
 import type { World } from "../support/world.ts";
 import { Arena } from "./arena.ts";
-import { kafkaStreams, millrace } from "./contenders.ts";
+import { flink, kafkaStreams, millrace } from "./contenders.ts";
 import { contest, time, type Figures } from "./contest.ts";
+import { BACK_ENDS } from "./flink/job.ts";
+import { FLINK_QUERIES } from "./flink/queries.ts";
 import { verdict } from "./measure.ts";
 import { WORKLOADS } from "./workloads.ts";
 
@@ -13,7 +15,7 @@ export async function benchThroughput(world: World, names: string[]): Promise<vo
   const { data } = WORKLOADS[names[0]];
   const arena = await Arena.fill(world, data);
   const medians: Record<string, Figures> = {};
-  for (const name of names) medians[name] = await besideStreams(arena, name);
+  for (const name of names) medians[name] = await besidePeers(arena, name);
   if (GROWTH === 1) return;
 
   await arena.clear();
@@ -30,17 +32,40 @@ export async function benchThroughput(world: World, names: string[]): Promise<vo
   }
 }
 
-async function besideStreams(arena: Arena, name: string): Promise<Figures> {
+/** Where there is state, one run with each of Flink's back ends finds the faster. */
+async function fasterBackEnd(arena: Arena, name: string): Promise<string> {
+  if (!FLINK_QUERIES[name].isStateful) return BACK_ENDS[0];
+  const rates = {};
+  for (const backEnd of BACK_ENDS)
+    rates[backEnd] = Math.round(
+      (await time(arena, await flink(arena, FLINK_QUERIES[name], backEnd), arena.rows[name])).rate,
+    );
+  console.log("Flink's back ends, in records a second:", rates);
+  return BACK_ENDS.toSorted((a, b) => rates[b] - rates[a])[0];
+}
+
+async function besidePeers(arena: Arena, name: string): Promise<Figures> {
   const { specs, compared, target = 1 } = WORKLOADS[name];
-  const rows = arena.rows[name];
+  const [rows, query] = [arena.rows[name], FLINK_QUERIES[name]];
   console.log(`\n## ${name}`);
-  const [ours, theirs] = await contest({
+  const backEnd = query && (await fasterBackEnd(arena, name));
+  const [ours, theirs, flinks] = await contest({
     Millrace: async () => time(arena, await millrace(arena, specs), rows, compared),
     "Kafka Streams": async () => time(arena, await kafkaStreams(arena, name, specs.length), rows, compared),
+    ...(query && { Flink: async () => time(arena, await flink(arena, query, backEnd), rows, compared) }),
   });
+  if (flinks) {
+    const [ratio, least] = [ours.rate / flinks.rate, query.isStateful ? 2 : 1];
+    verdict(
+      `${name} against Flink`,
+      `${ratio.toFixed(2)} times the rate`,
+      `${least} or more`,
+      ratio >= least,
+    );
+  }
   const ratio = (figure: keyof Figures) => ours[figure] / theirs[figure];
   verdict(
-    `${name}, with equal output`,
+    `${name} against Kafka Streams`,
     `${ratio("rate").toFixed(2)} times the rate`,
     `${target} or more`,
     ratio("rate") >= target,

@@ -1,4 +1,4 @@
-/** What is timed. Records.java writes the data sets, and Streams.java has each query under the same name. */
+/** What is timed. Records.java writes the data sets, and Streams.java and flink/queries.ts have the queries under the same names. */
 
 export interface DataSet {
   name: string;
@@ -22,7 +22,7 @@ export interface Workload {
 }
 
 const ORDERS = { name: "orders", size: 2_000_000, topics: ["orders"] };
-const BIDS = { name: "bids", size: 600_000, topics: ["bids"] };
+const BIDS = { name: "bids", size: 1_500_000, topics: ["bids"] };
 export const PAYMENTS = { name: "payments", size: 500_000, topics: ["orders", "payments"] };
 
 export const JOIN =
@@ -40,7 +40,7 @@ export const WORKLOADS: Record<string, Workload> = {
       { query: "SELECT id, total, customer.id AS customer FROM orders WHERE country = 'DE' AND total > 100" },
     ],
     compared: "logs",
-    target: 3,
+    target: 4,
   },
   "fan-out": {
     data: { ...ORDERS, size: 600_000 },
@@ -48,7 +48,7 @@ export const WORKLOADS: Record<string, Workload> = {
     compared: "logs",
     target: 3,
   },
-  join: { data: PAYMENTS, specs: [{ query: JOIN, join: { after: "1m" } }], compared: "records", target: 2 },
+  join: { data: PAYMENTS, specs: [{ query: JOIN, join: { after: "1m" } }], compared: "records", target: 4 },
   window: {
     data: { name: "customers", size: 1_000_000, topics: ["orders"] },
     specs: [
@@ -58,20 +58,21 @@ export const WORKLOADS: Record<string, Workload> = {
       },
     ],
     compared: "values",
-    target: 2,
+    target: 4,
   },
   deduplicate: {
     data: { name: "repeats", size: 800_000, topics: ["orders"] },
     specs: [{ query: "SELECT * FROM orders", deduplicate: { by: ["_key"], within: "10m" } }],
     compared: "records",
-    target: 2,
+    target: 4,
   },
-  q0: { data: BIDS, specs: [{ query: bidsWith("price") }], compared: "logs" },
-  q1: { data: BIDS, specs: [{ query: bidsWith("0.908 * price AS price") }], compared: "logs" },
+  q0: { data: BIDS, specs: [{ query: bidsWith("price") }], compared: "logs", target: 4 },
+  q1: { data: BIDS, specs: [{ query: bidsWith("0.908 * price AS price") }], compared: "logs", target: 4 },
   q2: {
     data: BIDS,
     specs: [{ query: "SELECT auction, price FROM bids WHERE auction % 123 = 0" }],
     compared: "logs",
+    target: 4,
   },
   q5: {
     data: BIDS,

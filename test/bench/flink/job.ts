@@ -1,0 +1,90 @@
+/** How one JVM runs a query in Flink: exactly once, with a parallelism of one, and on loopback. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { HOST } from "../../stack/ports.ts";
+import { BIN, ROOT, run } from "../../stack/tools.ts";
+import type { Arena } from "../arena.ts";
+import type { FlinkQuery } from "./queries.ts";
+
+export const BACK_ENDS = ["hashmap", "rocksdb"];
+const JARS = join(ROOT, ".tools/flink/*");
+
+export interface Job extends FlinkQuery {
+  backEnd: string;
+  /** Its group's and its transactions'. */
+  name: string;
+  topic: string;
+  folder: string;
+}
+
+const settingsOf = ({ backEnd, folder, settings }: Job) => ({
+  "parallelism.default": 1,
+  "pipeline.object-reuse": true,
+  "execution.checkpointing.interval": "1 s",
+  "execution.checkpointing.incremental": true,
+  "execution.checkpointing.dir": `file://${folder}/checkpoints`,
+  "state.backend.type": backEnd,
+  "taskmanager.memory.managed.size": "1 gb",
+  "taskmanager.network.memory.buffer-debloat.enabled": true,
+  "restart-strategy.type": "none",
+  "io.tmp.dirs": folder,
+  ...{ "jobmanager.bind-host": HOST, "taskmanager.bind-host": HOST, "rest.bind-address": HOST },
+  ...settings,
+});
+
+function statementsOf({ world, inputs: topics }: Arena, job: Job): string[] {
+  const { inputs, output, query, format = "json", name, topic } = job;
+  const table = (table: string, columns: string, options: object) => {
+    const all = {
+      connector: "kafka",
+      "properties.bootstrap.servers": world.kafka.bootstrap,
+      "value.format": format,
+    };
+    const pairs = Object.entries({ ...all, ...options }).map(([option, value]) => `'${option}' = '${value}'`);
+    return `CREATE TABLE ${table} (${columns}) WITH (${pairs.join(", ")})`;
+  };
+  const keyed = { "key.format": "raw", "key.fields": "record_key", "value.fields-include": "EXCEPT_KEY" };
+  return [
+    ...inputs.map((columns, at) =>
+      table("ab"[at], columns, {
+        topic: topics[at],
+        "scan.startup.mode": "earliest-offset",
+        "properties.group.id": name,
+        "properties.max.poll.records": 10_000,
+        ...(columns.includes("record_key") && keyed),
+      }),
+    ),
+    table("output", output, {
+      topic,
+      "sink.delivery-guarantee": "exactly-once",
+      "sink.transactional-id-prefix": name,
+      "sink.transaction-naming-strategy": "POOLING",
+      "properties.transaction.timeout.ms": 600_000,
+      "properties.batch.size": 256 * 1024,
+      "properties.linger.ms": 100,
+      ...(format === "json" && { "value.json.encode.decimal-as-plain-number": true }),
+    }),
+    `INSERT INTO output ${query}`,
+  ];
+}
+
+/** The arguments of `java`. */
+export async function flinkArgs(arena: Arena, job: Job): Promise<string[]> {
+  const classes = join(arena.world.folder, "flink");
+  if (!existsSync(classes))
+    await run(join(BIN, "../lib/jvm/bin/javac"), [
+      "-proc:none",
+      "-cp",
+      JARS,
+      "-d",
+      classes,
+      join(import.meta.dirname, "Flink.java"),
+    ]);
+  return [
+    ...["-Xmx3g", `-Djava.io.tmpdir=${job.folder}`, "--add-opens=java.base/java.util=ALL-UNNAMED"],
+    ...["-cp", `${JARS}:${classes}`, "Flink"],
+    ...Object.entries(settingsOf(job)).map(([name, value]) => `${name}=${value}`),
+    "--",
+    ...statementsOf(arena, job),
+  ];
+}
