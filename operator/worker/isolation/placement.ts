@@ -20,7 +20,7 @@ const REVIEW_INTERVAL_MS = 5000;
 /**
  * Decides who shares a session. One transaction for all is the quickest, and ties their fates together. So a Namespace
  * that is heavy or has failed gets a session of its own for a while, and within it so does the pipeline at fault.
- * Side runs work through a backlog, so they never share a session with the pipelines that they serve.
+ * Side runs work through a backlog, so they stay apart from the pipelines that they serve while there is room.
  */
 export class Placement {
   readonly #deps: SessionDeps;
