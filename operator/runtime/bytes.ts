@@ -2,6 +2,10 @@ const EMPTY = Buffer.alloc(0);
 
 /** Below this many bytes a loop beats the call into `Buffer.copy`. */
 const SHORT_COPY = 40;
+/** And below this many, one into `Buffer.compare` or `Buffer.write`. */
+const SHORT_TEXT = 64;
+/** The most that a varint takes. */
+export const VARINT_BYTES = 10;
 
 /** A scratch buffer that one large record has stretched past this is let go. */
 const KEPT_SCRATCH_BYTES = 64 * 1024;
@@ -52,6 +56,14 @@ export function sameBytes(bytes: Buffer, start: number, end: number, expected: B
   return true;
 }
 
+export function isSame(a: Span, b: Span): boolean {
+  const { length } = a;
+  if (a.isNull !== b.isNull || length !== b.length) return false;
+  if (length > SHORT_TEXT) return a.bytes.compare(b.bytes, b.start, b.end, a.start, a.end) === 0;
+  for (let at = length - 1; at >= 0; at--) if (a.bytes[a.start + at] !== b.bytes[b.start + at]) return false;
+  return true;
+}
+
 export function copyBytes(source: Buffer, start: number, end: number, target: Buffer, at: number): void {
   if (end - start > SHORT_COPY) source.copy(target, at, start, end);
   else while (start < end) target[at++] = source[start++] ?? 0;
@@ -63,6 +75,33 @@ export function varintSize(value: number): number {
   let size = 1;
   for (let limit = 64; value >= limit || value < -limit; limit *= 128) size++;
   return size;
+}
+
+/** Writes a zigzag varint where there is room for it, and returns where it ends. Exact below 2^52. */
+export function putVarint(bytes: Buffer, at: number, value: number): number {
+  if (value >= 2 ** 30 || value < -(2 ** 30)) return putLongVarint(bytes, at, value);
+  let rest = (value << 1) ^ (value >> 31);
+  for (; rest > 127; rest >>= 7) bytes[at++] = rest | 128;
+  bytes[at] = rest;
+  return at + 1;
+}
+
+/** Shifts work on 32 bits only, so the lowest 28 go first. */
+function putLongVarint(bytes: Buffer, at: number, value: number): number {
+  const zigzag = value < 0 ? -2 * value - 1 : 2 * value;
+  let high = Math.floor(zigzag / 2 ** 28);
+  const low = (zigzag - high * 2 ** 28) | 0;
+  for (let shift = 0; shift < 28; shift += 7) bytes[at++] = (low >> shift) | 128;
+  for (; high > 127; high = Math.floor(high / 128)) bytes[at++] = (high & 127) | 128;
+  bytes[at] = high;
+  return at + 1;
+}
+
+/** The same for a varint length, -1 for null, and then the bytes. */
+export function putSized(bytes: Buffer, at: number, { bytes: source, start, end }: Span): number {
+  at = putVarint(bytes, at, start < 0 ? -1 : end - start);
+  copyBytes(source, start, end, bytes, at);
+  return at + end - start;
 }
 
 /** A buffer that grows as it is written. */
@@ -81,7 +120,10 @@ export class ByteWriter {
   }
 
   reserve(count: number): void {
-    if (this.length + count <= this.bytes.length) return;
+    if (this.length + count > this.bytes.length) this.#grow(count);
+  }
+
+  #grow(count: number): void {
     const larger = Buffer.allocUnsafe(Math.max(this.bytes.length * 2, this.length + count));
     this.bytes.copy(larger, 0, 0, this.length);
     this.bytes = larger;
@@ -100,37 +142,33 @@ export class ByteWriter {
   }
 
   text(value: string): void {
-    this.reserve(value.length * 3);
-    this.length += this.bytes.write(value, this.length);
+    const count = value.length;
+    this.reserve(count * 3);
+    const { bytes, length } = this;
+    let ascii = 0;
+    if (count <= SHORT_TEXT)
+      for (let code; ascii < count && (code = value.charCodeAt(ascii)) < 128; ascii++)
+        bytes[length + ascii] = code;
+    this.length += ascii === count ? count : bytes.write(value, length);
   }
 
-  /** Writes a zigzag varint. Exact below 2^52. */
   varint(value: number): void {
-    this.reserve(10);
-    const { bytes } = this;
-    let at = this.length;
-    let rest = value < 0 ? -2 * value - 1 : 2 * value;
-    // Shifts work on 32 bits only, so a larger number goes 28 bits at a time.
-    while (rest > 0x7fffffff) {
-      const high = Math.floor(rest / 2 ** 28);
-      const low = (rest - high * 2 ** 28) | 0;
-      for (let shift = 0; shift < 28; shift += 7) bytes[at++] = (low >>> shift) | 128;
-      rest = high;
-    }
-    let low = rest | 0;
-    for (; low > 127; low >>>= 7) bytes[at++] = low | 128;
-    bytes[at++] = low;
-    this.length = at;
+    this.reserve(VARINT_BYTES);
+    this.length = putVarint(this.bytes, this.length, value);
   }
 
-  /** Writes a varint length, -1 for null, and then the bytes. */
   sized(span: Span): void {
-    this.varint(span.isNull ? -1 : span.length);
-    this.copy(span.bytes, span.start, span.end);
+    this.reserve(VARINT_BYTES + span.length);
+    this.length = putSized(this.bytes, this.length, span);
   }
 
   view(): Buffer {
     return this.bytes.subarray(0, this.length);
+  }
+
+  /** What has been written, until more is. */
+  span(span = new Span()): Span {
+    return span.set(this.bytes, 0, this.length);
   }
 }
 
@@ -146,8 +184,12 @@ export class ByteReader {
 
   /** Reads a zigzag varint. Exact below 2^52. */
   varint(): number {
+    const byte = this.bytes[this.position++] ?? 0;
+    return byte > 127 ? this.#restOfVarint(byte) : (byte >> 1) ^ -(byte & 1);
+  }
+
+  #restOfVarint(byte: number): number {
     const { bytes } = this;
-    let byte = bytes[this.position++] ?? 0;
     let value = byte & 127;
     for (let shift = 7; byte > 127 && shift < 28; shift += 7) {
       byte = bytes[this.position++] ?? 0;

@@ -99,7 +99,9 @@ export class Decimal {
   }
 
   toString(): string {
-    const digits = String(abs(this.units)).padStart(this.scale + 1, "0");
+    // A BigInt is slow to print.
+    const size = Math.abs(Number(this.units));
+    const digits = String(Number.isSafeInteger(size) ? size : abs(this.units)).padStart(this.scale + 1, "0");
     const point = digits.length - this.scale;
     const fraction = this.scale > 0 ? `.${digits.slice(point)}` : "";
     return `${this.units < 0n ? "-" : ""}${digits.slice(0, point)}${fraction}`;

@@ -36,18 +36,18 @@ export function compileJoinId(terms: Expression[], frame: Frame): FindId<null> {
   return () => (write() > 0 ? null : finished());
 }
 
-export function idOf(bytes: Buffer): Span {
-  return Span.of(
-    bytes.length <= MAX_ID_BYTES ? bytes : Buffer.concat([HASHED, hash("sha256", bytes, "buffer")]),
-  );
+/** A short one is the span itself. */
+export function idOf(bytes: Span): Span {
+  if (bytes.length <= MAX_ID_BYTES) return bytes;
+  return Span.of(Buffer.concat([HASHED, hash("sha256", bytes.view() as Buffer, "buffer")]));
 }
 
 let out = new ByteWriter();
 const id = new Span();
 
 function finished(): Span {
-  if (out.length <= MAX_ID_BYTES) return id.set(out.bytes, 0, out.length);
-  const long = out.view();
+  if (out.length <= MAX_ID_BYTES) return out.span(id);
+  const long = out.span();
   out = new ByteWriter();
   return idOf(long);
 }

@@ -1,5 +1,12 @@
 import { crc32c } from "@node-rs/crc32";
-import { varintSize, type ByteWriter, type Span } from "../../runtime/bytes.ts";
+import {
+  copyBytes,
+  putSized,
+  putVarint,
+  varintSize,
+  type ByteWriter,
+  type Span,
+} from "../../runtime/bytes.ts";
 import type { RecordContent, WholeBatch } from "../../runtime/record.ts";
 import type { TopicPartition } from "../cluster.ts";
 import * as layout from "./batch-layout.ts";
@@ -55,14 +62,17 @@ export class Batch implements TopicPartition {
     if (this.count === 0) this.#baseTimestamp = record.timestamp;
     const timestampDelta = record.timestamp - this.#baseTimestamp;
     const body = bodySize(record, timestampDelta, this.count);
-    if (this.count > 0 && out.length + varintSize(body) + body > maxBytes) return false;
-    out.varint(body);
-    out.byte(0);
-    out.varint(timestampDelta);
-    out.varint(this.count++);
-    out.sized(record.key);
-    out.sized(record.value);
-    out.copy(record.headers.bytes, record.headers.start, record.headers.end);
+    const size = varintSize(body) + body;
+    if (this.count > 0 && out.length + size > maxBytes) return false;
+    out.reserve(size);
+    const { bytes } = out;
+    const { headers } = record;
+    let at = putVarint(bytes, out.length, body);
+    bytes[at] = 0;
+    at = putVarint(bytes, putVarint(bytes, at + 1, timestampDelta), this.count++);
+    at = putSized(bytes, putSized(bytes, at, record.key), record.value);
+    copyBytes(headers.bytes, headers.start, headers.end, bytes, at);
+    out.length += size;
     if (record.timestamp > this.#maxTimestamp) this.#maxTimestamp = record.timestamp;
     return true;
   }

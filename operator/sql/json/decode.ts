@@ -56,7 +56,7 @@ function decodeText(bytes: Buffer, start: number, end: number): string {
 }
 
 /** The usual number, read with no string made. */
-function decodeShortNumber(bytes: Buffer, start: number, end: number): Numeric | undefined {
+export function decodeShortNumber(bytes: Buffer, start: number, end: number): Numeric | undefined {
   const negative = bytes[start] === MINUS;
   const first = negative ? start + 1 : start;
   if (end - first > DOUBLE_DIGITS) return undefined;

@@ -101,11 +101,7 @@ export class JsonScanner {
       else if ((end = skipScalar(bytes, start, first)) === FAILED) return this.#fail(start);
       rough = this.#spaces !== spaces;
     }
-    if (field !== undefined) {
-      this.found[field.slot] = rough ? ROUGH : CLEAN;
-      this.starts[field.slot] = start;
-      this.ends[field.slot] = end;
-    }
+    if (field !== undefined) this.#note(field, rough ? ROUGH : CLEAN, start, end);
     return end;
   }
 
@@ -115,21 +111,36 @@ export class JsonScanner {
     if (bytes[at] === CLOSE_OBJECT) return at + 1;
     for (;;) {
       if (bytes[at] !== QUOTE) return this.#fail(at);
-      const escapes = this.#escapes;
-      const nameEnd = this.#string(bytes, at);
+      const plainEnd = skipPlain(bytes, at + 1);
+      const isPlain = bytes[plainEnd] === QUOTE;
+      const nameEnd = isPlain ? plainEnd + 1 : this.#restOfString(bytes, plainEnd);
       if (nameEnd === FAILED) return FAILED;
-      const child =
-        this.#escapes === escapes
-          ? field?.named(bytes, at + 1, nameEnd - 1)
-          : field?.children.get(JSON.parse(bytes.toString("utf8", at, nameEnd)) as string);
+      const child = isPlain
+        ? field?.named(bytes, at + 1, plainEnd)
+        : field?.children.get(JSON.parse(bytes.toString("utf8", at, nameEnd)) as string);
       at = this.#space(bytes, nameEnd);
       if (bytes[at] !== COLON) return this.#fail(at);
-      at = this.#value(bytes, this.#space(bytes, at + 1), child, depth);
+      at = this.#member(bytes, this.#space(bytes, at + 1), child, depth);
       if (at === FAILED) return FAILED;
       at = this.#space(bytes, at);
       if (bytes[at] !== COMMA) return bytes[at] === CLOSE_OBJECT ? at + 1 : this.#fail(at);
       at = this.#space(bytes, at + 1);
     }
+  }
+
+  /** As `#value`, and small enough to be inlined for the usual member: a plain string or a number. */
+  #member(bytes: Buffer, start: number, field: Field | undefined, depth: number): number {
+    const end = bytes[start] === QUOTE ? skipPlainString(bytes, start) : skipNumber(bytes, start);
+    if (end === FAILED || (field !== undefined && this.found[field.slot] !== MISSING))
+      return this.#value(bytes, start, field, depth);
+    if (field !== undefined) this.#note(field, CLEAN, start, end);
+    return end;
+  }
+
+  #note({ slot }: Field, found: number, start: number, end: number): void {
+    this.found[slot] = found;
+    this.starts[slot] = start;
+    this.ends[slot] = end;
   }
 
   #array(bytes: Buffer, start: number, field: Field | undefined, depth: number): number {
@@ -181,6 +192,11 @@ export class JsonScanner {
     this.#tooDeep = true;
     return FAILED;
   }
+}
+
+function skipPlainString(bytes: Buffer, start: number): number {
+  const at = skipPlain(bytes, start + 1);
+  return bytes[at] === QUOTE ? at + 1 : FAILED;
 }
 
 function skipScalar(bytes: Buffer, at: number, first: number): number {

@@ -5,7 +5,10 @@
 import { Decimal } from "../../runtime/decimal.ts";
 import { Interval } from "../time/interval.ts";
 import { Bytes, Composite, Instant, type Value } from "../value.ts";
+import { decodeShortNumber } from "./decode.ts";
+import { QUOTE } from "./tokens.ts";
 
+const DECIMAL_TAG = "d".charCodeAt(0);
 const TIME_TAGS = { timestamptz: "t", timestamp: "l", date: "c" };
 
 export function toStored(value: Value): unknown {
@@ -23,6 +26,15 @@ export function fromStored(data: unknown): Value {
   const value = typeof data === "string" ? fromTagged(data.charAt(0), data.slice(1)) : undefined;
   if (value === undefined) throw new TypeError("A stored value is in no known format.");
   return value;
+}
+
+/** `fromStored`, of JSON text. The usual number makes no string. */
+export function decodeStored(bytes: Buffer, start: number, end: number): Value {
+  const isDecimal = bytes[start] === QUOTE && bytes[start + 1] === DECIMAL_TAG;
+  return (
+    (isDecimal ? decodeShortNumber(bytes, start + 2, end - 1) : decodeShortNumber(bytes, start, end)) ??
+    fromStored(JSON.parse(bytes.toString("utf8", start, end)))
+  );
 }
 
 function fromTagged(tag: string, text: string): Value | undefined {

@@ -1,9 +1,8 @@
 /** The groups of an aggregate or of sessions: how a row reaches them, how they are stored, and the rows that they give. */
 import { ByteReader, Span, type ByteWriter } from "../../runtime/bytes.ts";
 import { budget } from "../../sql/budget.ts";
-import { compileExpression } from "../../sql/evaluate.ts";
 import { canonicalJson } from "../../sql/json/canonical.ts";
-import { fromStored, toStored } from "../../sql/json/stored.ts";
+import { fromStored } from "../../sql/json/stored.ts";
 import type { AggregateOperator, Origin } from "../../sql/relational/relation.ts";
 import type { Frame } from "../../sql/row.ts";
 import { Instant, type Value } from "../../sql/value.ts";
@@ -12,7 +11,6 @@ import { asFault, type Collector } from "../collector.ts";
 import { NONE } from "../flow/change.ts";
 import { Emitter } from "../flow/emitter.ts";
 import { readJson, writeJson } from "../flow/json.ts";
-import { point } from "../flow/operations.ts";
 import { arrayKey } from "../flow/row-key.ts";
 import { compileGroupId } from "../ids.ts";
 import { clearRow, loadRow } from "../message.ts";
@@ -20,7 +18,7 @@ import type { Route } from "../outputs.ts";
 import { CellCache } from "../state/cell-cache.ts";
 import type { StepTask } from "../step-task.ts";
 import type { StepContext } from "../steps/step.ts";
-import { compileInput, type Input } from "./inputs.ts";
+import { compileGroupRow, type GroupRow } from "./group-row.ts";
 import { decodeTally, encodeTally, Tallies, type Tallied } from "./tallies.ts";
 
 export interface Group extends Tallied {
@@ -33,32 +31,18 @@ export interface Group extends Tallied {
   receipt: Span;
 }
 
-/** A row as a group gets it. It has a time only with a window. */
-export type GroupRow = [keys: unknown[], inputs: Input[], time?: number];
-
 /** Whether its windows close, so that a row can be late and must be at hand for a dead letter. */
 export const closes = ({ window, overTable }: AggregateOperator): boolean =>
   window !== undefined && (!overTable || window.retainMs !== undefined);
 
 export function routeToGroup(plan: AggregateOperator, _side: number, frame: Frame): Route {
-  const { grouping, window, from } = plan;
-  const keys = grouping.keys.map((key) => compileExpression(key, frame));
-  const inputs = grouping.aggregates.map((aggregate) => compileInput(aggregate, frame));
   return {
-    rows: closes(plan) ? [frame.row((from[0] as Origin).input)] : [],
+    rows: closes(plan) ? [frame.row((plan.from[0] as Origin).input)] : [],
     retractsByValue: true,
-    id: compileGroupId(grouping.keys, frame),
-    write: (out, time) =>
-      writeJson(out, [
-        keys.map((key) => toStored(key())),
-        inputs.map((input) => input()),
-        ...(window ? [time] : []),
-      ]),
+    id: compileGroupId(plan.grouping.keys, frame),
+    write: compileGroupRow(plan, frame),
   };
 }
-
-export const groupRowIn = ({ bytes, start }: Span): GroupRow =>
-  readJson(new ByteReader(bytes, start)) as GroupRow;
 
 export type GroupsPlan = AggregateOperator & { frame: Frame; onward: Emitter | Collector };
 
@@ -98,11 +82,10 @@ export class Groups {
     return { serial, tallies, keys, rows: 0, time: 0, window, receipt: NONE };
   }
 
-  change(group: Group, inputs: Input[], weight: number, time: number): void {
+  change(group: Group, row: GroupRow, weight: number, time: number): void {
     group.rows += weight;
     group.time = Math.max(group.time, time);
-    for (const [index, input] of inputs.entries())
-      this.tallies.change(group, index, input, weight, !this.#plan.overTable);
+    this.tallies.changeAll(group, row, weight, !this.#plan.overTable);
   }
 
   /** `body` is what `routeToGroup` has written. */
@@ -145,8 +128,8 @@ export class Groups {
     const [start = null, end = null] = group.window?.map((ms) => new Instant(ms)) ?? [];
     clearRow(row);
     const key = budget.waived(() => arrayKey([...keys, ...(start ? [start] : [])].map(canonicalJson)));
-    point(row.record.key, key);
-    point(row.record.value, key);
+    row.record.key.point(key);
+    row.record.value.point(key);
     row.record.partition = this.#task.partition;
     row.record.timestamp = group.time;
     const cells: Value[] = (frame.cells = [start, end, ...keys]);
@@ -162,10 +145,7 @@ export class Groups {
   #rejectGroup(fault: Fault): void {
     const { frame, input, from } = this.#plan;
     const { record } = frame.row(input);
-    point(
-      record.value,
-      budget.waived(() => arrayKey(frame.cells.map(canonicalJson))),
-    );
+    record.value.point(budget.waived(() => arrayKey(frame.cells.map(canonicalJson))));
     this.#task.reject(fault, (from[0] as Origin).source, record);
   }
 }

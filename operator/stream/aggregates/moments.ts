@@ -18,7 +18,8 @@ export interface Moments {
 function plus(a: Numeric, b: Numeric, weight: number): Numeric {
   const term = typeof b === "number" ? b * weight : NaN;
   const sum = typeof a === "number" && Number.isSafeInteger(term) ? a + term : NaN;
-  return Number.isSafeInteger(sum) ? sum : narrowed(toDecimal(a).plus(toDecimal(b).times(toDecimal(weight))));
+  if (Number.isSafeInteger(sum)) return sum;
+  return narrowed(toDecimal(a).plus(weight === 1 ? toDecimal(b) : toDecimal(b).times(toDecimal(weight))));
 }
 
 function countScale(moments: Moments, scale: number, weight: number): void {
@@ -32,7 +33,7 @@ export function changeMoments(moments: Moments, name: Aggregate["name"], value: 
   if (name === "count") return;
   const number = typeof value === "boolean" ? Number(value) : (value as Numeric);
   moments.sum = plus(moments.sum, number, weight);
-  if (/^(var|stddev)_/.test(name))
+  if (name !== "sum" && /^(var|stddev)_/.test(name))
     moments.squares = plus(moments.squares, toDecimal(number).times(toDecimal(number)), weight);
   if (number instanceof Decimal && number.scale > 0) countScale(moments, number.scale, weight);
 }

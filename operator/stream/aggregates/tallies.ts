@@ -16,6 +16,7 @@ import { headOf, isWhole, SortedSet } from "../state/sorted-set.ts";
 import type { Store } from "../state/store.ts";
 import { TimerQueue } from "../state/timer-queue.ts";
 import { PAUSE } from "../task.ts";
+import type { GroupRow } from "./group-row.ts";
 import type { Input } from "./inputs.ts";
 import { changeMoments, mergeMoments, resultOfMoments, type Moments } from "./moments.ts";
 import { inputIn, listOf, percentileOf, sortOf, valueIn } from "./ordered.ts";
@@ -64,16 +65,32 @@ export class Tallies {
   /** The groups whose sets are yet to be deleted. */
   readonly discarded: TimerQueue;
   readonly #aggregates: Aggregate[];
+  readonly #haveSets: boolean[];
   readonly #store: Store;
 
   constructor(aggregates: Aggregate[], store: Store) {
     this.#aggregates = aggregates;
+    this.#haveSets = aggregates.map(hasSet);
     this.#store = store;
     this.discarded = new TimerQueue(store, "M");
   }
 
   begin(serial: Tallied["serial"]): Tallied {
     return { serial, tallies: this.#aggregates.map(() => decodeTally([0, 0])) };
+  }
+
+  changeAll(group: Tallied, row: GroupRow, weight: number, isForGood: boolean): void {
+    this.#aggregates.forEach(({ name }, index) => {
+      if (!row.has(index)) return;
+      if (this.#haveSets[index]) this.change(group, index, row.input(index), weight, isForGood);
+      else
+        changeMoments(
+          group.tallies[index] as Tally,
+          name,
+          name === "count" ? null : row.value(index),
+          weight,
+        );
+    });
   }
 
   /** `isForGood`: no value of this aggregate is ever retracted, so an extreme need not keep the others. */

@@ -58,10 +58,5 @@ export function rowIdOf(out: ByteWriter, index: number, owner: Span): Span {
     out.byte(HASHED);
     out.copy(digest, 0, DIGEST_BYTES);
   }
-  return new Span().set(out.bytes, 0, out.length);
-}
-
-export function isSame(a: Span, b: Span): boolean {
-  if (a.isNull || b.isNull) return a.isNull === b.isNull;
-  return a.length === b.length && a.bytes.compare(b.bytes, b.start, b.end, a.start, a.end) === 0;
+  return out.span();
 }

@@ -3,7 +3,7 @@
  * and for each row the id that it was sent under and, if the next step needs that to retract it, its bytes. So what is
  * retracted is what was sent, and nothing is computed a second time.
  */
-import { ByteReader, ByteWriter, Span } from "../../runtime/bytes.ts";
+import { ByteReader, ByteWriter, isSame, Span } from "../../runtime/bytes.ts";
 import { slice } from "../../runtime/slice.ts";
 import { budget } from "../../sql/budget.ts";
 import type { Row } from "../../sql/row.ts";
@@ -12,7 +12,7 @@ import { asFault, MAX_UNNESTED, type Expansion } from "../collector.ts";
 import { writeRows } from "../message.ts";
 import type { Route } from "../outputs.ts";
 import type { Task } from "../task.ts";
-import { isSame, NONE } from "./change.ts";
+import { NONE } from "./change.ts";
 
 /** Of one row, and of a receipt. A changelog's record holds a few of them. */
 export const MAX_ROW_BYTES = 2 * 1024 * 1024;
@@ -40,7 +40,26 @@ export interface Sending {
 /** The next step's shuffle, or the derived topic. */
 export type Send = (task: Task, sending: Sending) => void;
 
-type Sent = [id: Span, body: Span];
+/** Walks the rows of a receipt, or those that have been gathered. */
+class Rows {
+  readonly id = new Span();
+  readonly body = new Span();
+  readonly #reader = new ByteReader();
+  #end = 0;
+
+  open(bytes: Buffer, start: number, end: number): void {
+    this.#reader.bytes = bytes;
+    this.#reader.position = start;
+    this.#end = end;
+  }
+
+  next(): boolean {
+    if (this.#reader.position >= this.#end) return false;
+    this.#reader.sized(this.id);
+    this.#reader.sized(this.body);
+    return true;
+  }
+}
 
 export class Emitter {
   /** Finds the record that a dead letter is made of. */
@@ -52,6 +71,8 @@ export class Emitter {
   readonly #gathered = new ByteWriter();
   readonly #body = new ByteWriter();
   readonly #receipt = new ByteWriter();
+  readonly #before = new Rows();
+  readonly #after = new Rows();
 
   constructor(expand: Expansion, route: Route, send: Send, origin: Emitter["origin"]) {
     this.origin = origin;
@@ -89,7 +110,7 @@ export class Emitter {
         fault = route.write?.(body, time);
         writeRows(body, route.rows);
         gathered.sized(id ?? NONE);
-        gathered.sized(new Span().set(body.bytes, 0, body.length));
+        gathered.sized(body.span());
         kept += (id?.length ?? 0) + (route.retractsByValue ? body.length : 0);
         const isWithin = ++rows <= MAX_UNNESTED.rows && gathered.length <= MAX_UNNESTED.bytes;
         if (!isWithin || Math.max(kept, body.length) > MAX_ROW_BYTES) fault ??= ROW_TOO_LARGE;
@@ -108,45 +129,40 @@ export class Emitter {
   replace(task: Task, owner: Span, receipt: Span, time: number, isFirst = false): Span {
     const reader = new ByteReader(receipt.bytes, receipt.start);
     const latest = receipt.isNull ? time : Math.max(time, reader.varint());
-    const before = receipt.isNull ? [] : rowsIn(reader, receipt.end);
-    const after = rowsIn(new ByteReader(this.#gathered.bytes), this.#gathered.length);
-    const byValue = this.#route.retractsByValue === true;
+    const gathered = this.#gathered;
+    const before = this.#before;
+    const after = this.#after;
+
+    before.open(receipt.bytes, reader.position, receipt.end);
+    after.open(gathered.bytes, 0, gathered.length);
+    for (let index = 0; after.next(); index++) {
+      const { id, body } = after;
+      const replaced = before.next() && isSame(id, before.id) ? before.body : NONE;
+      if (!isSame(replaced, body))
+        this.#send(task, { owner, index, isFirst, id, before: replaced, after: body, time, latest });
+    }
+
+    before.open(receipt.bytes, reader.position, receipt.end);
+    after.open(gathered.bytes, 0, gathered.length);
+    for (let index = 0; before.next(); index++) {
+      const { id, body } = before;
+      if (!after.next() || !isSame(id, after.id))
+        this.#send(task, { owner, index, isFirst, id, before: body, after: NONE, time: latest, latest });
+    }
+    return gathered.length === 0 ? NONE : this.#takeReceipt(latest);
+  }
+
+  #takeReceipt(latest: number): Span {
     const out = this.#receipt;
-    const send = (index: number, id: Span, before: Span, after: Span): void =>
-      this.#send(task, {
-        owner,
-        index,
-        isFirst,
-        id,
-        before,
-        after,
-        time: after.isNull ? latest : time,
-        latest,
-      });
-
-    after.forEach(([id, body], index) => {
-      const [oldId = NONE, oldBody = NONE] = before[index] ?? [];
-      const replaced = isSame(id, oldId) ? oldBody : NONE;
-      if (!isSame(replaced, body)) send(index, id, replaced, body);
-    });
-    before.forEach(([id, body], index) => {
-      const [newId] = after[index] ?? [];
-      if (newId === undefined || !isSame(id, newId)) send(index, id, body, NONE);
-    });
-
+    const rows = this.#after;
     out.reset();
     out.varint(latest);
-    for (const [id, body] of after) {
-      out.sized(id);
-      out.sized(byValue ? body : NONE);
+    rows.open(this.#gathered.bytes, 0, this.#gathered.length);
+    while (rows.next()) {
+      out.sized(rows.id);
+      out.sized(this.#route.retractsByValue ? rows.body : NONE);
     }
     this.#gathered.reset();
-    return after.length === 0 ? NONE : new Span().set(out.bytes, 0, out.length);
+    return out.span();
   }
-}
-
-function rowsIn(reader: ByteReader, end: number): Sent[] {
-  const rows: Sent[] = [];
-  while (reader.position < end) rows.push([reader.sized(new Span()), reader.sized(new Span())]);
-  return rows;
 }

@@ -59,17 +59,15 @@ function compileRecord({ input, columns, key, from }: Of<"project">, frame: Fram
   const findOrigin = compileOrigin(from, frame);
   return () => {
     const origin = findOrigin().row.record;
-    point(record.value, valueOf());
-    point(record.key, keyOf());
-    point(record.headers, origin.headers);
+    record.value.point(valueOf());
+    record.key.point(keyOf());
+    record.headers.point(origin.headers);
     record.partition = origin.partition;
     record.offset = origin.offset;
     record.timestamp = origin.timestamp;
     row.reset();
   };
 }
-
-export const point = (span: Span, { bytes, start, end }: Span): Span => span.set(bytes, start, end);
 
 /** Finds the first of some rows that is no missing side of a join. */
 export function compileOrigin(origins: readonly Origin[], frame: Frame): () => { row: Row; source: number } {

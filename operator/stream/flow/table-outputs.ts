@@ -48,7 +48,7 @@ export function recordRoute({ record: { key, value } }: Row, { limits, encode }:
     retractsByValue: true,
     id() {
       record = encode?.(row) ?? row;
-      return key.isNull ? null : idOf(record.key.view() as Buffer);
+      return key.isNull ? null : idOf(record.key);
     },
     write(out) {
       out.sized(record.key);

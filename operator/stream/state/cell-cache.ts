@@ -76,7 +76,7 @@ export class CellCache<Cell> {
       if (isSent === undefined) this.unsent.add(task.changes, key);
       out.reset();
       type.encode(out, cell);
-      task.store.put(key, out.length > 0 ? new Span().set(out.bytes, 0, out.length) : null, isStored);
+      task.store.put(key, out.length > 0 ? out.span() : null, isStored);
       this.#cells.delete(name);
       if (slice.spend(EACH_CELL.work + out.length + budget.work) && this.#cells.size > 0) return false;
     }

@@ -1,11 +1,13 @@
 import { copyBytes, Span } from "../../runtime/bytes.ts";
-import { compareKey } from "./keys.ts";
+import { compareKey, memberAt } from "./keys.ts";
 
 const CHUNK_BYTES = { least: 4096, most: 1024 * 1024 };
 
 /** An entry's fields. Its value follows its key, and has the length -1 if it is a deletion. */
 const [CHUNK, KEY_AT, VALUE_AT, VALUE_LENGTH, NOTES] = [0, 1, 2, 3, 4];
-const FIELDS = 5;
+/** These are the index's. Beside the others they share a line of the processor's cache. */
+export const [LEFT, RIGHT, RANK] = [5, 6, 7];
+const FIELDS = 8;
 
 /** Keys and values in the order of their writing, numbered from 0. They lie outside the heap, and cost the collector nothing. */
 export class Journal {
@@ -23,7 +25,8 @@ export class Journal {
       this.#used = 0;
     }
     const at = this.length * FIELDS;
-    const entries = (this.#entries = withRoom(this.#entries, at + FIELDS));
+    if (at === this.#entries.length) this.#grow();
+    const entries = this.#entries;
     entries[at + CHUNK] = this.#chunks.length - 1;
     entries[at + KEY_AT] = this.#used;
     entries[at + VALUE_AT] = this.#used + key.length;
@@ -54,9 +57,16 @@ export class Journal {
     return this.#field(entry, VALUE_AT) - this.#field(entry, KEY_AT) + this.#field(entry, VALUE_LENGTH);
   }
 
-  /** Negative if the entry's key comes before `key`. */
+  /** Negative if the entry's key comes before `key`, which is of the same group. */
   compare(entry: number, key: Span): number {
-    return compareKey(this.#chunkOf(entry), this.#field(entry, KEY_AT), this.#field(entry, VALUE_AT), key);
+    const start = this.#field(entry, KEY_AT);
+    return compareKey(
+      this.#chunkOf(entry),
+      start,
+      this.#field(entry, VALUE_AT),
+      key,
+      memberAt(key) - key.start,
+    );
   }
 
   /** Whether the entry's key starts with the bytes from `start` to `end`. */
@@ -75,6 +85,22 @@ export class Journal {
     this.#entries[entry * FIELDS + NOTES] = notes;
   }
 
+  link(entry: number, field: number): number {
+    return this.#field(entry, field);
+  }
+
+  /** Returns the entry. */
+  setLink(entry: number, field: number, value: number): number {
+    this.#entries[entry * FIELDS + field] = value;
+    return entry;
+  }
+
+  #grow(): void {
+    const larger = new Int32Array(2 * this.#entries.length);
+    larger.set(this.#entries);
+    this.#entries = larger;
+  }
+
   #chunkOf(entry: number): Buffer {
     return this.#chunks[this.#field(entry, CHUNK)] as Buffer;
   }
@@ -82,11 +108,4 @@ export class Journal {
   #field(entry: number, field: number): number {
     return this.#entries[entry * FIELDS + field] ?? 0;
   }
-}
-
-export function withRoom(array: Int32Array<ArrayBuffer>, length: number): Int32Array<ArrayBuffer> {
-  if (length <= array.length) return array;
-  const larger = new Int32Array(2 * length);
-  larger.set(array);
-  return larger;
 }

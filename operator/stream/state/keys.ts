@@ -41,13 +41,11 @@ export class Key extends Span {
     const biased = Math.max(-BIAS, Math.min(BIAS - 1, value)) + BIAS;
     const high = Math.floor(biased / LOW);
     const low = biased - high * LOW;
-    this.byte(high >>> 16)
-      .byte(high >>> 8)
-      .byte(high);
-    return this.byte(low >>> 24)
-      .byte(low >>> 16)
-      .byte(low >>> 8)
-      .byte(low);
+    const { bytes, end } = this;
+    for (let at = 0; at < 3; at++) bytes[end + at] = high >>> (16 - 8 * at);
+    for (let at = 0; at < 4; at++) bytes[end + 3 + at] = low >>> (24 - 8 * at);
+    this.end = end + NUMBER_BYTES;
+    return this;
   }
 
   /** Starts anew, as a copy. */
@@ -90,10 +88,11 @@ export function numberAt(bytes: Buffer, at: number): number {
 /** The time that a key's member starts with. */
 export const timeIn = (key: Span): number => numberAt(key.bytes, memberAt(key));
 
-/** Negative if the bytes from `start` to `end` come before `key`. */
-export function compareKey(bytes: Buffer, start: number, end: number, key: Span): number {
+/** Negative if the bytes from `start` to `end` come before `key`. Both begin with the same `shared` bytes. */
+export function compareKey(bytes: Buffer, start: number, end: number, key: Span, shared: number): number {
   const other = key.bytes;
-  let at = key.start;
+  let at = key.start + shared;
+  start += shared;
   for (; start < end && at < key.end; start++, at++) {
     const difference = (bytes[start] ?? 0) - (other[at] ?? 0);
     if (difference !== 0) return difference;

@@ -143,8 +143,7 @@ export class Store {
   /** `unknown` is what to note if the journal has nothing on the key. */
   #change(key: Span, value: Span, unknown: number): void {
     const journal = this.#journal;
-    const slot = this.#index.locate(key);
-    const last = this.#index.remove(slot, key);
+    const last = this.#index.find(key);
     let notes = unknown;
     if (last !== NONE) {
       notes = journal.notes(last);
@@ -155,15 +154,16 @@ export class Store {
         this.#replaced.push(last);
       }
     }
-    this.#append(slot, key, value, notes);
+    this.#append(key, value, notes);
   }
 
-  #append(slot: number, key: Span, value: Span, notes: number): void {
+  /** The index must just have looked for the key. */
+  #append(key: Span, value: Span, notes: number): void {
     const entry = this.#journal.append(key, value, notes);
     const size = ENTRY_BYTES + this.#journal.sizeOf(entry);
     this.#journalBytes += size;
-    if (value.isNull && !(notes & ON_DISK)) return;
-    this.#index.add(slot, key, entry);
+    if (value.isNull && !(notes & ON_DISK)) return this.#index.remove();
+    this.#index.set(key, entry);
     this.bytes += size;
   }
 
@@ -179,7 +179,7 @@ export class Store {
 
   #dropWhatIsObsolete(): void {
     this.#startAgain(0, (key, value, notes) => {
-      if (!value.isNull || notes & ON_DISK) this.#append(this.#index.locate(key), key, value, notes);
+      if (!value.isNull || notes & ON_DISK) this.#change(key, value, notes);
     });
     this.#logged = this.#journal.length;
   }

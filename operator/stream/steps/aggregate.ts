@@ -10,10 +10,10 @@ import { Span } from "../../runtime/bytes.ts";
 import { slice } from "../../runtime/slice.ts";
 import type { AggregateOperator } from "../../sql/relational/relation.ts";
 import type { Fault } from "../admission.ts";
+import { GroupRow } from "../aggregates/group-row.ts";
 import {
   closes,
   compileGroups,
-  groupRowIn,
   Groups,
   routeToGroup,
   type Group,
@@ -31,6 +31,7 @@ import { late, type Attempt, type Step, type StepType } from "./step.ts";
 const CELLS = "c";
 const NO_TERMS = Span.of(Buffer.alloc(0));
 const NO_WINDOW = [null];
+const NO_CELLS: Group["window"][] = [];
 const WORK_PER_CELL = 1500;
 
 export const aggregate: StepType<AggregateOperator> = {
@@ -51,6 +52,9 @@ export const aggregate: StepType<AggregateOperator> = {
 /** `homeOfAll` is the partition of the one group that a query without terms has. */
 type AggregatePlan = GroupsPlan & { windows: Windows | undefined; homeOfAll: number };
 
+const misses = (windows: Group["window"][], firstOpen: number): boolean =>
+  (windows.at(0)?.[0] ?? Infinity) < firstOpen;
+
 class Aggregation implements Step {
   readonly timers: [open: TimerQueue, ...TimerQueue[]];
   readonly #plan: AggregatePlan;
@@ -58,12 +62,16 @@ class Aggregation implements Step {
   readonly #groups: Groups;
   readonly #closes: boolean;
   readonly #change = new Change();
+  readonly #before: GroupRow;
+  readonly #after: GroupRow;
   readonly #key = new Key();
   #owesFirstRow: boolean;
 
   constructor(plan: AggregatePlan, task: StepTask) {
     this.#plan = plan;
     this.#task = task;
+    this.#before = new GroupRow(plan);
+    this.#after = new GroupRow(plan);
     this.#closes = closes(plan);
     const groups = (this.#groups = new Groups(plan, task, this.#closes));
     this.timers = [new TimerQueue(task.store, "C", true), groups.cells.unsent, groups.tallies.discarded];
@@ -79,34 +87,44 @@ class Aggregation implements Step {
   }
 
   accept(message: Message): void {
-    const { before, after } = this.#change.read(message, this.#plan.overTable);
+    const change = this.#change.read(message, this.#plan.overTable);
+    const [after, before] = [this.#after.load(change.after), this.#before.load(change.before)];
+    const [entered, left] = [this.#windowsOf(after), this.#windowsOf(before)];
     const firstOpen = this.#firstOpen();
-    const rows = [after, before].flatMap((body) => {
-      if (body.isNull) return [];
-      const [keys, inputs, time = message.time] = groupRowIn(body);
-      return { body, keys, inputs, time, windows: this.#plan.windows?.around(time) ?? NO_WINDOW };
-    });
-    const missed = rows.find(({ windows: [first] }) => first && first[0] < firstOpen);
-    if (missed) this.#groups.reject(this.#late(missed.time, missed.windows, firstOpen), missed.body);
-
-    for (const { body, keys, inputs, windows } of rows) {
-      for (const [nth, window] of windows.entries()) {
-        if (window !== null && window[0] < firstOpen) continue;
-        const group = this.#groupOf(message.id ?? NO_TERMS, keys, window, nth, body.length);
-        this.#groups.change(group, inputs, body === after ? 1 : -1, message.time);
-      }
-      slice.spend(WORK_PER_CELL * windows.length);
-    }
+    if (misses(entered, firstOpen))
+      this.#groups.reject(this.#late(after.time, entered, firstOpen), after.body);
+    else if (misses(left, firstOpen))
+      this.#groups.reject(this.#late(before.time, left, firstOpen), before.body);
+    this.#changeCells(message, after, entered, firstOpen, 1);
+    this.#changeCells(message, before, left, firstOpen, -1);
   }
 
-  #groupOf(id: Span, keys: unknown[], window: Group["window"], nth: number, bytes: number): Group {
+  #windowsOf(row: GroupRow): Group["window"][] {
+    return row.body.isNull ? NO_CELLS : (this.#plan.windows?.around(row.time) ?? NO_WINDOW);
+  }
+
+  #changeCells(
+    { id, time }: Message,
+    row: GroupRow,
+    windows: Group["window"][],
+    firstOpen: number,
+    weight: number,
+  ): void {
+    windows.forEach((window, nth) => {
+      if (window === null || window[0] >= firstOpen)
+        this.#groups.change(this.#groupOf(id ?? NO_TERMS, row, window, nth), row, weight, time);
+    });
+    slice.spend(WORK_PER_CELL * windows.length);
+  }
+
+  #groupOf(id: Span, row: Pick<GroupRow, "keys" | "body">, window: Group["window"], nth: number): Group {
     const { cells } = this.#groups;
     const key = this.#key.group(CELLS);
     if (window !== null) key.number(window[0]);
     const found = cells.find(key.append(id).endGroup());
     if (found !== undefined) return found;
     if (window !== null && this.#closes) this.timers[0].add(window[0], key);
-    return cells.add(key, this.#groups.begin(keys, window, nth), bytes);
+    return cells.add(key, this.#groups.begin(row.keys, window, nth), row.body.length);
   }
 
   /** The start of the earliest window that is open. */
@@ -133,7 +151,7 @@ class Aggregation implements Step {
     const groups = this.#groups;
     if (this.#owesFirstRow) {
       this.#owesFirstRow = false;
-      this.#groupOf(NO_TERMS, [], null, 0, 0);
+      this.#groupOf(NO_TERMS, { keys: [], body: NO_TERMS }, null, 0);
       return true;
     }
     return (

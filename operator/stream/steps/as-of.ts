@@ -8,10 +8,10 @@
  * Time: once the watermark has passed a row, the table has been read further than that, and the row is joined. Once it
  * has passed a version, the earlier ones are forgotten.
  */
-import { Span } from "../../runtime/bytes.ts";
+import { isSame, Span } from "../../runtime/bytes.ts";
 import { slice } from "../../runtime/slice.ts";
 import type { LookupOperator } from "../../sql/relational/relation.ts";
-import { Change, isSame, NONE } from "../flow/change.ts";
+import { Change, NONE } from "../flow/change.ts";
 import type { Message } from "../message.ts";
 import { idIn, Key, memberOf, NUMBER_BYTES, numberAt } from "../state/keys.ts";
 import { firstMember, membersAfter } from "../state/members.ts";

@@ -9,11 +9,11 @@
  */
 import { hash } from "node:crypto";
 import type { PlannedDifference } from "../../plan/difference.ts";
-import { ByteReader, ByteWriter, Span } from "../../runtime/bytes.ts";
+import { ByteReader, ByteWriter, isSame, Span } from "../../runtime/bytes.ts";
 import { RecordContent } from "../../runtime/record.ts";
 import { slice } from "../../runtime/slice.ts";
 import type { Row } from "../../sql/row.ts";
-import { isSame, NONE } from "../flow/change.ts";
+import { NONE } from "../flow/change.ts";
 import { acceptedTime, isOlder } from "../flow/table-outputs.ts";
 import { idOf, MAX_ID_BYTES } from "../ids.ts";
 import { loadRow, NO_HEADERS, type Message } from "../message.ts";
@@ -40,7 +40,7 @@ export const difference: StepType<PlannedDifference> = {
     return {
       rows: [row],
       isTimeless: true,
-      id: () => (isIgnored || key.isNull ? undefined : idOf(key.view() as Buffer)),
+      id: () => (isIgnored || key.isNull ? undefined : idOf(key)),
     };
   },
   compile:
@@ -181,7 +181,7 @@ class Difference implements Step {
       out.sized(digest);
     }
     for (const part of [cell.key, cell.value, cell.headers]) out.sized(part);
-    store.put(this.#key.group(KEYS, id), new Span().set(out.bytes, 0, out.length), stored !== undefined);
+    store.put(this.#key.group(KEYS, id), out.span(), stored !== undefined);
     if (did === does) return;
     store.put(this.#listed.group(DIFFERING).append(id), does ? PRESENT : null, did);
     this.#counts.value.differing += does ? 1 : -1;

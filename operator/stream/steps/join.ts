@@ -8,14 +8,13 @@
  * Time: a left record closes once no partner can come, and a right one expires once no left one can want it.
  */
 import type { JoinOperator } from "../../sql/relational/relation.ts";
-import { Span } from "../../runtime/bytes.ts";
+import { isSame, Span } from "../../runtime/bytes.ts";
 import { slice } from "../../runtime/slice.ts";
 import { budget } from "../../sql/budget.ts";
 import { compileCondition, type Condition } from "../../sql/evaluate.ts";
 import type { Frame } from "../../sql/row.ts";
 import type { Fault } from "../admission.ts";
 import { asFault, type Collector } from "../collector.ts";
-import { isSame } from "../flow/change.ts";
 import type { Message } from "../message.ts";
 import { idIn, Key, timeIn } from "../state/keys.ts";
 import { TimerQueue } from "../state/timer-queue.ts";

@@ -14,7 +14,7 @@ import type { LookupOperator } from "../../sql/relational/relation.ts";
 import { Change, NONE } from "../flow/change.ts";
 import type { Message } from "../message.ts";
 import { Key, timeIn } from "../state/keys.ts";
-import { members, membersAfter } from "../state/members.ts";
+import { members, membersAfter, type Member } from "../state/members.ts";
 import { Summary } from "../state/summary.ts";
 import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
@@ -76,8 +76,7 @@ class Lookup implements Step {
 
   #acceptRow(probe: Probe): void {
     const [task, summary] = [this.#task, this.#summary.value];
-    const candidates =
-      summary.isLoaded && summary.queued === 0 ? this.#candidatesOf(probe).take(2).toArray() : undefined;
+    const candidates = summary.isLoaded && summary.queued === 0 ? this.#firstCandidates(probe.id) : undefined;
     // Only in the queue can a row stop among its partners and go on later.
     if (candidates !== undefined && candidates.length < 2) {
       this.#decide(NONE, probe, candidates, task.position);
@@ -105,6 +104,15 @@ class Lookup implements Step {
     }
     const key = this.#key.group(ROWS, id).append(rowId);
     store.put(key, after.isNull ? null : after, store.get(key) !== undefined);
+  }
+
+  /** Two at most. */
+  #firstCandidates(id: Span): Member[] {
+    const found: Member[] = [];
+    if (id.isNull) return found;
+    const [from, to] = [this.#group.group(ROWS, id), this.#key.group(ROWS, id).byte(255)];
+    this.#task.store.scan(from, to, (key, row) => found.push([key, row]) < 2);
+    return found;
   }
 
   #candidatesOf({ id, after }: Probe): IteratorObject<[Span, Span]> {

@@ -7,10 +7,10 @@
  * the insertion that goes with it may come by different ways.
  * Time: once all that belongs to a key's changes has come, it is written as it then stands, unless it is still in flux.
  */
-import { ByteReader, ByteWriter, Span } from "../../runtime/bytes.ts";
+import { ByteReader, ByteWriter, isSame, Span } from "../../runtime/bytes.ts";
 import type { ResultOperator } from "../../sql/relational/relation.ts";
 import { bytesKey, reversed } from "../../sql/sort-key.ts";
-import { Change, isSame, NONE } from "../flow/change.ts";
+import { Change, NONE } from "../flow/change.ts";
 import { recordIn, recordRoute, writeRow } from "../flow/table-outputs.ts";
 import type { Message } from "../message.ts";
 import type { Output } from "../outputs.ts";
@@ -161,7 +161,7 @@ class Result implements Step {
     out.sized(key);
     out.sized(shown);
     const isGone = state === SINGLE && count === 0;
-    this.#task.store.put(id, isGone ? null : new Span().set(out.bytes, 0, out.length), isPresent);
+    this.#task.store.put(id, isGone ? null : out.span(), isPresent);
   }
 }
 

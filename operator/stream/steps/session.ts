@@ -8,14 +8,8 @@
  */
 import { Span } from "../../runtime/bytes.ts";
 import type { AggregateOperator } from "../../sql/relational/relation.ts";
-import {
-  compileGroups,
-  groupRowIn,
-  Groups,
-  routeToGroup,
-  type Group,
-  type GroupsPlan,
-} from "../aggregates/groups.ts";
+import { GroupRow } from "../aggregates/group-row.ts";
+import { compileGroups, Groups, routeToGroup, type Group, type GroupsPlan } from "../aggregates/groups.ts";
 import type { Tallied } from "../aggregates/tallies.ts";
 import type { Message } from "../message.ts";
 import { idIn, Key, NUMBER_BYTES, numberAt, timeIn } from "../state/keys.ts";
@@ -46,12 +40,14 @@ class Sessions implements Step {
   readonly #gapMs: number;
   readonly #task: StepTask;
   readonly #groups: Groups;
+  readonly #row: GroupRow;
   readonly #key = new Key();
   readonly #ends = new Key();
 
   constructor(plan: GroupsPlan, task: StepTask) {
     this.#gapMs = (plan.window as { gapMs: number }).gapMs;
     this.#task = task;
+    this.#row = new GroupRow(plan);
     const groups = (this.#groups = new Groups(plan, task, false));
     this.timers = [new TimerQueue(task.store, "C"), groups.cells.unsent, groups.tallies.discarded];
   }
@@ -74,18 +70,19 @@ class Sessions implements Step {
       return;
     }
 
-    const [keys, inputs] = groupRowIn(body);
+    const row = this.#row.load(body);
     const near = starts.map((start) => groups.cells.find(this.#cellKey(id, start)) as Group);
     if (near.length > 1) this.#moveSets(...bySize(near as [Group, Group]));
     const start = Math.min(time, ...starts);
     const end = Math.max(time + this.#gapMs, ...near.map(({ window }) => window?.[1] ?? 0));
     const kept = near[starts.indexOf(start)];
-    const merged = kept ?? groups.cells.add(this.#cellKey(id, start), groups.begin(keys, null), body.length);
+    const merged =
+      kept ?? groups.cells.add(this.#cellKey(id, start), groups.begin(row.keys, null), body.length);
     if (kept === undefined) this.timers[0].add(end, this.#key);
     for (const other of near) if (other !== kept) this.#absorb(id, merged, other);
     merged.window = [start, end];
     this.#task.store.put(this.#endKey(id, start), new Key(NUMBER_BYTES).number(end), kept !== undefined);
-    groups.change(merged, inputs, 1, time);
+    groups.change(merged, row, 1, time);
   }
 
   /** Those of the sessions that a row at this time belongs to. There are two at most. */

@@ -6,12 +6,12 @@
  * A change: it goes through the other side's rows of its id, and brings each pair up to date, and then the row of each
  * that stands alone. Any of that can be done again without harm, so it may stop after any partner.
  */
-import { ByteReader, ByteWriter, Span } from "../../runtime/bytes.ts";
+import { ByteReader, ByteWriter, isSame, Span } from "../../runtime/bytes.ts";
 import { slice } from "../../runtime/slice.ts";
 import { budget } from "../../sql/budget.ts";
 import type { JoinSide, TableJoinOperator } from "../../sql/relational/relation.ts";
 import type { Row } from "../../sql/row.ts";
-import { Change, isSame, NONE } from "../flow/change.ts";
+import { Change, NONE } from "../flow/change.ts";
 import type { Emitter } from "../flow/emitter.ts";
 import { clearRow, type Message } from "../message.ts";
 import { Key, memberOf } from "../state/keys.ts";
@@ -167,7 +167,7 @@ class TableJoin implements Step {
     for (const number of [time, partners, gives]) out.varint(number);
     out.sized(receipt);
     out.sized(body);
-    return new Span().set(out.bytes, 0, out.length);
+    return out.span();
   }
 }
 

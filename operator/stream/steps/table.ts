@@ -17,7 +17,6 @@ import type { Fault } from "../admission.ts";
 import { asFault } from "../collector.ts";
 import { NONE } from "../flow/change.ts";
 import { MAX_ROW_BYTES, type Emitter } from "../flow/emitter.ts";
-import { point } from "../flow/operations.ts";
 import { isOlder, NULL_KEY } from "../flow/table-outputs.ts";
 import { idOf } from "../ids.ts";
 import { loadRow, NO_HEADERS, type Message } from "../message.ts";
@@ -51,16 +50,16 @@ export const table: StepType<TableOperator> = {
         const isTooLarge =
           size > MAX_RECORD_BYTES && record.key.length <= MAX_RECORD_BYTES && !record.key.isNull;
         if (isTooLarge) task.reject(TOO_LARGE, source, record);
-        point(sent.record.key, record.key);
-        point(sent.record.value, isTooLarge ? NONE : record.value);
-        point(sent.record.headers, isTooLarge ? Span.of(NO_HEADERS) : record.headers);
-        point(sent.record.envelope, isTooLarge ? NONE : record.envelope);
+        sent.record.key.point(record.key);
+        sent.record.value.point(isTooLarge ? NONE : record.value);
+        sent.record.headers.point(isTooLarge ? Span.of(NO_HEADERS) : record.headers);
+        sent.record.envelope.point(isTooLarge ? NONE : record.envelope);
         sent.record.hasOriginal = record.hasOriginal && size + sizeOf(record.original) <= MAX_RECORD_BYTES;
         if (sent.record.hasOriginal) Object.assign(sent.record.original, record.original);
         sent.record.partition = record.partition;
         sent.record.offset = record.offset;
         sent.record.timestamp = record.timestamp;
-        return record.key.isNull ? null : idOf(record.key.view() as Buffer);
+        return record.key.isNull ? null : idOf(record.key);
       },
       write: () => (record.key.isNull ? NULL_KEY : undefined),
     };
@@ -146,7 +145,7 @@ class Table implements Step {
     out.sized(receipt);
     if (placeholders) out.sized(value);
     if (hasFailed) out.varint(offset);
-    task.store.put(key, new Span().set(out.bytes, 0, out.length), last !== undefined);
+    task.store.put(key, out.span(), last !== undefined);
   }
 
   advance(): boolean {

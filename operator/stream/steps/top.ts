@@ -5,7 +5,7 @@
  * A change: it goes into the set. If it is not behind the last row that is kept, the places are gone through at the
  * next commit.
  */
-import { ByteReader, Span } from "../../runtime/bytes.ts";
+import { ByteReader, isSame, Span } from "../../runtime/bytes.ts";
 import { slice } from "../../runtime/slice.ts";
 import { budget } from "../../sql/budget.ts";
 import { compileExpression } from "../../sql/evaluate.ts";
@@ -15,9 +15,8 @@ import { MAX_TOP_ROWS } from "../../sql/relational/top.ts";
 import type { Frame } from "../../sql/row.ts";
 import { bytesKey, numberKey, sortKeyOf } from "../../sql/sort-key.ts";
 import type { Fault } from "../admission.ts";
-import { Change, isSame, NONE } from "../flow/change.ts";
+import { Change, NONE } from "../flow/change.ts";
 import { MAX_ROW_BYTES, ROW_TOO_LARGE, type Emitter } from "../flow/emitter.ts";
-import { point } from "../flow/operations.ts";
 import { arrayKey } from "../flow/row-key.ts";
 import { readJson, writeJson } from "../flow/json.ts";
 import { compileGroupId } from "../ids.ts";
@@ -225,9 +224,9 @@ class Top implements Step {
     const [row, own, { time, value, key }] = [frame.row(ranked), frame.row(input), rowIn(payload)];
     clearRow(row);
     clearRow(own);
-    point(own.record.key, arrayKey(isNumbered ? [...terms, String(place - offset)] : terms));
-    point(row.record.key, key.isNull && !this.#plan.keepsKey ? own.record.key : key);
-    point(row.record.value, value);
+    own.record.key.point(arrayKey(isNumbered ? [...terms, String(place - offset)] : terms));
+    row.record.key.point(key.isNull && !this.#plan.keepsKey ? own.record.key : key);
+    row.record.value.point(value);
     row.record.partition = this.#task.partition;
     row.record.timestamp = time;
     frame.cells = [rank];

@@ -172,7 +172,9 @@ class Window implements Step {
       const value = inputs[index] ?? null;
       if (value === null) return undefined;
       if (aggregate.distinct) {
-        const valueId = idOf(Buffer.from(`${id.length} ${textOf(id)} ${index} ${identityOf(value)}`));
+        const valueId = idOf(
+          Span.of(Buffer.from(`${id.length} ${textOf(id)} ${index} ${identityOf(value)}`)),
+        );
         if (this.#task.store.get(this.#countedKey(start, valueId)) !== undefined) return undefined;
         (counted ??= []).push(valueId);
       }

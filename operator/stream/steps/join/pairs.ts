@@ -117,7 +117,7 @@ export function encodeProbe({ id, time, after, hasMet, body }: Probe): Span {
   out.sized(after);
   out.varint(Number(hasMet));
   out.sized(body);
-  return new Span().set(out.bytes, 0, out.length);
+  return out.span();
 }
 
 export function decodeProbe({ bytes, start }: Span): Probe {

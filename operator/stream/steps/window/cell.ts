@@ -43,7 +43,7 @@ export function encodeCell({ keys, tallies, time, partition, offset, unsent, sho
   ];
   out.reset();
   out.text(JSON.stringify(stored));
-  return new Span().set(out.bytes, 0, out.length);
+  return out.span();
 }
 
 export function decodeCell({ bytes, start, end }: Span): Cell {
