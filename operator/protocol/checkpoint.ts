@@ -88,6 +88,8 @@ const checkpoint = z.object({
   /** Of a task that reads a source. It has `eventTimes` only if they are not the timestamps. */
   timestamps: seen.optional(),
   eventTimes: seen.optional(),
+  /** Of one that sends partials, how far its silence may have let time run. Without it, up to the clock. */
+  horizon: z.int().optional(),
   fields: fields.optional(),
   /** How old, by its timestamp, the oldest record was when the task wrote it to the derived topic. */
   outputAgeMs: z.int().optional(),

@@ -7,6 +7,9 @@ import { FIRST_RELEASE_STEPS } from "./stages.ts";
 /** A commit may fall among the rows that one record of a join gives. */
 export const SPLIT_RECORDS = "split-records";
 
+/** A shuffle may carry partials. */
+export const PARTIALS = "partials";
+
 /** It plans queries that are not linear, or that read tables. */
 const RELATIONAL = "relational-queries";
 
@@ -18,6 +21,7 @@ export const SIDE_RUNS = "side-runs";
 
 export const FEATURES: readonly string[] = [
   SPLIT_RECORDS,
+  PARTIALS,
   RELATIONAL,
   FORMATS,
   SIDE_RUNS,

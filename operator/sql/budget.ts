@@ -64,6 +64,11 @@ class Budget {
     return this.#within((this.#maxWork + this.work) >>> 1, this.#maxBytes, run);
   }
 
+  /** Runs work that is worth only so many more units. */
+  atMost<Result>(units: number, run: () => Result): Result {
+    return this.#within(Math.min(this.#maxWork, this.work + units), this.#maxBytes, run);
+  }
+
   /** Runs work that must not be refused: it is paid for, or it is no record's. */
   waived<Result>(run: () => Result): Result {
     return this.#within(Infinity, Infinity, run);

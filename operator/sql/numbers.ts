@@ -30,7 +30,7 @@ export function parseNumber(text: string): Numeric {
   return decimal;
 }
 
-const isOrdinary = ({ units }: Decimal): boolean => units < MOST_ORDINARY && units > LEAST_ORDINARY;
+export const isOrdinary = ({ units }: Decimal): boolean => units < MOST_ORDINARY && units > LEAST_ORDINARY;
 
 /** From below, and without printing the number, which is what takes the time. */
 function digitsOf(value: Decimal): number {

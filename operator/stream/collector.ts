@@ -8,13 +8,18 @@ import type { Task } from "./task.ts";
 /** What the items of one record's arrays may come to. */
 export const MAX_UNNESTED = { rows: 100_000, bytes: 32 * 1024 * 1024 };
 
+/** Said of a row that its task has taken, to send it as part of a partial. No row of an array is. */
+export const COMBINED = null;
+
+type Built = RecordContent | Fault | typeof COMBINED | undefined;
+
 /** Where a stage's rows go: the next stage's shuffle, or the derived topic. */
 export interface Destination {
   limits: TopicLimits;
   /** What to say of a record past `limits`, where those are no topic's. */
   tooLarge?: (bytes: number) => string;
   /** The record for the frame's row, valid until the next call, or nothing to drop it. May throw `EvaluationError`. */
-  build(task: Task): RecordContent | Fault | undefined;
+  build(task: Task): Built;
   write(task: Task, record: RecordContent): void;
 }
 
@@ -54,7 +59,7 @@ export class Collector {
       const built = this.#build(task);
       if (built instanceof RecordContent)
         bytes += built.key.length + built.value.length + built.headers.length;
-      else fault = built;
+      else if (built !== COMBINED) fault = built;
       if (++rows > MAX_UNNESTED.rows || bytes > MAX_UNNESTED.bytes) {
         const message = `its items come to more than the limit of ${MAX_UNNESTED.rows} rows or ${MAX_UNNESTED.bytes} bytes`;
         fault ??= { reason: "RecordTooLarge", message };
@@ -75,11 +80,11 @@ export class Collector {
     const built = this.#build(task);
     if (built === undefined) task.counters.dropped++;
     else if (built instanceof RecordContent) this.#destination.write(task, built);
-    else return built;
+    else if (built !== COMBINED) return built;
     return undefined;
   }
 
-  #build(task: Task): RecordContent | Fault | undefined {
+  #build(task: Task): Built {
     try {
       const built = this.#destination.build(task);
       if (!(built instanceof RecordContent)) return built;

@@ -5,7 +5,8 @@ import { RecordContent, type SourceRecord } from "../runtime/record.ts";
 import { MAX_INSTANT_MS } from "../runtime/time.ts";
 import type { Row } from "../sql/row.ts";
 
-const VERSION = 1;
+/** The second is a partial: a count of rows, and what a combiner has made of them. Rows keep the first. */
+const [ROWS, PARTIAL] = [1, 2];
 /** What follows a decoded record. Its partition is then written as a negative number, with these in the low bits. */
 const [ORIGINAL, ENVELOPE] = [1, 2];
 const PARTS = ["key", "value", "headers"] as const;
@@ -27,17 +28,18 @@ export class MessageWriter {
   readonly #record = new RecordContent();
   readonly #out = new ByteWriter();
 
-  /** Returns where to write the body. */
-  begin(envelope: Envelope): ByteWriter {
+  /** Returns where to write the body. With `combined`, that is a partial of so many rows. */
+  begin(envelope: Envelope, combined = 0): ByteWriter {
     const out = this.#out;
     out.reset();
     const { side, sender, time, watermark } = envelope;
-    out.byte(VERSION);
+    out.byte(combined > 0 ? PARTIAL : ROWS);
     out.byte(side);
     out.varint(sender);
     out.varint(time);
     out.byte(Number(Number.isFinite(watermark)));
     if (Number.isFinite(watermark)) out.varint(time - watermark);
+    if (combined > 0) out.varint(combined);
     return out;
   }
 
@@ -73,19 +75,23 @@ export class Message implements Envelope {
   sender = 0;
   time = 0;
   watermark = -Infinity;
-  /** Its rows, for `loadRow`. */
+  /** The number of rows in a partial, or else 0. */
+  combined = 0;
+  /** Its rows, for `loadRow`, or its partial. */
   readonly body = new Span();
 
   decode({ key, value }: SourceRecord): void {
     reader.bytes = value.bytes;
     reader.position = value.start + 2;
     const version = value.bytes[value.start] ?? 0;
-    if (version !== VERSION) throw new NewerFormatError("shuffle record", version, VERSION);
+    if (version !== ROWS && version !== PARTIAL)
+      throw new NewerFormatError("shuffle record", version, PARTIAL);
     this.id = key.isNull ? null : key;
     this.side = value.bytes[value.start + 1] ?? 0;
     this.sender = reader.varint();
     this.time = reader.varint();
     this.watermark = value.bytes[reader.position++] === 1 ? this.time - reader.varint() : -Infinity;
+    this.combined = version === PARTIAL ? reader.varint() : 0;
     this.body.set(value.bytes, reader.position, value.end);
   }
 }

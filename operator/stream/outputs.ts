@@ -5,7 +5,7 @@ import type { ByteWriter, Span } from "../runtime/bytes.ts";
 import { RecordContent } from "../runtime/record.ts";
 import type { Row } from "../sql/row.ts";
 import type { Fault } from "./admission.ts";
-import type { Destination } from "./collector.ts";
+import { COMBINED, type Destination } from "./collector.ts";
 import { MessageWriter, writeRows } from "./message.ts";
 import { partitionForKey } from "./murmur2.ts";
 import { PROVENANCE, type Task } from "./task.ts";
@@ -79,6 +79,7 @@ export function toShuffle(
       // A tombstone has no time field, and is never held.
       const time = isTimeless || rows[0]?.record.value.isNull ? 0 : task.time;
       if (typeof time !== "number") return time;
+      if (id !== null && task.combine?.(id, time)) return COMBINED;
       envelope.sender = task.partition;
       envelope.time = time;
       envelope.watermark = task.outputWatermark;

@@ -57,6 +57,7 @@ export interface Sink {
 export class Pipeline implements PipelineContext {
   halt: PipelineContext["halt"] = undefined;
   splitsRecords = false;
+  combines = false;
   readonly onError: Graph["onError"];
   readonly #spec: PipelineSpec;
   readonly #sink: Sink;
@@ -136,9 +137,20 @@ export class Pipeline implements PipelineContext {
       mayLose,
       guard: plain && compileGuard(plain.where, frame),
       copy: plain && !stage.decoding && !this.#encode ? this.#compileCopy(plain) : undefined,
+      combiner: isTable || topics[source]?.derived ? undefined : this.#compileCombiner(stage, source, frame),
       hasOwnTime: eventTime !== undefined,
       graceMs: graceMs === undefined || topics[source]?.derived ? Infinity : graceMs,
     };
+  }
+
+  #compileCombiner(stage: Stage, source: number, frame: Frame): SourceStage["combiner"] {
+    const { stages, onError } = this.#spec.graph;
+    const reader = readerOf(stages, source);
+    // A record that halts the step must not overtake those before it.
+    if (onError === "Halt") return undefined;
+    if (reader === undefined || "flow" in stage || stage.filter.unnests.length > 0) return undefined;
+    const step = stages[reader.stage] as PlannedStep;
+    return typeOf(step).combiner?.(step, frame, this.#shuffle(reader.stage));
   }
 
   #compileCopy({ where, tombstones }: Filter): SourceStage["copy"] {

@@ -22,12 +22,17 @@ export class ReplayTask extends Task {
   stage = 0;
   /** It promises nothing, and so holds nothing back. A letter that time has passed fails again. */
   readonly outputWatermark = -Infinity;
+  readonly unsealedBytes = 0;
   readonly #replay: ReplayStage;
 
   constructor(context: PipelineContext, replay: ReplayStage, partition: number, progress: Progress) {
     super(context, partition, progress);
     this.#replay = replay;
     this.provenance = PROVENANCE.replayed;
+  }
+
+  seal(): boolean {
+    return true;
   }
 
   /** May throw `SchemaPending`. */

@@ -4,7 +4,9 @@ import type { Fault } from "./admission.ts";
 import type { Collector } from "./collector.ts";
 import type { DecodedRow } from "./decoded-row.ts";
 import { FieldWatch, type WatchedFields } from "./field-watch.ts";
-import { placeholder, PROVENANCE, Task, type PipelineContext, type Progress } from "./task.ts";
+import type { Combiner } from "./steps/step.ts";
+import { PAUSE, placeholder, PROVENANCE, Task, type PipelineContext, type Progress } from "./task.ts";
+import { Horizon } from "./time/horizon.ts";
 import { Newest } from "./time/newest.ts";
 
 const TRUNCATION =
@@ -25,6 +27,8 @@ export interface SourceStage {
   guard?: Guard;
   /** Of a pipeline that changes nothing. Returns false, and writes nothing, if a record needs a closer look. */
   copy?: (partition: number, batch: WholeBatch, now: number) => boolean;
+  /** Of one whose next step can add rows up before they are shuffled. */
+  combiner?: (task: Task) => Combiner;
   /** Absent in a stateless pipeline. */
   eventTime?: () => number | Fault;
   isTable: boolean;
@@ -42,6 +46,8 @@ export class SourceTask extends Task {
   readonly #timestamps: Newest;
   readonly #eventTimes: Newest | undefined;
   readonly #fields: FieldWatch;
+  readonly #combiner: Combiner | undefined;
+  readonly #horizon: Horizon;
 
   constructor(context: PipelineContext, stage: SourceStage, partition: number, progress: Progress) {
     super(context, partition, progress);
@@ -50,6 +56,11 @@ export class SourceTask extends Task {
     this.#fields = new FieldWatch(stage.fields, progress.fields);
     this.#timestamps = new Newest(progress.timestamps);
     this.#eventTimes = stage.hasOwnTime ? new Newest(progress.eventTimes) : undefined;
+    const combiner = (this.#combiner = stage.combiner?.(this));
+    this.#horizon = new Horizon(progress.horizon);
+    this.combine =
+      combiner &&
+      ((id, time) => context.combines && combiner.take(id, time, Math.max(this.newest, this.#horizon.time)));
   }
 
   /** The newest event time that it has read. */
@@ -58,7 +69,16 @@ export class SourceTask extends Task {
   }
 
   get outputWatermark(): number {
-    return this.newest - this.#stage.graceMs;
+    return Math.min(this.newest - this.#stage.graceMs, (this.#combiner?.needsUntil ?? Infinity) - 1);
+  }
+
+  get unsealedBytes(): number {
+    return this.#combiner?.bytes ?? 0;
+  }
+
+  seal(now: number): boolean {
+    this.now = now;
+    return this.#combiner?.send(Infinity) ?? true;
   }
 
   get isTable(): boolean {
@@ -101,7 +121,12 @@ export class SourceTask extends Task {
   }
 
   protected handle(): void {
-    const { record, decoded, eventTime } = this.#stage;
+    const { record, decoded, eventTime, graceMs } = this.#stage;
+    if (this.#combiner !== undefined) {
+      // What it holds must not keep a window open for a record that is late.
+      if (!this.#combiner.send(this.newest - graceMs)) throw PAUSE;
+      this.#horizon.observe(this.now, (this.#eventTimes ?? this.#timestamps).ahead);
+    }
     this.#timestamps.observe(record.timestamp, this.now);
     if (decoded?.obstacle === undefined) {
       if (!this.#fields.isDone)
@@ -116,7 +141,9 @@ export class SourceTask extends Task {
 
   override save(): Progress {
     const times = { timestamps: this.#timestamps.save(), eventTimes: this.#eventTimes?.save() };
-    return { ...super.save(), ...times, fields: this.#fields.save() };
+    if (this.unsealedBytes > 0) throw new Error("A task that holds rows back cannot be saved.");
+    const horizon = this.#combiner && this.#horizon.save(this.position >= this.sourceEnd);
+    return { ...super.save(), ...times, horizon, fields: this.#fields.save() };
   }
 
   skipLost(logStart: number): void {

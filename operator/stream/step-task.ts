@@ -98,7 +98,6 @@ export class StepTask extends Task {
     return said?.heldBy !== heldBy || (heldBy !== undefined && hasRisen);
   }
 
-  /** Roughly the memory that `seal` would free. */
   get unsealedBytes(): number {
     return this.#step.unsealedBytes ?? 0;
   }
@@ -114,7 +113,7 @@ export class StepTask extends Task {
       this.watermarks[message.side]?.observe(message.sender, message.watermark);
     const { late } = this.counters;
     this.#step.accept(message);
-    this.received[message.side] = (this.received[message.side] ?? 0) + 1;
+    this.received[message.side] = (this.received[message.side] ?? 0) + (message.combined || 1);
     this.#lateInARow = this.counters.late === late ? 0 : this.#lateInARow + 1;
   }
 
@@ -141,7 +140,7 @@ export class StepTask extends Task {
     return this.context.halt === undefined && (this.unlessHalted(() => this.#step.advance()) ?? true);
   }
 
-  /** Puts what the step keeps in memory into the store. Before each commit, call it until it returns true. */
+  /** Puts what the step keeps in memory into the store. */
   seal(now: number): boolean {
     this.now = now;
     budget.renew();

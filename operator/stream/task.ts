@@ -1,5 +1,6 @@
 import type { Definition } from "../plan/definition.ts";
 import { noCounts, type Checkpoint, type Counters, type TaskError } from "../protocol/checkpoint.ts";
+import type { Span } from "../runtime/bytes.ts";
 import { SourceRecord } from "../runtime/record.ts";
 import { budget } from "../sql/budget.ts";
 import type { Fault } from "./admission.ts";
@@ -12,6 +13,8 @@ export interface PipelineContext {
   readonly onError: Definition["onError"];
   /** Whether a commit may fall among the rows of one record. The first release cannot go on from there. */
   splitsRecords: boolean;
+  /** Whether a source's tasks may send partials, which the first release cannot read. */
+  combines: boolean;
   /** `source` is the place of the record's topic in the query. */
   topicOf(source: number): string;
   /** What to add to a fault's message. */
@@ -51,18 +54,28 @@ export abstract class Task {
   provenance: Provenance = PROVENANCE.usual;
   /** What its costly records have taken since this was last reset, in the budget's units. */
   work = 0;
+  /** The end of the partition that it reads, as far as is known. */
+  sourceEnd: number;
+  /** Offered each row on its way to a shuffle. Returns whether the row will go there as part of a partial. */
+  combine: ((id: Span, time: number) => boolean) | undefined;
   #outputAgeMs: number;
 
   constructor(context: PipelineContext, partition: number, { position, counters, outputAgeMs }: Progress) {
     this.#outputAgeMs = outputAgeMs ?? 0;
     this.context = context;
     this.partition = partition;
-    this.position = position;
+    this.position = this.sourceEnd = position;
     this.counters = { ...noCounts(), ...counters };
   }
 
   /** No row with an earlier event time will leave this task. */
   abstract get outputWatermark(): number;
+
+  /** Roughly the memory that `seal` would free. */
+  abstract readonly unsealedBytes: number;
+
+  /** Gives up a slice of what it keeps in memory. Before each commit, call it until it returns true. */
+  abstract seal(now: number): boolean;
 
   protected abstract handle(): void;
 

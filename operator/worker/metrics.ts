@@ -73,8 +73,8 @@ export class WorkerMetrics {
       ...common,
       collect: () => {
         lag.reset();
-        for (const { assigned, sourceEnd, core } of worker.tasks())
-          lag.inc({ pipeline: assigned.id }, Math.max(0, sourceEnd - core.position));
+        for (const { assigned, core } of worker.tasks())
+          lag.inc({ pipeline: assigned.id }, Math.max(0, core.sourceEnd - core.position));
       },
     });
   }

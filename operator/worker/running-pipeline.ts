@@ -1,5 +1,6 @@
 import type { Cluster } from "../kafka/cluster.ts";
 import { checkpointRecord, type CheckpointTable, type TaskError } from "../protocol/checkpoint.ts";
+import { PARTIALS, SPLIT_RECORDS } from "../protocol/features.ts";
 import { sameJson } from "../runtime/json.ts";
 import type { Log } from "../runtime/log.ts";
 import { Notifier } from "../runtime/notifier.ts";
@@ -38,7 +39,8 @@ export interface PipelineDeps {
   metrics: WorkerMetrics;
   /** Resolves once the last worker's crash, if there was one, is on record. */
   crashFiled: () => Promise<void>;
-  splitsRecords: () => boolean;
+  /** Whether every worker in the group has the feature. */
+  allOffer: (feature: string) => boolean;
 }
 
 /** What a worker should run of a pipeline. */
@@ -86,7 +88,15 @@ export class RunningPipeline {
       this.order = order;
       this.#attempt.abort();
     }
-    if (this.#compiled !== undefined) this.#compiled.pipeline.splitsRecords = this.#deps.splitsRecords();
+    this.#useFeatures();
+  }
+
+  #useFeatures(): void {
+    const [pipeline, { allOffer }] = [this.#compiled?.pipeline, this.#deps];
+    if (pipeline === undefined) return;
+    pipeline.splitsRecords = allOffer(SPLIT_RECORDS);
+    // A run of the first release, which stored no stages, stays fit to be rolled back to it.
+    pipeline.combines = allOffer(PARTIALS) && this.order?.assigned.plan.stages !== undefined;
   }
 
   /** Another worker may have had the tasks, so whatever is in memory is void. */
@@ -176,7 +186,8 @@ export class RunningPipeline {
     try {
       const compiled = await inSlice(() => this.#compile(set.assigned));
       set.writeTo = compiled.writeTo;
-      await startTasks({ ...this.#deps, watermarks, table, compiled, inSlice }, set, signal);
+      const hasNeighbour = (): boolean => scheduler.hasNeighbour(this.#account);
+      await startTasks({ ...this.#deps, watermarks, table, compiled, inSlice, hasNeighbour }, set, signal);
       metrics.starts.inc({ pipeline: set.assigned.id });
       while (goesOn()) {
         const session = placement.sessionOf(set);
@@ -197,13 +208,13 @@ export class RunningPipeline {
   }
 
   #compile(assigned: AssignedPipeline): CompiledPipeline {
-    const { clock, metrics, splitsRecords } = this.#deps;
+    const { clock, metrics } = this.#deps;
     if (this.#compiled?.key !== compilationKey(assigned)) {
       this.#compiled = new CompiledPipeline(assigned, this.tenant, clock);
       metrics.compilations.inc();
     }
     this.#compiled.pipeline.halt = undefined;
-    this.#compiled.pipeline.splitsRecords = splitsRecords();
+    this.#useFeatures();
     return this.#compiled;
   }
 

@@ -1,23 +1,25 @@
 import { crc32 } from "node:zlib";
 import type { Cluster } from "../kafka/cluster.ts";
+import { listOffsets } from "../kafka/offsets.ts";
 import type { CheckpointTable, TaskRef } from "../protocol/checkpoint.ts";
 import type { KafkaTopic } from "../protocol/topics.ts";
-import type { Clock } from "../runtime/time.ts";
+import { sleep, type Clock } from "../runtime/time.ts";
 import type { Row } from "../sql/row.ts";
 import { Store } from "../stream/state/store.ts";
 import type { CompiledPipeline } from "./compiled-pipeline.ts";
 import type { WorkerMetrics } from "./metrics.ts";
-import { restore, type RestoreDeps } from "./state/changelog.ts";
 import { DiskError } from "./state/local-store.ts";
+import { restore, type RestoreDeps } from "./state/restore.ts";
 import type { StateFolder } from "./state/state-folder.ts";
 import { TaskState } from "./state/task-state.ts";
 import { Refusal, taskErrorOf } from "./task-errors.ts";
 import type { TaskSet } from "./task-set.ts";
-import { checkpointOf, WorkerTask } from "./task.ts";
+import { checkpointOf, inputOf, WorkerTask } from "./task.ts";
 import type { WatermarkPoller } from "./time/watermark-poller.ts";
 
 /** Namespaces share this many connections to a broker for their restores. */
 const RESTORE_LANES = 8;
+const FIND_ENDS_MS = 1000;
 
 export interface StartDeps {
   cluster: Cluster;
@@ -29,6 +31,7 @@ export interface StartDeps {
   table: CheckpointTable;
   compiled: CompiledPipeline;
   inSlice: <Result>(work: () => Result) => Promise<Result>;
+  hasNeighbour: () => boolean;
 }
 
 /**
@@ -45,6 +48,8 @@ export async function startTasks(deps: StartDeps, set: TaskSet, signal: AbortSig
       else restores.push(...addStepTask(deps, set, ref, changelog, signal));
     });
   }
+  const combining = set.tasks.filter(({ core }) => core.combine !== undefined);
+  if (combining.length > 0) await findEnds(deps.cluster, set, combining, signal);
   const restoreAll = async (): Promise<void> => {
     for (const restoreOne of restores) await restoreOne();
   };
@@ -59,9 +64,33 @@ export async function startTasks(deps: StartDeps, set: TaskSet, signal: AbortSig
 }
 
 function addSourceTask({ table, compiled }: StartDeps, set: TaskSet, ref: TaskRef): void {
-  const saved = checkpointOf(table, set.assigned, ref);
-  const core = compiled.sourceTask(ref, saved);
+  const { assigned } = set;
+  const saved = checkpointOf(table, assigned, ref);
+  // Time waits for each partition that a run began with, until that has a checkpoint.
+  const isFirst =
+    !table.of(assigned.run, ref.stage).has(ref.partition) &&
+    ref.partition < (assigned.stages[ref.stage]?.source?.startOffsets.length ?? 0);
+  const core = compiled.sourceTask(ref, isFirst ? { ...saved, horizon: 0 } : saved);
   set.add(new WorkerTask(set, ref.stage, compiled.rows[ref.stage] as Row, saved, core));
+}
+
+/** A task that took itself to be at its partition's end would send no partials of a backlog. Failing costs only that. */
+async function findEnds(
+  cluster: Cluster,
+  { assigned }: TaskSet,
+  tasks: WorkerTask[],
+  signal: AbortSignal,
+): Promise<void> {
+  const partitions = tasks.map(({ stage, partition }) => ({
+    topic: inputOf(assigned, stage).kafkaName,
+    partition,
+  }));
+  const asking = listOffsets(cluster, partitions, "committedEnd").catch(() => undefined);
+  const ends = await Promise.race([asking, sleep(FIND_ENDS_MS, signal)]);
+  for (const [index, { core }] of tasks.entries()) {
+    const end = ends?.[index];
+    if (typeof end === "number") core.sourceEnd = end;
+  }
 }
 
 /** If its store is behind its checkpoint, returns the work that restores and then adds it. */

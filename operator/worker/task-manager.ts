@@ -2,7 +2,7 @@ import { stagesOf } from "../protocol/stages.ts";
 import type { Assignment, Claim } from "../protocol/assignment.ts";
 import type { Catalog } from "../protocol/catalog.ts";
 import { crashesRecord } from "../protocol/crashes.ts";
-import { canRun, SPLIT_RECORDS } from "../protocol/features.ts";
+import { canRun } from "../protocol/features.ts";
 import type { InternalNames } from "../protocol/internal-names.ts";
 import { isSideRun, topicOfRun } from "../protocol/side-runs.ts";
 import type { RegistryClient } from "../registry/client.ts";
@@ -24,7 +24,7 @@ import { Lineages } from "./time/lineage.ts";
 const STOP_PATIENCE_MS = 500;
 const TIDY_PAUSE_MS = 1000;
 
-export interface TaskManagerDeps extends Omit<PipelineDeps, "crashFiled" | "splitsRecords"> {
+export interface TaskManagerDeps extends Omit<PipelineDeps, "crashFiled" | "allOffer"> {
   names: InternalNames;
   schemaRegistry: RegistryClient;
   sharedSubjects: readonly string[];
@@ -58,7 +58,7 @@ export class TaskManager {
     this.#deps = {
       ...deps,
       crashFiled: () => this.#crashFiled.promise,
-      splitsRecords: () => this.#assignment?.features?.includes(SPLIT_RECORDS) ?? false,
+      allOffer: (feature) => this.#assignment?.features?.includes(feature) ?? false,
     };
     this.#unfiledCrash = deps.crashLog.last;
     if (this.#unfiledCrash === undefined) this.#crashFiled.resolve(undefined);

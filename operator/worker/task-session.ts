@@ -22,7 +22,7 @@ import type { Saved, WorkerTask } from "./task.ts";
 /** The least time between commits: longer under load, where each costs throughput, than when caught up. */
 const COMMIT_INTERVAL_MS = { busy: 100, caughtUp: 25 };
 /** Under load, commits that have much state to write are spaced out further, to keep them to this share of the time. */
-const SEALING = { share: 0.05, maxIntervalMs: 500 };
+const SEALING = { share: 0.02, maxIntervalMs: 500 };
 /** A round of fetched records that takes less than this is committed whole. */
 const SHORT_ROUND_MS = 10;
 const MAX_IDLE_MS = 5000;
@@ -178,7 +178,7 @@ export class TaskSession implements Host {
 
     // A trickle goes with its commit, which would otherwise wait behind a request for each few records.
     if (outbox.bytes > 0 && !consumer.caughtUp) transactions.send();
-    this.#heap.tend();
+    this.#heap.tend(transactions.unsealedBytes);
     await consumer.refill();
     if (this.account.pooled !== undefined) this.account.pooled = Math.max(1, processor.tenantsInRound);
     if (processor.beginRound()) return;

@@ -59,8 +59,6 @@ export class WorkerTask implements TaskRef {
   readonly state: TaskState | undefined;
 
   fetchOffset: number;
-  /** The end of the partition that it reads, as of the last fetch. */
-  sourceEnd: number;
   leftover: Leftover | undefined;
   /** No fetch is made for it before this time. */
   retryAt = 0;
@@ -77,7 +75,7 @@ export class WorkerTask implements TaskRef {
     this.partition = core.partition;
     this.core = core;
     this.state = state;
-    this.fetchOffset = this.sourceEnd = saved.position;
+    this.fetchOffset = saved.position;
     this.trouble = saved.revision === assigned.revision ? saved.trouble : undefined;
     this.#saved = saved;
   }

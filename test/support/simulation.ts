@@ -240,6 +240,7 @@ export class Simulation {
           const worker = this.#workers[this.#random(WORKERS)];
           const saved = this.#checkpoints.of(pipeline.run, stage).get(partition) ?? {
             position: 0,
+            horizon: 0,
             counters: noCounts(),
           };
           const disk = isStep(pipeline.stages[stage])
@@ -265,7 +266,7 @@ export class Simulation {
 
   #compile({ run, graph, stages, output }, rows, worker, onError = graph.onError) {
     const topics = stages.map(({ topic, producer }) => ({ ...topic, derived: producer !== undefined }));
-    return new Pipeline(
+    const pipeline = new Pipeline(
       { resource: run, graph: { ...graph, onError }, topics, output },
       (stage) => rows[stage],
       {
@@ -275,6 +276,7 @@ export class Simulation {
         reject: ({ reason, message }) => worker.letters.push(`${reason}: ${message}`),
       },
     );
+    return Object.assign(pipeline, { combines: true });
   }
 
   #restore(worker, topic, partition, changes) {
@@ -343,7 +345,10 @@ export class Simulation {
       }),
     };
     const touched = worker.tasks.filter(({ isSaved }) => !isSaved);
-    for (const { state, core } of touched) while (state && !this.#inSlice(() => core.seal(NOW)));
+    for (const { core, log } of touched) {
+      core.sourceEnd = log.length;
+      while (!this.#inSlice(() => core.seal(NOW)));
+    }
     for (const { state } of touched) state?.log(outbox, NOW);
     const ends = worker.writes
       .splice(0)

@@ -71,13 +71,18 @@ function randomJoin({ pick, random, ownTime }, left = "a") {
   };
 }
 
+const USUAL =
+  "count(*) AS n, count(l.v) AS c, sum(l.v)::text AS total, avg(l.v)::text AS mean, max(l.v) AS most";
+const ANY = `${USUAL}, count(DISTINCT l.k) AS d, min(l.s) AS least, sum(DISTINCT l.v) FILTER (WHERE l.id % 2 = 0) AS even`;
+/** Most records go into partials, and those that give a text travel whole among them. */
+const COMBINABLE = `${USUAL}, min(l.s) FILTER (WHERE l.id % 5 = 0) AS least`;
+
 /** Windows over the rows `l` of a FROM clause that ends in WHERE. */
-function randomWindow({ pick, random }, from, batch) {
+function randomWindow({ pick, random }, from, batch, aggregates = ANY) {
   const advance = 10 + random(50);
   const size = advance + pick(0, 0, advance, 1 + random(100));
   const group = pick("l.s", "l.k", "l.s, l.k > 1");
-  const columns = `${group.split(",")[0]} AS g, count(*) AS n, count(l.v) AS c, count(DISTINCT l.k) AS d, sum(l.v)::text AS total, avg(l.v)::text AS mean,
-    min(l.s) AS least, max(l.v) AS most, sum(DISTINCT l.v) FILTER (WHERE l.id % 2 = 0) AS even`;
+  const columns = `${group.split(",")[0]} AS g, ${aggregates}`;
   const having = pick("true", "count(*) > 1", "sum(l.v) > 0");
   const starts = `generate_series(0, 3000, ${advance}) w`;
   return {
@@ -106,6 +111,11 @@ const SCENARIOS = {
     const from = `a l WHERE ${dice.pick("true", "l.id % 3 > 0")}`;
     const { spec, batch } = randomWindow(dice, from, from);
     return { pipelines: { out: { ...spec, ...timeOf(dice, "l") } }, batch };
+  },
+  "a window of partials"(dice) {
+    const from = `a l WHERE ${dice.pick("true", "l.id % 3 > 0")}`;
+    const { spec, batch } = randomWindow(dice, from, from, COMBINABLE);
+    return { pipelines: { out: { ...spec, ...timeOf(dice, "l") } }, batch, sendsPartials: true };
   },
   "a window over a join"(dice) {
     const joined = randomJoin(dice);
@@ -170,11 +180,11 @@ function rowsOf(partitions, { window }) {
 const sorted = (rows) => rows.map((row) => JSON.stringify(row)).sort();
 
 test.each(Object.entries(SCENARIOS))("%s equals the batch query", async (_, scenario) => {
-  let compared = 0;
+  let [compared, partials, wantedPartials] = [0, 0, 0];
   for (let seed = 1; seed <= SEEDS; seed++) {
     const random = seededRandom(seed);
     const dice = { random, pick: (...list) => list[random(list.length)], ownTime: random(2) === 0 };
-    const { pipelines, batch, repeats } = scenario(dice);
+    const { pipelines, batch, repeats, sendsPartials } = scenario(dice);
     // Along a chain, a time field is covered only as far as it follows the timestamps, or the backlog is there.
     const backlog = random(2) === 0 || (dice.ownTime && Object.keys(pipelines).length > 1);
     const simulation = new Simulation(seed, mkdtempSync(join(tmpdir(), "millrace-state-")));
@@ -208,6 +218,13 @@ test.each(Object.entries(SCENARIOS))("%s equals the batch query", async (_, scen
       rows: sorted(expected),
     });
     compared += expected.length;
+    if (!sendsPartials) continue;
+    wantedPartials += 2;
+    partials += topics
+      .get("out-window1")
+      .flat()
+      .filter(({ value }) => value[0] === 2).length;
   }
+  expect(partials).toBeGreaterThanOrEqual(wantedPartials);
   expect(compared).toBeGreaterThan(SEEDS * 2);
 });

@@ -1,13 +1,15 @@
 import type { Timing } from "../../plan/definition.ts";
 import type { Projection } from "../../plan/graph.ts";
+import type { Span } from "../../runtime/bytes.ts";
 import type { Frame } from "../../sql/row.ts";
 import type { Fault } from "../admission.ts";
 import type { Collector } from "../collector.ts";
 import type { Emitter } from "../flow/emitter.ts";
 import type { Message } from "../message.ts";
-import type { Output, Route } from "../outputs.ts";
+import type { Outlet, Output, Route } from "../outputs.ts";
 import type { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
+import type { Task } from "../task.ts";
 
 /** A stateful operator, on one task's store. */
 export interface Step {
@@ -32,6 +34,18 @@ export interface Step {
 /** Gives nothing if the work halts the pipeline. */
 export type Attempt = <Result>(emit: () => Result) => Result | undefined;
 
+/** The part of a step that runs in a source's task, and holds rows back to send many as one. */
+export interface Combiner {
+  /** Roughly the memory of what it holds. */
+  readonly bytes: number;
+  /** The watermark that would make some of that late, or Infinity. */
+  readonly needsUntil: number;
+  /** Returns false if the frame's row must be sent as it is. */
+  take(id: Span, time: number, watermarkAtMost: number): boolean;
+  /** Sends a slice of what `watermark` would make late, and returns whether that was all. */
+  send(watermark: number): boolean;
+}
+
 /** A kind of step. `Plan` is what the planner says of one. */
 export interface StepType<Plan> {
   /** Whether some of its rows wait for the watermark. */
@@ -49,6 +63,8 @@ export interface StepType<Plan> {
   retentionMs?(timing: Timing): number;
   /** Runs in the stage before it, on that stage's frame: which rows are sent to this side, and under which id. */
   route(plan: Plan, side: number, frame: Frame, output: Output): Route;
+  /** Runs on a source's frame. */
+  combiner?(plan: Plan, frame: Frame, shuffle: Outlet): ((task: Task) => Combiner) | undefined;
   compile(plan: Plan, context: StepContext): (task: StepTask) => Step;
 }
 

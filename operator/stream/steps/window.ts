@@ -2,32 +2,36 @@
  * Aggregates each group over tumbling or hopping windows, which start at multiples of `advanceMs` since 1970.
  *
  * State: a cell for each window and group; the values that each DISTINCT aggregate has counted; and their timers.
- * A record: it changes the cell of each of its open windows. With `Updates`, changed cells are emitted at each commit.
+ * A record, or a partial of many: it changes the cell of each of its open windows.
+ * With `Updates`, changed cells are emitted at each commit.
  * Time: a window closes once the watermark reaches its end. Its unsent cells are emitted, and all its state is deleted.
  */
 import type { PlannedWindow } from "../../plan/steps.ts";
 import { MAX_SHUFFLED_BYTES } from "../../protocol/topics.ts";
 import { Span } from "../../runtime/bytes.ts";
 import { slice } from "../../runtime/slice.ts";
-import { including } from "../../sql/aggregates.ts";
+import { including, type Tally } from "../../sql/aggregates.ts";
 import { budget } from "../../sql/budget.ts";
 import { EvaluationError } from "../../sql/errors.ts";
-import { compileCondition, compileExpression, type Evaluator } from "../../sql/evaluate.ts";
 import { identityOf } from "../../sql/json/canonical.ts";
 import { toStored } from "../../sql/json/stored.ts";
-import type { Aggregate, Grouping } from "../../sql/query.ts";
 import type { Frame } from "../../sql/row.ts";
-import { Bytes, Composite, type Value } from "../../sql/value.ts";
+import { lengthOf } from "../../sql/size.ts";
+import type { Value } from "../../sql/value.ts";
+import type { Fault } from "../admission.ts";
 import { asFault } from "../collector.ts";
 import { compileGroupId, idOf } from "../ids.ts";
 import { loadRows, type Message } from "../message.ts";
 import { Key, textOf } from "../state/keys.ts";
 import { TimerQueue } from "../state/timer-queue.ts";
 import type { StepTask } from "../step-task.ts";
+import { placeholder } from "../task.ts";
 import { late, type Step, type StepType } from "./step.ts";
-import { keysOf, type Cell } from "./window/cell.ts";
+import { addTo, decodeCell, keysOf, newCell, type Cell } from "./window/cell.ts";
 import { CELLS, Cells, type HeldCell } from "./window/cells.ts";
+import { compileCombiner } from "./window/combiner.ts";
 import { GroupRows } from "./window/group-rows.ts";
+import { compileTerms, firstStartAround, type Terms } from "./window/terms.ts";
 
 const COUNTED = "d";
 const NO_GROUP = Span.of(Buffer.alloc(0));
@@ -40,40 +44,18 @@ export const window: StepType<PlannedWindow> = {
   holdsRows: true,
   stampsEventTime: true,
   route: ({ grouping }, _side, frame) => ({ rows: frame.rows, id: compileGroupId(grouping.keys, frame) }),
+  combiner: compileCombiner,
   compile(plan, { frame, projection, output }) {
     const rows = new GroupRows(projection, plan.grouping, output);
-    const compiled = { ...plan, ...compileGrouping(plan.grouping, frame), frame, rows };
+    const compiled = { ...plan, ...compileTerms(plan.grouping, frame), frame, rows };
     return (task) => new Window(compiled, task);
   },
 };
 
-type WindowPlan = PlannedWindow & {
-  frame: Frame;
-  keys: Evaluator[];
-  aggregates: Aggregate[];
-  /** For each aggregate, the row's value, or NULL if it leaves the row out. */
-  inputs: Evaluator[];
-  rows: GroupRows;
-};
-
-function compileGrouping(
-  { keys, aggregates }: Grouping,
-  frame: Frame,
-): Pick<WindowPlan, "keys" | "aggregates" | "inputs"> {
-  const inputs = aggregates.map(({ argument, filter }): Evaluator => {
-    const read = compileExpression(argument, frame);
-    const holds = filter && compileCondition(filter, frame);
-    return holds ? () => (holds() === true ? read() : null) : read;
-  });
-  return { keys: keys.map((key) => compileExpression(key, frame)), aggregates, inputs };
-}
-
-function lengthOf(value: Value): number {
-  if (typeof value === "string") return value.length;
-  return value instanceof Composite ? value.json.length : value instanceof Bytes ? value.buffer.length : 0;
-}
+type WindowPlan = PlannedWindow & Terms & { frame: Frame; rows: GroupRows };
 
 const NO_KEYS: Value[] = [];
+const tallyOf = (value: Value): Tally => ({ count: value === null ? 0 : 1, value });
 const plusLength = (sum: number, value: Value | undefined): number => sum + lengthOf(value ?? null);
 
 /** What one record would make of one cell. Nothing is changed until all are known, so a record that fails changes nothing. */
@@ -110,28 +92,28 @@ class Window implements Step {
     return this.#cells.unsealedBytes;
   }
 
-  accept({ id: group, time, body }: Message): void {
-    const id = group ?? NO_GROUP;
+  accept(message: Message): void {
+    const { time, body } = message;
+    const id = message.id ?? NO_GROUP;
     const { frame, sizeMs, advanceMs, inputs } = this.#plan;
     const task = this.#task;
-    const { record } = frame.row(0);
     const watermark = task.watermark(0);
-    loadRows(frame.rows, body);
+    const partial = message.combined > 0 ? decodeCell(body) : undefined;
+    if (partial === undefined) loadRows(frame.rows, body);
+    const { record } = frame.row(0);
 
     const changes: Change[] = [];
     let missed = 0;
+    let tallies: Tally[];
     try {
-      const values = inputs.map((input) => input());
-      for (
-        let start = (Math.floor((time - sizeMs) / advanceMs) + 1) * advanceMs;
-        start <= time;
-        start += advanceMs
-      ) {
+      tallies = partial?.tallies ?? inputs.map((input) => tallyOf(input()));
+      for (let start = firstStartAround(time, this.#plan); start <= time; start += advanceMs) {
         if (start + sizeMs <= watermark) missed++;
-        else changes.push(this.#change(start, id, values));
+        else changes.push(this.#change(start, id, tallies, partial));
       }
     } catch (error) {
-      task.rejectWhole(asFault(error), 0, record);
+      if (partial === undefined) task.rejectWhole(asFault(error), 0, record);
+      else this.#rejectPartial(asFault(error), message, partial);
       return;
     }
     if (missed > 0) {
@@ -139,7 +121,9 @@ class Window implements Step {
         changes.length === 0
           ? "its window has closed"
           : `it counts in only ${changes.length} of its ${changes.length + missed} windows`;
-      task.reject(late(watermark - time, consequence), 0, record);
+      const fault = late(watermark - time, consequence);
+      if (partial === undefined) task.reject(fault, 0, record);
+      else this.#rejectPartial(fault, message, partial);
     }
 
     slice.spend(WORK_PER_CELL * changes.length);
@@ -147,17 +131,7 @@ class Window implements Step {
       const held = "cell" in target ? target : this.#cells.add(start, id, target);
       if (held !== target) this.timers[0].add(start, this.#cells.keyOf(held));
       this.#cells.markChanged(held, length);
-      const { cell } = held;
-      cell.tallies.forEach((tally, index) => {
-        const value = values[index];
-        if (value === undefined) return;
-        tally.count++;
-        tally.value = value;
-      });
-      cell.time = Math.max(cell.time, time);
-      cell.partition = record.partition;
-      cell.offset = record.offset;
-      cell.unsent = true;
+      addTo(held.cell, values, time, partial ?? record, tallies);
       for (const value of counted ?? []) {
         task.store.insert(this.#countedKey(start, value), PRESENT);
         this.timers[0].add(start, this.#key);
@@ -165,12 +139,21 @@ class Window implements Step {
     }
   }
 
-  #change(start: number, id: Span, inputs: Value[]): Change {
+  /** A combiner leaves only this to go wrong: a sum that is at the limit already, or clocks that are far apart. */
+  #rejectPartial({ reason, message }: Fault, { body, combined }: Message, { partition, offset }: Cell): void {
+    const fault = {
+      reason,
+      message: `it is the sum of ${combined} of a group's records, up to this one, and ${message}`,
+    };
+    this.#task.reject(fault, 0, Object.assign(placeholder(partition, offset), { value: body }));
+  }
+
+  #change(start: number, id: Span, tallies: Tally[], partial: Cell | undefined): Change {
     const found = this.#cells.find(start, id);
     let counted: Span[] | undefined;
     const values = this.#plan.aggregates.map((aggregate, index) => {
-      const value = inputs[index] ?? null;
-      if (value === null) return undefined;
+      const { count, value } = tallies[index] as Tally;
+      if (value === null) return count === 0 ? undefined : null;
       if (aggregate.distinct) {
         const valueId = idOf(
           Span.of(Buffer.from(`${id.length} ${textOf(id)} ${index} ${identityOf(value)}`)),
@@ -180,12 +163,13 @@ class Window implements Step {
       }
       return including(aggregate, found?.cell.tallies[index]?.value ?? null, value);
     });
-    const keys = found ? NO_KEYS : this.#plan.keys.map((it) => it());
+    const keys = found ? NO_KEYS : partial ? keysOf(partial) : this.#plan.keys.map((it) => it());
     // Each of a record's windows keeps a copy of its own.
     const length = keys.reduce(plusLength, values.reduce(plusLength, 0));
     if (length > 0) this.#checkRoom(found ? keysOf(found.cell) : keys, values, found?.cell);
     budget.holdBytes(length);
-    return { start, target: found ?? this.#newCell(keys.map(toStored)), values, counted, length };
+    const target = found ?? newCell(partial?.keys ?? keys.map(toStored), this.#plan.aggregates);
+    return { start, target, values, counted, length };
   }
 
   #checkRoom(keys: Value[], values: Change["values"], cell: Cell | undefined): void {
@@ -198,11 +182,6 @@ class Window implements Step {
       `${terms[lengths.indexOf(Math.max(...lengths))]?.label ?? ""}: a group can keep ${MAX_CELL_LENGTH} characters ` +
         `in all its terms and aggregates, and this would make ${length}; shorten the text with left()`,
     );
-  }
-
-  #newCell(keys: Cell["keys"]): Cell {
-    const tallies = this.#plan.aggregates.map(() => ({ count: 0, value: null }));
-    return { keys, tallies, time: 0, partition: 0, offset: 0, unsent: true, shown: false };
   }
 
   #countedKey(start: number, valueId: Span): Span {

@@ -7,11 +7,11 @@ import type { Seen } from "../../protocol/checkpoint.ts";
 export class Newest {
   time: number;
   /** The earliest of the times that were in the future, so that a producer with a fast clock still moves time on. */
-  #ahead: number;
+  ahead: number;
 
   constructor({ newest = -Infinity, ahead = Infinity }: Seen = {}) {
     this.time = newest;
-    this.#ahead = ahead;
+    this.ahead = ahead;
   }
 
   observe(time: number, now: number): void {
@@ -19,16 +19,16 @@ export class Newest {
     if (!Number.isSafeInteger(time)) return;
     if (time <= now) {
       if (time > this.time && time >= 0) this.time = time;
-    } else if (this.#ahead <= now) {
-      this.time = Math.max(this.time, this.#ahead);
-      this.#ahead = time;
-    } else if (time < this.#ahead) {
-      this.#ahead = time;
+    } else if (this.ahead <= now) {
+      this.time = Math.max(this.time, this.ahead);
+      this.ahead = time;
+    } else if (time < this.ahead) {
+      this.ahead = time;
     }
   }
 
   save(): Seen {
-    return { newest: finite(this.time), ahead: finite(this.#ahead) };
+    return { newest: finite(this.time), ahead: finite(this.ahead) };
   }
 }
 

@@ -32,7 +32,7 @@ export class OffsetExporter {
 
   note(saved: Saved[]): void {
     for (const { task, after } of saved) {
-      const { assigned, stage, partition, sourceEnd } = task;
+      const { assigned, stage, partition, core } = task;
       const topic = assigned.stages[stage]?.source?.kafkaName;
       if (topic === undefined || isSideRun(assigned.id)) continue;
       const offsets =
@@ -40,7 +40,7 @@ export class OffsetExporter {
       offsets.set(keyOf({ topic, partition }), { topic, partition, offset: after.position });
       this.#pending.set(assigned.id, offsets);
       this.#changed.notify();
-      if (after.position >= sourceEnd) this.#caughtUp.notify();
+      if (after.position >= core.sourceEnd) this.#caughtUp.notify();
     }
   }
 

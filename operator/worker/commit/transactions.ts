@@ -82,7 +82,7 @@ export class Transactions {
 
   get unsealedBytes(): number {
     let bytes = 0;
-    for (const { state } of this.#touched) bytes += state?.task.unsealedBytes ?? 0;
+    for (const { core } of this.#touched) bytes += core.unsealedBytes;
     return bytes;
   }
 
@@ -144,9 +144,9 @@ export class Transactions {
   #seal(): boolean {
     const { asTask, clock } = this.#deps;
     for (const task of this.#touched) {
-      const step = task.state?.task;
-      if (step === undefined || step.unsealedBytes === 0) continue;
-      if (!asTask(task, () => step.seal(clock())) || slice.look()) return false;
+      const { core } = task;
+      if (core.unsealedBytes === 0) continue;
+      if (!asTask(task, () => core.seal(clock())) || slice.look()) return false;
     }
     return true;
   }

@@ -83,7 +83,7 @@ export class Consumer {
     );
     for (const { tasks } of deliveries) for (const task of tasks) this.#behind.add(task);
     for (const task of this.#behind)
-      if (task.fetchOffset >= task.sourceEnd || task.isHalted || task.failingSince !== undefined)
+      if (task.fetchOffset >= task.core.sourceEnd || task.isHalted || task.failingSince !== undefined)
         this.#behind.delete(task);
 
     const now = performance.now();
@@ -143,7 +143,7 @@ export class Consumer {
       this.fail(asked, result);
       return [];
     }
-    for (const task of input.tasks) task.sourceEnd = committedEndAfter(result, task.sourceEnd);
+    for (const { core } of input.tasks) core.sourceEnd = committedEndAfter(result, core.sourceEnd);
     try {
       const records = recordsIn(result, offset);
       const tasks = input.tasks.filter(

@@ -7,6 +7,9 @@ import { DiskError } from "./local-store.ts";
  */
 const MAX_UNFLUSHED_BYTES = { alone: 64 * 1024 * 1024, contended: 8 * 1024 * 1024 };
 
+export const isTooMuchToHold = (bytes: number, hasNeighbour: () => boolean): boolean =>
+  bytes > MAX_UNFLUSHED_BYTES.contended && (bytes > MAX_UNFLUSHED_BYTES.alone || hasNeighbour());
+
 /** Without a backlog it goes to disk this often, and when its pipeline stops. */
 const INTERVAL_MS = 1000;
 
@@ -21,7 +24,7 @@ export class Flusher {
   isOverfull(hasNeighbour: () => boolean): boolean {
     let bytes = 0;
     for (const { state } of this.#unflushed) bytes += state?.task.store.bytes ?? 0;
-    return bytes > MAX_UNFLUSHED_BYTES.contended && (bytes > MAX_UNFLUSHED_BYTES.alone || hasNeighbour());
+    return isTooMuchToHold(bytes, hasNeighbour);
   }
 
   /** When to flush, given when there was last a backlog. */

@@ -2,9 +2,8 @@ import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs"
 import { join } from "node:path";
 import { open, type Key, type RootDatabase } from "lmdb";
 import * as z from "zod";
-import { UnreadableBatchError } from "../../kafka/records/batch-reader.ts";
 import { copyBytes, Span } from "../../runtime/bytes.ts";
-import { Format, NewerFormatError } from "../../runtime/format.ts";
+import { Format } from "../../runtime/format.ts";
 import type { Disk, Write } from "../../stream/state/store.ts";
 
 /** How much of its changelog a store holds. It is written with the entries, in one transaction. */
@@ -121,8 +120,6 @@ export class LocalStore implements Disk {
       });
       this.#measured = undefined;
     } catch (cause) {
-      // The changelog's faults pass through here too, and more room would not mend them.
-      if (cause instanceof UnreadableBatchError || cause instanceof NewerFormatError) throw cause;
       throw new DiskError(`Cannot write to ${this.#folder}`, { cause });
     }
   }

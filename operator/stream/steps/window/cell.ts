@@ -28,6 +28,32 @@ type Stored = [
   shown: boolean,
 ];
 
+export function newCell(keys: Cell["keys"], aggregates: readonly unknown[]): Cell {
+  const tallies = aggregates.map(() => ({ count: 0, value: null }));
+  return { keys, tallies, time: 0, partition: 0, offset: 0, unsent: true, shown: false };
+}
+
+/** `values` has each tally's next value, or nothing if it stays. `added` has their counts, if those are not one. */
+export function addTo(
+  cell: Cell,
+  values: (Value | undefined)[],
+  time: number,
+  { partition, offset }: Pick<Cell, "partition" | "offset">,
+  added?: Tally[],
+): void {
+  for (let index = 0; index < values.length; index++) {
+    const value = values[index];
+    if (value === undefined) continue;
+    const tally = cell.tallies[index] as Tally;
+    tally.count += added?.[index]?.count ?? 1;
+    tally.value = value;
+  }
+  cell.time = Math.max(cell.time, time);
+  cell.partition = partition;
+  cell.offset = offset;
+  cell.unsent = true;
+}
+
 const out = new ByteWriter();
 
 /** Valid until the next call. */

@@ -9,7 +9,7 @@ import { writeJson } from "../../../sql/json/encode.ts";
 import { compileKey, compileProjection } from "../../../sql/output.ts";
 import type { Aggregate, Grouping } from "../../../sql/query.ts";
 import { Frame } from "../../../sql/row.ts";
-import { Instant } from "../../../sql/value.ts";
+import { Instant, type Value } from "../../../sql/value.ts";
 import { refusalOf, type Fault } from "../../admission.ts";
 import { asFault } from "../../collector.ts";
 import { partitionForKey } from "../../murmur2.ts";
@@ -18,6 +18,7 @@ import { placeholder, type Task } from "../../task.ts";
 import { keysOf, type Cell } from "./cell.ts";
 
 const NULL = new Span();
+const keyWriter = new ByteWriter();
 
 /** Writes a window's cells to the derived topic. */
 export class GroupRows {
@@ -41,8 +42,7 @@ export class GroupRows {
   emit(task: Task, cell: Cell, start: number, end: number): void {
     budget.renew();
     const keys = keysOf(cell);
-    const ownKey = (): Span =>
-      Span.of(Buffer.from(`[${[...keys.map(canonicalJson), this.#startAsJson(start)].join(",")}]`));
+    const ownKey = (): Span => this.#ownKey(keys, start);
     let fault: Fault | undefined;
     try {
       this.#frame.cells = [];
@@ -82,6 +82,15 @@ export class GroupRows {
     task.wrote(1, record.timestamp);
     cell.shown = holds;
     return undefined;
+  }
+
+  /** Valid until the next call. */
+  #ownKey(keys: Value[], start: number): Span {
+    let text = "[";
+    for (const key of keys) text += `${canonicalJson(key)},`;
+    keyWriter.reset();
+    keyWriter.text(`${text}${this.#startAsJson(start)}]`);
+    return keyWriter.span();
   }
 
   /** A window's rows come together, and a time is slow to print. */
