@@ -15,7 +15,7 @@ export interface Outlet {
   partitions: number;
   /** Of a shuffle that takes less than most. */
   maxRowBytes?: number;
-  write(partition: number, record: RecordContent): void;
+  write(partition: number, record: RecordContent, compresses?: boolean): void;
 }
 
 export interface Output extends Outlet {

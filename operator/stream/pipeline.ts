@@ -49,7 +49,7 @@ export interface Sink {
   write(partition: number, record: RecordContent): void;
   copy?(partition: number, batch: WholeBatch): void;
   /** `stage` is the one that will read it. */
-  shuffle(stage: number, partition: number, record: RecordContent): void;
+  shuffle(stage: number, partition: number, record: RecordContent, compresses?: boolean): void;
   reject(rejection: Rejection): void;
 }
 
@@ -219,7 +219,7 @@ export class Pipeline implements PipelineContext {
     return {
       partitions: this.#spec.topics[stage]?.partitions ?? 1,
       maxRowBytes: this.#spec.topics[stage]?.maxRowBytes,
-      write: (partition, record) => sink.shuffle(stage, partition, record),
+      write: (partition, record, compresses) => sink.shuffle(stage, partition, record, compresses),
     };
   }
 

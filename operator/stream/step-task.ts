@@ -18,7 +18,7 @@ export interface StepStage {
   record: SourceRecord;
   /** For each side, the number of tasks that write to the shuffle. */
   senders: number[];
-  type: Pick<StepType<never>, "mergesSides" | "loadedSide">;
+  type: Pick<StepType<never>, "mergesSides" | "loadedSide" | "compresses">;
   start(task: StepTask): Step;
 }
 
@@ -84,6 +84,10 @@ export class StepTask extends Task {
     return this.#type.mergesSides
       ? this.watermarks.reduce((least, { time }) => Math.min(least, time), own)
       : own;
+  }
+
+  get compresses(): boolean {
+    return this.#type.compresses === true;
   }
 
   /** Whether anything in its state waits for time to pass. */

@@ -90,7 +90,8 @@ export class CompiledPipeline {
     return {
       write: (partition, record) => this.#writers.records.write(partition, record),
       copy: (partition, batch) => this.#writers.records.copy(partition, batch),
-      shuffle: (stage, partition, record) => this.#writers.shuffles[stage]?.write(partition, record),
+      shuffle: (stage, partition, record, compresses) =>
+        this.#writers.shuffles[stage]?.write(partition, record, compresses),
       reject: (rejection) =>
         this.#writers.letters.write(
           rejection.record.partition % partitions,

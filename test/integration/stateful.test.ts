@@ -39,6 +39,31 @@ async function scene(name, spec, [a, b] = [1, 1]) {
 }
 
 describe.concurrent("side by side on one worker", () => {
+  test("a window's backlog is added up before the shuffle, and a record that comes after the silence is late by itself", async ({
+    expect,
+  }) => {
+    const [groups, each] = [1000, 20];
+    const query = "SELECT g, count(*) AS n, sum(v) AS total FROM a GROUP BY g";
+    const window = { size: "1s", emit: "Final" };
+    const { a, out, dead_letters, mt } = await scene("partials", { query, window, ...QUICK });
+    await world.kafka.produce(
+      a,
+      ...range(groups * each).map((n) => at(0, { g: Math.floor(n / each), v: 0.5 })),
+    );
+    await world.kube.applyReady(mt);
+    expect((await rowsIn(out, groups)).sort((a, b) => a.g - b.g)).toEqual(
+      range(groups).map((g) => ({ g, n: each, total: each / 2 })),
+    );
+    const shuffle = (await stateTopicsOf(out)).find((it) => it.endsWith("-shuffle"));
+    expect((await world.kafka.endOffsets(shuffle))[0]).toBeLessThan(2 * groups);
+
+    await world.kafka.produce(a, at(1, { g: 1, v: 1 }), at(2, { g: 1, v: 2 }));
+    expect(await rowsIn(dead_letters, 2)).toEqual([
+      { g: 1, v: 1 },
+      { g: 1, v: 2 },
+    ]);
+  });
+
   test("sources of 2 and 3 partitions, placed differently, give every pair once, also across Namespaces", async ({
     expect,
   }) => {

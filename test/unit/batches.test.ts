@@ -1,3 +1,4 @@
+import { createCipheriv } from "node:crypto";
 import { crc32c } from "@node-rs/crc32";
 import { murmur2, Reader, readRecordsBatch } from "@platformatic/kafka";
 import * as fc from "fast-check";
@@ -10,6 +11,7 @@ import { RecordContent, SourceRecord } from "../../operator/runtime/record.ts";
 import { partitionForKey } from "../../operator/stream/murmur2.ts";
 
 const PRODUCER = { producerId: 5n, producerEpoch: 0 };
+const ZEROS = Buffer.alloc(16);
 const buffers = fc.uint8Array({ maxLength: 200 }).map((it) => Buffer.from(it));
 const records = fc.record({
   key: fc.option(buffers),
@@ -47,6 +49,27 @@ test("a batch reads back as written, by our reader and by another's", async () =
     expect(sealed([list[0]]).length).toBe(sizeAlone(contentOf(list[0])));
   });
   await fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
+test.each([
+  ["a large batch is compressed", 2000, () => Buffer.from("much the same"), true],
+  ["a small one is not", 20, () => Buffer.from("much the same"), false],
+  [
+    "nor one that would grow",
+    1,
+    () => createCipheriv("aes-128-ctr", ZEROS, ZEROS).update(Buffer.alloc(50_000)),
+    false,
+  ],
+])("when asked, %s, and reads back each time that it is sealed", (_, count, valueOf, shrinks) => {
+  const outbox = new Outbox();
+  const list = Array.from({ length: count }, () => ({ key: null, value: valueOf(), timestamp: 0 }));
+  for (const record of list) outbox.topic("t").write(0, contentOf(record), true);
+  const [batch] = outbox.take();
+  for (const sequence of [0, 7]) {
+    const bytes = batch.seal(PRODUCER, sequence);
+    expect(Math.sign(batch.size - bytes.length)).toBe(Number(shrinks));
+    expect(readAll(bytes).read).toEqual(list);
+  }
 });
 
 test("an outbox keeps every batch within the topic's limit, and each partition's order", () => {

@@ -10,6 +10,7 @@ import {
 import type { RecordContent, WholeBatch } from "../../runtime/record.ts";
 import type { TopicPartition } from "../cluster.ts";
 import * as layout from "./batch-layout.ts";
+import { compress, ZSTD } from "./compression.ts";
 
 export interface Producer {
   producerId: bigint;
@@ -18,6 +19,9 @@ export interface Producer {
 
 /** Batches close at this size, or at the topic's limit if that is lower. */
 export const TARGET_BATCH_BYTES = 512 * 1024;
+
+/** Less is not worth setting a compressor up for. */
+const LEAST_COMPRESSED_BYTES = 16 * 1024;
 
 const NO_PRODUCER: Producer = { producerId: -1n, producerEpoch: -1 };
 
@@ -34,11 +38,13 @@ export function sizeAlone(record: RecordContent): number {
   return layout.RECORDS + varintSize(body) + body;
 }
 
-/** One record batch. It is compressed only if it is the copy of one that was. */
+/** One record batch. A copy stays compressed as it was. */
 export class Batch implements TopicPartition {
   readonly topic: string;
   readonly partition: number;
   count = 0;
+  /** Whether to compress the records that are added. `size` takes no account of that. */
+  compresses = false;
   readonly buffer: ByteWriter;
   #baseTimestamp = 0;
   #maxTimestamp = -1;
@@ -97,12 +103,13 @@ export class Batch implements TopicPartition {
   }
 
   #seal(attributes: number, { producerId, producerEpoch }: Producer, sequence: number): Buffer {
-    const bytes = this.buffer.view();
+    const packed = this.#compressed();
+    const bytes = packed ?? this.buffer.view();
     bytes.writeBigInt64BE(0n, layout.BASE_OFFSET);
     bytes.writeInt32BE(bytes.length - layout.LEADER_EPOCH, layout.LENGTH);
     bytes.writeInt32BE(-1, layout.LEADER_EPOCH);
     bytes.writeInt8(layout.FORMAT, layout.MAGIC);
-    bytes.writeInt16BE(attributes | this.#codec, layout.ATTRIBUTES);
+    bytes.writeInt16BE(attributes | (packed ? ZSTD : this.#codec), layout.ATTRIBUTES);
     bytes.writeInt32BE(this.count - 1, layout.LAST_OFFSET_DELTA);
     bytes.writeBigInt64BE(BigInt(this.#baseTimestamp), layout.BASE_TIMESTAMP);
     bytes.writeBigInt64BE(BigInt(this.#maxTimestamp), layout.MAX_TIMESTAMP);
@@ -112,5 +119,15 @@ export class Batch implements TopicPartition {
     bytes.writeInt32BE(this.count, layout.RECORD_COUNT);
     bytes.writeUInt32BE(crc32c(bytes.subarray(layout.ATTRIBUTES)), layout.CRC);
     return bytes;
+  }
+
+  #compressed(): Buffer | undefined {
+    if (!this.compresses || this.size < LEAST_COMPRESSED_BYTES) return undefined;
+    const plain = this.buffer.view();
+    const packed = Buffer.concat([
+      plain.subarray(0, layout.RECORDS),
+      compress(plain.subarray(layout.RECORDS)),
+    ]);
+    return packed.length < plain.length ? packed : undefined;
   }
 }

@@ -1,4 +1,4 @@
-import { gunzipSync, zstdDecompressSync } from "node:zlib";
+import { constants, gunzipSync, zstdCompressSync, zstdDecompressSync } from "node:zlib";
 // The Kafka library's own decoders are WebAssembly that damaged input can leave broken for good.
 import { decompressFrameSync } from "lz4-napi";
 import { uncompressSync } from "snappy";
@@ -12,6 +12,11 @@ const LARGE = { maxOutputLength: MAX_UNPACKED_BYTES, chunkSize: MAX_UNPACKED_BYT
 const JAVA_SNAPPY = { magic: Buffer.from("\x82SNAPPY\0", "latin1"), headerBytes: 16 };
 const LZ4 = { magic: 0x184d2204, mostGrowth: 255 };
 
+export const ZSTD = 4;
+const FASTEST = { params: { [constants.ZSTD_c_compressionLevel]: 1 }, chunkSize: USUAL.chunkSize };
+
+export const compress = (records: Buffer): Buffer => zstdCompressSync(records, FASTEST);
+
 /** Unpacks a batch's records. `codec` is the number in its attributes. */
 export function decompress(codec: number, packed: Buffer): Buffer {
   switch (codec) {
@@ -22,7 +27,7 @@ export function decompress(codec: number, packed: Buffer): Buffer {
     case 3:
       requireRoom(lz4Bound(packed));
       return decompressFrameSync(packed);
-    case 4:
+    case ZSTD:
       return unpackWith(zstdDecompressSync, packed);
     default:
       throw new Error(`compression codec ${codec} is unknown`);

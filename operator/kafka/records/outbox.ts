@@ -55,14 +55,16 @@ export class TopicWriter {
     this.#batches = batches;
   }
 
-  write(partition: number, record: RecordContent): void {
+  /** `compresses` holds for the whole batch that takes the record. */
+  write(partition: number, record: RecordContent, compresses = false): void {
     const batch = this.#open[partition] ?? this.#start(partition);
     const before = batch.size;
     if (batch.add(record, this.maxBytes)) {
       this.#outbox.bytes += batch.size - before;
+      batch.compresses ||= compresses;
     } else {
       this.close(batch);
-      this.write(partition, record);
+      this.write(partition, record, compresses);
     }
   }
 

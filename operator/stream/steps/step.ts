@@ -59,6 +59,8 @@ export interface StepType<Plan> {
    * its times count for nothing, and only barriers move the watermark.
    */
   loadedSide?: number;
+  /** Whether its entries are so few and so alike that compressing its changelog costs next to nothing. */
+  compresses?: boolean;
   /** Of one that holds no rows, for how long it remembers. It needs a watermark only that often. */
   retentionMs?(timing: Timing): number;
   /** Runs in the stage before it, on that stage's frame: which rows are sent to this side, and under which id. */

@@ -43,6 +43,7 @@ const MAX_CELL_LENGTH = Math.floor(MAX_SHUFFLED_BYTES / 6);
 export const window: StepType<PlannedWindow> = {
   holdsRows: true,
   stampsEventTime: true,
+  compresses: true,
   route: ({ grouping }, _side, frame) => ({ rows: frame.rows, id: compileGroupId(grouping.keys, frame) }),
   combiner: compileCombiner,
   compile(plan, { frame, projection, output }) {

@@ -9,7 +9,12 @@ const VERSION = 1;
 /** No table has this letter, so every release takes the proof of the log's end for the deletion of nothing. */
 export const PROOF_KEY = Buffer.of(VERSION, 1);
 
-export function changelogWriter(topic: Pick<TopicWriter, "write">, partition: number, now: number): Write {
+export function changelogWriter(
+  topic: Pick<TopicWriter, "write">,
+  partition: number,
+  now: number,
+  compresses = false,
+): Write {
   const key = new ByteWriter();
   const record = new RecordContent();
   record.timestamp = now;
@@ -19,7 +24,7 @@ export function changelogWriter(topic: Pick<TopicWriter, "write">, partition: nu
     key.copy(bytes, start, end);
     record.key.set(key.bytes, 0, key.length);
     record.value = value;
-    topic.write(partition, record);
+    topic.write(partition, record, compresses);
   };
 }
 

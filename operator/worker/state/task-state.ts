@@ -23,7 +23,7 @@ export class TaskState {
     const { task } = this;
     task.seal(now);
     task.changes += task.store.log(
-      changelogWriter(outbox.topic(this.#changelog.kafkaName), task.partition, now),
+      changelogWriter(outbox.topic(this.#changelog.kafkaName), task.partition, now, task.compresses),
     );
   }
 

@@ -174,7 +174,7 @@ class WindowCombiner implements Combiner {
     const { bytes, start, end } = encodeCell(cell);
     const envelope = { side: 0, sender: partition, time: cell.time, watermark: outputWatermark };
     writer.begin(envelope, records).copy(bytes, start, end);
-    shuffle.write(partitionForKey(id, shuffle.partitions), writer.finish(id, now));
+    shuffle.write(partitionForKey(id, shuffle.partitions), writer.finish(id, now), true);
   }
 
   /** Valid until the next call. */
