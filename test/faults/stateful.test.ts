@@ -165,6 +165,44 @@ test(
   },
 );
 
+test("a backlog that travels as partials counts once, with its worker killed and stripped of its disk", async () => {
+  const worker = await relaunch({ name: "a" });
+  const topics = [{ name: "orders", partitions: 2 }];
+  await world.kube.applyReady(namespace("sums", { ingest: { enabled: false }, topics }));
+  const [groups, windows, each] = [500, 100, 4];
+  for (let window = 0; window <= windows; window++) {
+    const messages = Array.from({ length: groups * each }, (_, n) => ({
+      partition: Math.floor(n / groups) % 2,
+      timestamp: String(START + window * WINDOW_MS + n),
+      value: JSON.stringify({ who: n % groups, window }),
+    }));
+    await world.kafka.produce(world.topic("sums", "orders"), ...messages);
+  }
+  const sums = materializedTopic("sums", {
+    namespace: "sums",
+    query: 'SELECT who, count(*), sum("window") FROM orders GROUP BY who',
+    window: { size: `${WINDOW_MS}ms`, emit: "Final" },
+    grace: "0s",
+    idleAfter: "Never",
+  });
+  const output = world.topic("sums", "sums");
+  await gateOf(worker).crashInTransaction(
+    output,
+    () => world.kube.apply(sums),
+    () => worker.stop("SIGKILL"),
+  );
+  wipe(worker);
+  await relaunch(worker);
+
+  const rowOf = (n) => ({ who: n % groups, count: each, sum: each * Math.floor(n / groups) });
+  const expected = Array.from({ length: groups * windows }, (_, n) => JSON.stringify(rowOf(n)));
+  expect((await world.kafka.values(output, expected.length)).toSorted()).toEqual(expected.toSorted());
+  expect(await read(world.topic("sums", "dead_letters"))).toEqual([]);
+  const shuffle = (await world.kafka.topics()).find((it) => it.includes(output) && it.endsWith("-shuffle"));
+  const [sent, records] = [await world.kafka.endOffsets(shuffle), groups * windows * each];
+  expect(sent[0] + sent[1]).toBeLessThan(records);
+});
+
 test("a disk that takes no more stops the stateful pipeline alone, and loses nothing", async () => {
   const worker = await relaunch({ name: "a" });
   const { input, output } = await world.pipeline("full");
