@@ -8,8 +8,8 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.StringDeserializer;
 
 /**
- * Follows a topic, committed, and ends once its rows have a digest. Engines differ in how many changes they write on the
- * way to a table, so a count of records cannot tell. Arguments: bootstrap, "table" or "stream", the digest, the topic.
+ * Follows a table's topic, committed, and ends once its rows have a digest. Engines differ in how many changes they write
+ * on the way, so a count of records cannot tell. Arguments: bootstrap, the digest, the topic.
  */
 public final class Await {
   public static void main(String[] args) {
@@ -17,11 +17,11 @@ public final class Await {
         "auto.offset.reset", "earliest", "max.poll.records", 20_000, "receive.buffer.bytes", -1, "fetch.max.wait.ms", 100);
     var rows = new HashMap<String, Long>();
     try (var consumer = new KafkaConsumer<>(config, new StringDeserializer(), new ByteArrayDeserializer())) {
-      consumer.assign(IntStream.range(0, 4).mapToObj(partition -> new TopicPartition(args[3], partition)).toList());
-      for (long digest = 0, wanted = Long.parseLong(args[2]); digest != wanted; ) {
+      consumer.assign(IntStream.range(0, 4).mapToObj(partition -> new TopicPartition(args[2], partition)).toList());
+      for (long digest = 0, wanted = Long.parseLong(args[1]); digest != wanted; ) {
         for (var record : consumer.poll(Duration.ofMillis(100))) {
           long row = record.value() == null ? 0 : Digest.of(record.value());
-          Long replaced = args[1].equals("table") ? rows.put(record.key(), row) : null;
+          Long replaced = rows.put(record.key(), row);
           digest += row - (replaced == null ? 0 : replaced);
         }
       }

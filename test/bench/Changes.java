@@ -6,18 +6,17 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.StringSerializer;
 
 /**
- * Writes seeded tables of orders and customers, and prints as JSON the digest that each query's rows should have; see
- * Await.java. Arguments: bootstrap, data set, count, the orders' topic, the customers' topic.
+ * Writes seeded tables of orders and customers, and prints as JSON what each query should give: a number of rows, or a
+ * table's digest (see Await.java). Arguments: bootstrap, data set, orders, live rows, the orders' topic, the customers'.
  */
 public final class Changes {
-  /** The same at every size of the table. */
-  private static final int UPDATES = 200_000;
   private static final int ORDERS_PER_CUSTOMER = 10;
 
   private final Random random = new Random(1);
   private final Map<String, Long> digests = new HashMap<>();
   private final KafkaProducer<String, String> producer;
   private final String orders;
+  /** Null if no query reads them. */
   private final String customers;
   private long time = System.currentTimeMillis() - 86_400_000;
 
@@ -30,37 +29,42 @@ public final class Changes {
   public static void main(String[] args) {
     Map<String, Object> config = Map.of("bootstrap.servers", args[0], "batch.size", 256 * 1024, "linger.ms", 50);
     try (var producer = new KafkaProducer<>(config, new StringSerializer(), new StringSerializer())) {
-      var changes = new Changes(producer, args[3], args[4]);
+      var changes = new Changes(producer, args[4], args.length > 5 ? args[5] : null);
       int count = Integer.parseInt(args[2]);
+      int rows = Integer.parseInt(args[3]);
       switch (args[1]) {
-        case "lookups" -> changes.lookups(count);
-        case "changes" -> changes.changes(count);
-        case "updates" -> changes.updates(count);
+        case "lookups" -> changes.lookups(count, rows);
+        case "changes" -> changes.changes(count, rows, false);
+        case "skewedchanges" -> changes.changes(count, rows, true);
+        case "updates" -> changes.updates(count, rows);
         default -> throw new IllegalArgumentException(args[1]);
       }
-      var json = new StringBuilder();
+      var json = new StringBuilder("{\"lookup\":" + count);
       changes.digests.forEach((query, digest) -> json.append(",\"" + query + "\":\"" + digest + "\""));
-      System.out.println("{" + json.toString().replaceFirst(",", "") + "}");
+      System.out.println(json + "}");
     }
   }
 
-  /** As many customers as orders. The orders are a stream, keyed by customer. */
-  private void lookups(int count) {
-    customers(count);
+  /** The customers are the table. The orders are a stream, keyed by customer. */
+  private void lookups(int count, int rows) {
+    customers(rows);
     for (int n = 0; n < count; n++) {
-      var order = Records.Order.random(random, n, count);
+      var order = Records.Order.random(random, n, rows);
       send(orders, order.customer(), order.json());
-      add("lookup", joined(order));
     }
+    // One later record in each partition moves Flink's watermark past the last order.
+    for (String topic : new String[] {orders, customers})
+      for (int partition = 0; partition < 4; partition++)
+        producer.send(new ProducerRecord<>(topic, partition, time + 3_600_000, topic + partition, "{}"));
   }
 
-  /** Every order, and then half as many changes. Each gives its order another total and another customer. */
-  private void changes(int count) {
-    customers(count / ORDERS_PER_CUSTOMER);
-    var live = new Records.Order[count];
-    for (int n = 0; n < count + count / 2; n++) {
-      int id = n < count ? n : random.nextInt(count);
-      live[id] = order(id, count);
+  /** Every order, and then changes. Each gives its order another total and another customer. */
+  private void changes(int count, int rows, boolean isSkewed) {
+    if (customers != null) customers(rows / ORDERS_PER_CUSTOMER);
+    var live = new Records.Order[rows];
+    for (int n = 0; n < count; n++) {
+      int id = n < rows ? n : random.nextInt(rows);
+      live[id] = order(id, isSkewed && random.nextBoolean() ? 1 : rows / ORDERS_PER_CUSTOMER);
     }
     var groups = new HashMap<String, long[]>();
     for (var order : live) {
@@ -72,14 +76,14 @@ public final class Changes {
     groups.forEach((customer, group) -> add("table-aggregate", Streams.totals(customer, group[0], group[1])));
   }
 
-  private void updates(int count) {
+  private void updates(int count, int rows) {
     random.setSeed(time);
-    time = System.currentTimeMillis() - UPDATES;
-    for (int n = 0; n < UPDATES; n++) order(random.nextInt(count), count);
+    time = System.currentTimeMillis() - count;
+    for (int n = 0; n < count; n++) order(random.nextInt(rows), rows / ORDERS_PER_CUSTOMER);
   }
 
-  private Records.Order order(int id, int count) {
-    var order = Records.Order.random(random, id, count / ORDERS_PER_CUSTOMER);
+  private Records.Order order(int id, int customerCount) {
+    var order = Records.Order.random(random, id, customerCount);
     send(orders, "" + order.id(), order.json());
     return order;
   }

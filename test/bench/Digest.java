@@ -7,9 +7,8 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
 /**
- * Reads topics committed, and prints their number of records, a digest, and one of the values alone.
- * Arguments: bootstrap; what counts, which is
- * "values", "records" (keys too) or "logs" (timestamps, partitions and order too); topics.
+ * Reads topics committed, and prints their number of records, a digest, and one of the values alone. Arguments: bootstrap;
+ * what counts, which is "values", "records" (keys too) or "logs" (timestamps, partitions and order too); topics.
  */
 public final class Digest {
   public static void main(String[] args) {

@@ -22,7 +22,8 @@ public final class Records {
   private static final long SHUFFLE = 2_654_435_761L;
   private static final int HOURS = 720;
   private static final long JUNE = Instant.parse("2026-06-01T00:00:00Z").toEpochMilli();
-  private static final long START = (System.currentTimeMillis() / MINUTE - 1440) * MINUTE;
+  private static final long DAY = 1440 * MINUTE;
+  private static final long START = (System.currentTimeMillis() / DAY - 3) * DAY;
 
   private final Random random = new Random(1);
   private final Map<String, Long> rows = new TreeMap<>();
@@ -49,7 +50,9 @@ public final class Records {
         case "orders" -> order(n);
         case "payments" -> paidOrder(n, n);
         case "candidates" -> paidOrder(n, n / 100);
-        case "customers" -> customersOrder(n);
+        case "customers" -> customersOrder(n, false);
+        case "skewed" -> customersOrder(n, random.nextBoolean());
+        case "visitors" -> visitorsOrder(n, n * SHUFFLE % count);
         case "repeats" -> repeatedOrder(n);
         case "bids" -> bid(n);
         case "rows" -> row(n * SHUFFLE % count);
@@ -59,9 +62,10 @@ public final class Records {
     }
     if (Set.of("orders", "repeats", "rows", "usage").contains(set)) return;
     // One later record in each partition closes the windows.
+    long end = START + (set.equals("visitors") ? DAY : count) + 60 * MINUTE;
     for (int topic = 3; topic < args.length; topic++) {
       for (int partition = 0; partition < PARTITIONS; partition++) {
-        producer.send(new ProducerRecord<>(args[topic], partition, START + count + 60 * MINUTE, "end" + topic, "{}"));
+        producer.send(new ProducerRecord<>(args[topic], partition, end, "end" + topic, "{}"));
       }
     }
   }
@@ -82,11 +86,18 @@ public final class Records {
     count("join", true);
   }
 
-  private void customersOrder(long n) {
-    var order = Order.random(random, n, 10_000);
+  private void customersOrder(long n, boolean isHot) {
+    var order = Order.random(random, n, isHot ? 1 : 10_000);
     send(0, n, order.customer, order.json());
     if (n % MINUTE == 0) cells.clear();
     count("window", cells.add(order.customer));
+  }
+
+  /** Each order is another customer's. */
+  private void visitorsOrder(long n, long customer) {
+    var order = Order.random(random, n, 1).of("c-" + (100_000 + customer));
+    send(0, n, order.customer, order.json());
+    count("window", true);
   }
 
   /** Every tenth record repeats the key of one from the last few seconds. Keys are in no order. */
@@ -136,6 +147,10 @@ public final class Records {
       int cents = random.nextInt(5000) * 10 + 1 + random.nextInt(9);
       return new Order(1_000_000_000L + n, "c-" + (100_000 + random.nextInt(customers)),
           COUNTRIES[random.nextInt(COUNTRIES.length)], random.nextInt(50), cents, 10_000 + random.nextInt(90_000));
+    }
+
+    Order of(String other) {
+      return new Order(id, other, country, store, cents, sku);
     }
 
     String total() {

@@ -15,6 +15,7 @@ import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.kstream.Branched;
+import org.apache.kafka.streams.kstream.EmitStrategy;
 import org.apache.kafka.streams.kstream.Grouped;
 import org.apache.kafka.streams.kstream.JoinWindows;
 import org.apache.kafka.streams.kstream.KStream;
@@ -34,6 +35,7 @@ import org.apache.kafka.streams.state.WindowStore;
 /**
  * The benchmarks' queries in Kafka Streams: exactly once, one thread, large batches. Its inputs are keyed as it needs
  * them, so it repartitions only a table's changes. Arguments: bootstrap, state folder, query, the outputs' prefix, inputs.
+ * A query whose name ends in "-large" keeps its state for a day.
  */
 public final class Streams {
   private static final ObjectMapper JSON = new ObjectMapper();
@@ -42,7 +44,11 @@ public final class Streams {
   private static final Set<String> OVER_TABLES = Set.of("lookup", "table-aggregate", "foreign-key");
   private static final String[] BID_FIELDS = {"auction", "bidder", "price", "dateTime", "extra"};
 
+  private static boolean isLarge;
+
   public static void main(String[] args) {
+    isLarge = args[2].endsWith("-large");
+    String query = args[2].replace("-large", "");
     var config = new Properties();
     config.put("bootstrap.servers", args[0]);
     config.put("state.dir", args[1]);
@@ -51,21 +57,28 @@ public final class Streams {
     config.put("default.key.serde", Serdes.StringSerde.class);
     config.put("default.value.serde", Serdes.ByteArraySerde.class);
     config.put("num.stream.threads", 1);
+    // A restart need not wait for the last process's session to time out.
+    config.put("main.consumer.group.instance.id", "only");
     config.put("commit.interval.ms", 100);
     config.put("producer.batch.size", 256 * 1024);
     config.put("producer.linger.ms", 100);
     config.put("consumer.max.poll.records", 10_000);
+    config.put("restore.consumer.max.poll.records", 10_000);
+    // It looks for closed windows this often, and only at a record. After the last one it would never look.
+    config.put("__emit.interval.ms.kstreams.windowed.aggregation__", 0);
+    // Closing a large window is one transaction.
+    if (isLarge) config.put("producer.transaction.timeout.ms", 300_000);
 
     var builder = new StreamsBuilder();
-    if (OVER_TABLES.contains(args[2])) {
+    if (OVER_TABLES.contains(query)) {
       config.put("topology.optimization", "all");
       config.put("statestore.cache.max.bytes", 64 * 1024 * 1024);
       config.put("max.task.idle.ms", 1000);
-      overTables(args[2], builder, args[4], args[5]).to(args[3] + 0);
-    } else if (args[2].equals("fan-out")) {
+      overTables(query, builder, args[4], args[args.length - 1]).to(args[3] + 0);
+    } else if (query.equals("fan-out")) {
       fanOut(builder.stream(args[4]), args[3]);
     } else {
-      query(args[2], builder.stream(args[4]), () -> builder.stream(args[5])).to(args[3] + 0);
+      query(query, builder.stream(args[4]), () -> builder.stream(args[5])).to(args[3] + 0);
     }
     var streams = new KafkaStreams(builder.build(config), config);
     Runtime.getRuntime().addShutdownHook(new Thread(streams::close));
@@ -74,6 +87,10 @@ public final class Streams {
       if (state == KafkaStreams.State.ERROR) Runtime.getRuntime().halt(1);
     });
     streams.start();
+  }
+
+  private static Duration minutesOrDay(int minutes) {
+    return isLarge ? Duration.ofDays(1) : Duration.ofMinutes(minutes);
   }
 
   private static KStream<String, byte[]> query(
@@ -165,9 +182,9 @@ public final class Streams {
         .map((window, count) -> KeyValue.pair(window.key(), ("{\"auction\":" + window.key() + ",\"bids\":" + count + "}").getBytes()));
   }
 
-  /** Remembers each key for ten minutes, in a window store, which expires whole segments. */
+  /** Remembers each key in a window store, which expires whole segments. */
   private static final class Deduplicate implements FixedKeyProcessorSupplier<String, byte[], byte[]> {
-    private static final Duration WITHIN = Duration.ofMinutes(10);
+    private static final Duration WITHIN = minutesOrDay(10);
     private final StoreBuilder<?> store = Stores.windowStoreBuilder(
         Stores.persistentWindowStore("seen", WITHIN.plus(GRACE), WITHIN, false), Serdes.String(), Serdes.Long());
 
@@ -206,7 +223,7 @@ public final class Streams {
   }
 
   private static KStream<String, byte[]> join(KStream<String, byte[]> orders, KStream<String, byte[]> payments) {
-    var bounds = JoinWindows.ofTimeDifferenceAndGrace(Duration.ofMinutes(1), GRACE).before(Duration.ZERO);
+    var bounds = JoinWindows.ofTimeDifferenceAndGrace(minutesOrDay(1), GRACE).before(Duration.ZERO);
     return orders.join(payments, (left, right) -> {
       JsonNode order = parse(left);
       ObjectNode row = JSON.createObjectNode();
@@ -217,16 +234,17 @@ public final class Streams {
     }, bounds);
   }
 
-  /** In cents, which is exact and cheaper than BigDecimal. */
+  /** In cents, which is exact and cheaper than BigDecimal. A buffer on the heap suits only few groups. */
   private static KStream<String, byte[]> sum(KStream<String, byte[]> orders) {
-    return orders
+    var sums = orders
         .groupByKey()
-        .windowedBy(TimeWindows.ofSizeAndGrace(Duration.ofMinutes(1), GRACE))
+        .windowedBy(TimeWindows.ofSizeAndGrace(minutesOrDay(1), GRACE))
+        .emitStrategy(isLarge ? EmitStrategy.onWindowClose() : EmitStrategy.onWindowUpdate())
         .aggregate(
             () -> 0L,
             (key, value, cents) -> cents + Math.round(parse(value).path("total").doubleValue() * 100),
-            Materialized.with(Serdes.String(), Serdes.Long()))
-        .suppress(Suppressed.untilWindowCloses(Suppressed.BufferConfig.unbounded()))
+            Materialized.with(Serdes.String(), Serdes.Long()));
+    return (isLarge ? sums : sums.suppress(Suppressed.untilWindowCloses(Suppressed.BufferConfig.unbounded())))
         .toStream()
         .map((window, cents) -> KeyValue.pair(
             window.key(),

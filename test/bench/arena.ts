@@ -18,13 +18,15 @@ export class Arena {
   readonly name: string;
   readonly data: DataSet;
   /** By query, the number of rows that it should give, or their digest. */
-  rows: Record<string, number> = {};
+  rows: Record<string, number | string> = {};
+  /** In all its topics. */
+  records = 0;
   /** For its workers. */
   flags: Flags = {};
 
   private constructor(world: World, data: DataSet) {
     this.world = world;
-    this.name = `${data.name}${data.size}`;
+    this.name = `${data.name}${data.size}x${data.topics.length}`;
     this.data = data;
   }
 
@@ -34,14 +36,13 @@ export class Arena {
     await world.kube.applyReady(arena.#manifest);
     if (data.size === 0) return arena;
     console.log(`Writing ${data.name} of size ${data.size}`);
+    const sizes = [data.size, data.liveRows ?? []].flat().map(String);
     arena.rows = JSON.parse(
-      await arena.client(data.writer ?? "Records", data.name, String(data.size), ...arena.inputs),
+      await arena.client(data.writer ?? "Records", data.name, ...sizes, ...arena.inputs),
     );
+    for (const topic of arena.inputs)
+      for (const end of await world.kafka.endOffsets(topic)) arena.records += end;
     return arena;
-  }
-
-  get records(): number {
-    return this.data.size * this.data.topics.length;
   }
 
   get inputs(): string[] {

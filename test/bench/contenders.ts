@@ -14,9 +14,11 @@ export interface Contender {
   outputs: string[];
   /** Whether only its rows count, and not their keys, timestamps or order. */
   givesValuesOnly?: boolean;
-  start(): Promise<Daemon>;
+  start(): Promise<Daemon[]>;
   /** Resolves once it has committed any input, with how many records that is. */
   firstCommit(): Promise<number>;
+  /** Stops it in good order, and deletes its local state. It may be started again. */
+  loseDisk(): Promise<void>;
   /** Stops it, and deletes all that it wrote. */
   clear(): Promise<void>;
 }
@@ -25,7 +27,12 @@ const POLL_MS = 50;
 
 let runs = 0;
 
-export async function millrace(arena: Arena, specs: object[], program?: string): Promise<Contender> {
+/** `program` is another build's. */
+export async function millrace(
+  arena: Arena,
+  specs: object[],
+  { program, workers = 1 }: { program?: string; workers?: number } = {},
+): Promise<Contender> {
   const { world } = arena;
   const run = `run${runs++}`;
   const common = { namespace: arena.name, deletionPolicy: "Delete" };
@@ -41,30 +48,33 @@ export async function millrace(arena: Arena, specs: object[], program?: string):
     if ((await world.kube.catalog()).pipelines.length < specs.length)
       throw new Error("The catalog is behind.");
   });
+  const names = Array.from({ length: workers }, (_, index) => `${run}w${index}`);
+  const launch = async (name: string) => {
+    const nodeArgs = process.env.BENCH_NODE_ARGS?.split(" ");
+    const worker = await world.launch("worker", name, arena.flags, nodeArgs, program);
+    while (!worker.log.includes("Joined the ")) await sleep(10);
+    return worker;
+  };
+  const recordsIn = async () => {
+    let records = 0;
+    for (const name of names)
+      records += await world.processes.get(name).metric("millrace_pipeline_records_in_total");
+    return records / specs.length;
+  };
+  const loseDisk = async () => {
+    for (const name of names) {
+      await world.processes.get(name).stop();
+      rmSync(join(world.folder, `${name}-state`), { recursive: true, force: true });
+    }
+  };
   return {
     outputs,
-    async start() {
-      const worker = await world.launch(
-        "worker",
-        run,
-        arena.flags,
-        process.env.BENCH_NODE_ARGS?.split(" "),
-        program,
-      );
-      while (!worker.log.includes("Joined the ")) await sleep(10);
-      return worker;
-    },
-    firstCommit: () =>
-      untilAny(() =>
-        world.processes
-          .get(run)
-          .metric("millrace_pipeline_records_in_total")
-          .then((it) => it / specs.length),
-      ),
+    start: () => Promise.all(names.map(launch)),
+    firstCommit: () => untilAny(recordsIn),
+    loseDisk,
     async clear() {
-      await world.processes.get(run).stop();
+      await loseDisk();
       await world.kube.delete(...manifests);
-      rmSync(join(world.folder, `${run}-state`), { recursive: true, force: true });
     },
   };
 }
@@ -101,7 +111,7 @@ async function peer(
     outputs,
     async start() {
       daemon.start(tool("java"), args);
-      return daemon;
+      return [daemon];
     },
     firstCommit: () =>
       kafka.admin((admin) =>
@@ -111,6 +121,10 @@ async function peer(
             .reduce((sum, { offset }) => sum + Math.max(0, Number(offset)), 0),
         ),
       ),
+    async loseDisk() {
+      await daemon.stop();
+      rmSync(state, { recursive: true, force: true });
+    },
     async clear() {
       await daemon.stop("SIGKILL");
       const own = (await kafka.topics()).filter((topic) => topic.startsWith(name));

@@ -7,46 +7,89 @@ import type { Daemon } from "../stack/daemon.ts";
 import { eventually } from "../support/kube-api.ts";
 import { PARTITIONS, type Arena } from "./arena.ts";
 import type { Contender } from "./contenders.ts";
-import { alternate, usageOf } from "./measure.ts";
+import { alternate, anonymousMbOf, usageOf } from "./measure.ts";
 
 /** The share of the rows after which an engine has compiled its code. */
 const WARM_UP = 1 / 3;
-const PATIENCE_MS = 600_000;
-const DIGITS = { rate: 0, warmRate: 0, cpuSeconds: 1, peakMb: 0, firstOutputSeconds: 2, totalSeconds: 1 };
+const PATIENCE_MS = 1_800_000;
+const SAMPLE_MS = 100;
+const DIGITS = {
+  rate: 0,
+  warmRate: 0,
+  cpuSeconds: 1,
+  brokerSeconds: 1,
+  peakMb: 0,
+  anonymousMb: 0,
+  firstOutputSeconds: 2,
+  totalSeconds: 1,
+};
 
 export type Figures = Record<keyof typeof DIGITS, number>;
 
 /**
- * One run. Its rate is from its first commit to its last row, and its warm rate over the last two thirds of its rows. With
- * `compared`, the output is read back, counted and digested.
+ * One run, until the output has `rows`: so many, or as a table those with that digest. Its rate is from its first commit
+ * to its last row, and its warm rate over the last two thirds of its rows. With `compared`, a stream is read back, counted
+ * and digested.
  */
-export async function time(arena: Arena, contender: Contender, rows: number, compared?: string) {
-  const { outputs, givesValuesOnly } = contender;
-  let running: Daemon | undefined = undefined;
-  const filling = watchOutput(arena, outputs, rows, () => {
-    if (running && running.pid === undefined) throw new Error(`${running.name} has ended:\n${running.log}`);
-  });
-  const launchedAt = performance.now();
+export async function time(arena: Arena, contender: Contender, rows: number | string, compared?: string) {
+  const { outputs } = contender;
+  const broker = arena.world.ownKafka.brokers[0];
+  let running: Daemon[] = [];
+  let anonymousMb = 0;
+  const ended = Promise.withResolvers<never>();
+  const sampling = setInterval(() => {
+    const dead = running.find(({ pid }) => pid === undefined);
+    if (dead) ended.reject(new Error(`${dead.name} has ended:\n${dead.log}`));
+    else anonymousMb = Math.max(anonymousMb, sum(running.map(({ pid }) => anonymousMbOf(pid))));
+  }, SAMPLE_MS);
+  const filling =
+    typeof rows === "number" ? watchOutput(arena, outputs, rows) : watchTable(arena, outputs[0], rows);
+  const [launchedAt, brokerBefore] = [performance.now(), usageOf(broker.pid).cpuSeconds];
   running = await contender.start();
   const committing = contender.firstCommit().then((records) => ({ records, at: performance.now() }));
-  const [{ first, warm, at }, commit] = await Promise.all([filling, committing]);
+  const [{ first, warm, at }, commit] = await Promise.race([
+    Promise.all([filling, committing]),
+    ended.promise,
+  ]);
+  clearInterval(sampling);
+  const usages = running.map(({ pid }) => usageOf(pid));
   const figures: Figures = {
     rate: (1000 * (arena.records - commit.records)) / (at - commit.at),
-    warmRate: (1000 * arena.records * (1 - warm.done)) / (at - warm.at),
-    ...usageOf(running.pid),
-    firstOutputSeconds: (first.at - launchedAt) / 1000,
+    warmRate: (1000 * arena.records * (1 - warm?.done)) / (at - warm?.at),
+    cpuSeconds: sum(usages.map((it) => it.cpuSeconds)),
+    brokerSeconds: usageOf(broker.pid).cpuSeconds - brokerBefore,
+    peakMb: sum(usages.map((it) => it.peakMb)),
+    anonymousMb,
+    firstOutputSeconds: (first?.at - launchedAt) / 1000,
     totalSeconds: (at - launchedAt) / 1000,
   };
-  const digestOf = async () => {
-    const [count, digest, values] = (
-      await arena.client("Digest", givesValuesOnly ? "values" : compared, ...outputs)
-    ).split(" ");
-    if (Number(count) !== rows) throw new Error(`${outputs[0]} has ${count} records, not ${rows}.`);
-    return { digest: givesValuesOnly ? undefined : digest, values };
-  };
-  const digests = compared && (await eventually(digestOf));
+  const digests =
+    compared &&
+    typeof rows === "number" &&
+    (await eventually(() => readBack(arena, contender, rows, compared)));
   await contender.clear();
   return { ...figures, ...digests };
+}
+
+/** Fails unless the outputs have just so many records. */
+export async function readBack(
+  arena: Arena,
+  { outputs, givesValuesOnly }: Contender,
+  rows: number,
+  compared: string,
+) {
+  const [count, digest, values] = (
+    await arena.client("Digest", givesValuesOnly ? "values" : compared, ...outputs)
+  ).split(" ");
+  if (Number(count) !== rows) throw new Error(`${outputs[0]} has ${count} records, not ${rows}.`);
+  return { digest: givesValuesOnly ? undefined : digest, values };
+}
+
+const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
+
+async function watchTable(arena: Arena, topic: string, digest: string) {
+  await arena.client("Await", digest, topic);
+  return { first: undefined, warm: undefined, at: performance.now() };
 }
 
 /** Returns each one's medians. It fails unless all their runs gave the same digest. */
@@ -57,17 +100,16 @@ export async function contest(runs: Record<string, () => ReturnType<typeof time>
   return medians;
 }
 
-/** Watches the committed ends of the outputs until they come to `rows`, or `check` throws. */
-export async function watchOutput({ world }: Arena, topics: string[], rows: number, check?: () => void) {
+/** Watches the committed ends of the outputs until they come to `rows`. */
+export async function watchOutput({ world }: Arena, topics: string[], rows: number) {
   const cluster = new Cluster({ bootstrap: [address(world.kafka.bootstrap)], clientId: "bench" });
   const partitions = topics.flatMap((topic) => partitionsOf(topic, PARTITIONS));
   let first, warm: { at: number; done: number };
   for (const startedAt = performance.now(); performance.now() - startedAt < PATIENCE_MS; await sleep(20)) {
     const ends = await requireOffsets(cluster, partitions, "committedEnd");
-    const [at, done] = [performance.now(), ends.reduce((sum, end) => sum + end) / rows];
+    const [at, done] = [performance.now(), sum(ends) / rows];
     if (done > 0) first ??= { at, done };
     if (done > WARM_UP) warm ??= { at, done };
-    check?.();
     if (done < 1) continue;
     cluster.connections.close();
     return { first, warm, at };

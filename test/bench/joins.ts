@@ -32,7 +32,7 @@ export async function benchState(world: World): Promise<void> {
   for (const size of [200_000, 2_000_000]) {
     const arena = await Arena.fill(world, { ...PAYMENTS, size });
     const contender = await millrace(arena, [{ query: JOIN, join: { before: "1d", after: "1d" } }]);
-    const worker = (await contender.start()) as MillraceProcess;
+    const [worker] = (await contender.start()) as MillraceProcess[];
     const startedAt = performance.now();
     const peak = (peaks[`${arena.records} records`] = {
       heapMb: 0,

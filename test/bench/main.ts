@@ -12,14 +12,19 @@ import { benchLatency } from "./latency.ts";
 import { benchImport, benchListener } from "./moving-in.ts";
 import { benchNeighbours } from "./neighbours.ts";
 import { benchReplace } from "./replace.ts";
+import { benchRestore } from "./restore.ts";
 import { benchMeter, benchRows } from "./serving.ts";
-import { benchTable, benchUpdates, TABLE_WORKLOADS } from "./tables.ts";
+import { benchHotKey, benchWorkers } from "./spread.ts";
+import { benchUpdates } from "./tables.ts";
 import { benchThroughput } from "./throughput.ts";
-import { benchVersus } from "./versus.ts";
+import { benchBytes, benchVersus } from "./versus.ts";
 import { WORKLOADS } from "./workloads.ts";
 
 const OTHERS = {
-  ...Object.fromEntries(Object.keys(TABLE_WORKLOADS).map((name) => [name, benchTable])),
+  "hot-key": benchHotKey,
+  workers: benchWorkers,
+  restore: benchRestore,
+  bytes: benchBytes,
   updates: benchUpdates,
   formats: benchFormats,
   latency: benchLatency,

@@ -97,7 +97,7 @@ export async function benchNeighbours(world: World): Promise<void> {
   if (process.env.BENCH_ORDEALS === undefined) await compareBuilds(world, "filter");
   const arena = await Arena.fill(world, { name: "trickle", size: 0, topics: ["orders"] });
   const filter = await millrace(arena, WORKLOADS.filter.specs);
-  const worker = await filter.start();
+  const [worker] = await filter.start();
   const trickle = new Trickle(arena, filter.outputs[0]);
   await sleep(WARM_UP_MS);
 

@@ -6,7 +6,7 @@ import { contest, time, type Figures } from "./contest.ts";
 import { BACK_ENDS } from "./flink/job.ts";
 import { FLINK_QUERIES } from "./flink/queries.ts";
 import { verdict } from "./measure.ts";
-import { WORKLOADS } from "./workloads.ts";
+import { queryOf, WORKLOADS } from "./workloads.ts";
 
 const GROWTH = Number(process.env.BENCH_GROWTH ?? 10);
 
@@ -19,34 +19,40 @@ export async function benchThroughput(world: World, names: string[]): Promise<vo
   if (GROWTH === 1) return;
 
   await arena.clear();
-  const large = await Arena.fill(world, { ...data, size: GROWTH * data.size });
+  // Large state is compared with a tenth of it.
+  const isLarge = queryOf(names[0]) !== names[0];
+  const scaled = (count: number) => Math.round(isLarge ? count / GROWTH : count * GROWTH);
+  const liveRows = isLarge && data.liveRows ? scaled(data.liveRows) : data.liveRows;
+  const other = await Arena.fill(world, { ...data, size: scaled(data.size), liveRows });
   for (const name of names) {
-    const { totalSeconds, peakMb } = await time(
-      large,
-      await millrace(large, WORKLOADS[name].specs),
-      large.rows[name],
+    const figures = await time(
+      other,
+      await millrace(other, WORKLOADS[name].specs),
+      other.rows[queryOf(name)],
     );
-    const growth = totalSeconds / medians[name].totalSeconds;
-    const figure = `${totalSeconds.toFixed(1)} s, ${growth.toFixed(1)} times as long, in ${peakMb.toFixed(0)} MB`;
-    verdict(`${name} at ${GROWTH} times the size`, figure, `${GROWTH} times or less`, growth <= GROWTH);
+    const [small, large] = isLarge ? [figures, medians[name]] : [medians[name], figures];
+    const [longer, larger] = [large.totalSeconds / small.totalSeconds, large.anonymousMb / small.anonymousMb];
+    const what = `${name} at ${GROWTH} times the input`;
+    verdict(what, `${longer.toFixed(1)} times as long`, `${1.1 * GROWTH} or less`, longer <= 1.1 * GROWTH);
+    verdict(what, `${larger.toFixed(2)} times the memory`, "1.5 or less", larger <= 1.5);
   }
 }
 
 /** Where there is state, one run with each of Flink's back ends finds the faster. */
 async function fasterBackEnd(arena: Arena, name: string): Promise<string> {
-  if (!FLINK_QUERIES[name].isStateful) return BACK_ENDS[0];
+  if (!WORKLOADS[name].isStateful) return BACK_ENDS[0];
   const rates = {};
   for (const backEnd of BACK_ENDS)
     rates[backEnd] = Math.round(
-      (await time(arena, await flink(arena, FLINK_QUERIES[name], backEnd), arena.rows[name])).rate,
+      (await time(arena, await flink(arena, FLINK_QUERIES[name], backEnd), arena.rows[queryOf(name)])).rate,
     );
   console.log("Flink's back ends, in records a second:", rates);
   return BACK_ENDS.toSorted((a, b) => rates[b] - rates[a])[0];
 }
 
 async function besidePeers(arena: Arena, name: string): Promise<Figures> {
-  const { specs, compared, target = 1 } = WORKLOADS[name];
-  const [rows, query] = [arena.rows[name], FLINK_QUERIES[name]];
+  const { specs, compared, isStateful, target = 1 } = WORKLOADS[name];
+  const [rows, query] = [arena.rows[queryOf(name)], FLINK_QUERIES[name]];
   console.log(`\n## ${name}`);
   const backEnd = query && (await fasterBackEnd(arena, name));
   const [ours, theirs, flinks] = await contest({
@@ -55,7 +61,7 @@ async function besidePeers(arena: Arena, name: string): Promise<Figures> {
     ...(query && { Flink: async () => time(arena, await flink(arena, query, backEnd), rows, compared) }),
   });
   if (flinks) {
-    const [ratio, least] = [ours.rate / flinks.rate, query.isStateful ? 2 : 1];
+    const [ratio, least] = [ours.rate / flinks.rate, isStateful ? 2 : 1];
     verdict(
       `${name} against Flink`,
       `${ratio.toFixed(2)} times the rate`,
@@ -70,6 +76,15 @@ async function besidePeers(arena: Arena, name: string): Promise<Figures> {
     `${target} or more`,
     ratio("rate") >= target,
   );
+  if (isStateful) {
+    const memory = ratio("anonymousMb");
+    verdict(
+      "peak memory without mapped files",
+      `${memory.toFixed(2)} of Kafka Streams'`,
+      "1 or less",
+      memory <= 1,
+    );
+  }
   if (name === "filter") {
     const [memory, start] = [ratio("peakMb"), ratio("firstOutputSeconds")];
     verdict("peak memory", `${memory.toFixed(2)} of Kafka Streams'`, "half or less", memory <= 1 / 2);

@@ -35,23 +35,26 @@ const settingsOf = ({ backEnd, folder, settings }: Job) => ({
 function statementsOf({ world, inputs: topics }: Arena, job: Job): string[] {
   const { inputs, output, query, format = "json", name, topic } = job;
   const table = (table: string, columns: string, options: object) => {
+    const isTable = columns.includes("PRIMARY KEY");
+    const hasKey = columns.includes("record_key");
     const all = {
-      connector: "kafka",
+      connector: isTable ? "upsert-kafka" : "kafka",
       "properties.bootstrap.servers": world.kafka.bootstrap,
       "value.format": format,
+      ...((isTable || hasKey) && { "key.format": "raw" }),
+      ...(hasKey && { "value.fields-include": "EXCEPT_KEY" }),
+      ...(hasKey && !isTable && { "key.fields": "record_key" }),
+      ...(table !== "output" && !isTable && { "scan.startup.mode": "earliest-offset" }),
     };
     const pairs = Object.entries({ ...all, ...options }).map(([option, value]) => `'${option}' = '${value}'`);
     return `CREATE TABLE ${table} (${columns}) WITH (${pairs.join(", ")})`;
   };
-  const keyed = { "key.format": "raw", "key.fields": "record_key", "value.fields-include": "EXCEPT_KEY" };
   return [
     ...inputs.map((columns, at) =>
       table("ab"[at], columns, {
         topic: topics[at],
-        "scan.startup.mode": "earliest-offset",
         "properties.group.id": name,
         "properties.max.poll.records": 10_000,
-        ...(columns.includes("record_key") && keyed),
       }),
     ),
     table("output", output, {
@@ -81,7 +84,7 @@ export async function flinkArgs(arena: Arena, job: Job): Promise<string[]> {
       join(import.meta.dirname, "Flink.java"),
     ]);
   return [
-    ...["-Xmx3g", `-Djava.io.tmpdir=${job.folder}`, "--add-opens=java.base/java.util=ALL-UNNAMED"],
+    ...["-Xmx8g", `-Djava.io.tmpdir=${job.folder}`, "--add-opens=java.base/java.util=ALL-UNNAMED"],
     ...["-cp", `${JARS}:${classes}`, "Flink"],
     ...Object.entries(settingsOf(job)).map(([name, value]) => `${name}=${value}`),
     "--",
