@@ -1,7 +1,10 @@
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
+import java.util.function.ObjIntConsumer;
 import java.util.zip.CRC32C;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
@@ -11,36 +14,43 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
  * what counts, which is "values", "records" (keys too) or "logs" (timestamps, partitions and order too); topics.
  */
 public final class Digest {
+  private static final int PARTITIONS = 4;
+
+  private static long count, digest, values;
+
   public static void main(String[] args) {
-    Map<String, Object> config = Map.of("bootstrap.servers", args[0], "isolation.level", "read_committed",
+    var topics = List.of(args).subList(2, args.length);
+    var places = new long[topics.size() * PARTITIONS];
+    read(args[0], topics, (record, log) -> {
+      long hash = checksum(record.value());
+      values += mix(hash);
+      if (!args[1].equals("values")) hash = mix(hash) + checksum(record.key());
+      if (args[1].equals("logs")) hash = mix(mix(mix(hash) + record.timestamp()) + log) + places[log]++;
+      digest += mix(hash);
+      count++;
+    });
+    System.out.println(count + " " + digest + " " + values);
+  }
+
+  /** Gives every committed record, with the place of its partition among all of them. */
+  static void read(String bootstrap, List<String> topics, ObjIntConsumer<ConsumerRecord<byte[], byte[]>> each) {
+    Map<String, Object> config = Map.of("bootstrap.servers", bootstrap, "isolation.level", "read_committed",
         "auto.offset.reset", "earliest", "max.poll.records", 20_000, "receive.buffer.bytes", -1, "fetch.max.wait.ms", 10);
-    long count = 0;
-    long digest = 0;
-    long values = 0;
     try (var consumer = new KafkaConsumer<>(config, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
       var partitions = new ArrayList<TopicPartition>();
-      for (int index = 2; index < args.length; index++) {
-        for (int partition = 0; partition < 4; partition++) partitions.add(new TopicPartition(args[index], partition));
+      for (String topic : topics) {
+        for (int partition = 0; partition < PARTITIONS; partition++) partitions.add(new TopicPartition(topic, partition));
       }
       consumer.assign(partitions);
       var ends = consumer.endOffsets(partitions);
-      var places = new long[partitions.size()];
       while (partitions.stream().anyMatch(it -> consumer.position(it) < ends.get(it))) {
         var records = consumer.poll(Duration.ofMillis(50));
         for (var partition : records.partitions()) {
           int log = partitions.indexOf(partition);
-          for (var record : records.records(partition)) {
-            long hash = checksum(record.value());
-            values += mix(hash);
-            if (!args[1].equals("values")) hash = mix(hash) + checksum(record.key());
-            if (args[1].equals("logs")) hash = mix(mix(mix(hash) + record.timestamp()) + log) + places[log]++;
-            digest += mix(hash);
-            count++;
-          }
+          for (var record : records.records(partition)) each.accept(record, log);
         }
       }
     }
-    System.out.println(count + " " + digest + " " + values);
   }
 
   /** What one value adds to a digest. */

@@ -24,9 +24,9 @@ export class Arena {
   /** For its workers. */
   flags: Flags = {};
 
-  private constructor(world: World, data: DataSet) {
+  private constructor(world: World, data: DataSet, name = `${data.name}${data.size}x${data.topics.length}`) {
     this.world = world;
-    this.name = `${data.name}${data.size}x${data.topics.length}`;
+    this.name = name;
     this.data = data;
   }
 
@@ -40,9 +40,18 @@ export class Arena {
     arena.rows = JSON.parse(
       await arena.client(data.writer ?? "Records", data.name, ...sizes, ...arena.inputs),
     );
-    for (const topic of arena.inputs)
-      for (const end of await world.kafka.endOffsets(topic)) arena.records += end;
-    return arena;
+    return arena.#counted();
+  }
+
+  /** The same Namespace, for a query that reads just those of its topics. */
+  only(topics: string[]): Promise<Arena> {
+    return new Arena(this.world, { ...this.data, topics }, this.name).#counted();
+  }
+
+  async #counted(): Promise<Arena> {
+    for (const topic of this.inputs)
+      for (const end of await this.world.kafka.endOffsets(topic)) this.records += end;
+    return this;
   }
 
   get inputs(): string[] {
@@ -53,6 +62,7 @@ export class Arena {
     const topics = this.data.topics.map((name) => ({
       name,
       partitions: PARTITIONS,
+      table: this.data.tables?.includes(name),
       ...this.data.topic,
     }));
     return namespace(this.name, { ingest: { enabled: false }, topics, deletionPolicy: "Delete" });

@@ -6,7 +6,7 @@ import { tool } from "../stack/tools.ts";
 import { eventually } from "../support/kube-api.ts";
 import { materializedTopic, subscription } from "../support/resources.ts";
 import { PARTITIONS, type Arena } from "./arena.ts";
-import { flinkArgs } from "./flink/job.ts";
+import { BACK_ENDS, flinkArgs } from "./flink/job.ts";
 import type { FlinkQuery } from "./flink/queries.ts";
 
 /** An engine whose topics are made, and which has not started. */
@@ -89,6 +89,14 @@ export async function flink(arena: Arena, query: FlinkQuery, backEnd: string): P
   const argsOf = (name: string, folder: string) =>
     flinkArgs(arena, { ...query, backEnd, name, folder, topic: name + 0 });
   return { ...(await peer(arena, 1, argsOf)), givesValuesOnly: true };
+}
+
+/** One run with each of Flink's state back ends finds the faster. */
+export async function fasterBackEnd(run: (backEnd: string) => Promise<{ rate: number }>): Promise<string> {
+  const rates = {};
+  for (const backEnd of BACK_ENDS) rates[backEnd] = Math.round((await run(backEnd)).rate);
+  console.log("Flink's back ends, in records a second:", rates);
+  return BACK_ENDS.toSorted((a, b) => rates[b] - rates[a])[0];
 }
 
 /** A JVM. Its name is that of its group, and begins those of all its topics. */

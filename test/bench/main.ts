@@ -11,6 +11,7 @@ import { benchFirst, benchState } from "./joins.ts";
 import { benchLatency } from "./latency.ts";
 import { benchImport, benchListener } from "./moving-in.ts";
 import { benchNeighbours } from "./neighbours.ts";
+import { benchNexmark } from "./nexmark.ts";
 import { benchReplace } from "./replace.ts";
 import { benchRestore } from "./restore.ts";
 import { benchMeter, benchRows } from "./serving.ts";
@@ -21,6 +22,7 @@ import { benchBytes, benchVersus } from "./versus.ts";
 import { WORKLOADS } from "./workloads.ts";
 
 const OTHERS = {
+  nexmark: benchNexmark,
   "hot-key": benchHotKey,
   workers: benchWorkers,
   restore: benchRestore,

@@ -1,7 +1,7 @@
 /** The workloads beside Kafka Streams and Flink, and then in Millrace alone at ten times the size. */
 import type { World } from "../support/world.ts";
 import { Arena } from "./arena.ts";
-import { flink, kafkaStreams, millrace } from "./contenders.ts";
+import { fasterBackEnd, flink, kafkaStreams, millrace } from "./contenders.ts";
 import { contest, time, type Figures } from "./contest.ts";
 import { BACK_ENDS } from "./flink/job.ts";
 import { FLINK_QUERIES } from "./flink/queries.ts";
@@ -38,23 +38,12 @@ export async function benchThroughput(world: World, names: string[]): Promise<vo
   }
 }
 
-/** Where there is state, one run with each of Flink's back ends finds the faster. */
-async function fasterBackEnd(arena: Arena, name: string): Promise<string> {
-  if (!WORKLOADS[name].isStateful) return BACK_ENDS[0];
-  const rates = {};
-  for (const backEnd of BACK_ENDS)
-    rates[backEnd] = Math.round(
-      (await time(arena, await flink(arena, FLINK_QUERIES[name], backEnd), arena.rows[queryOf(name)])).rate,
-    );
-  console.log("Flink's back ends, in records a second:", rates);
-  return BACK_ENDS.toSorted((a, b) => rates[b] - rates[a])[0];
-}
-
 async function besidePeers(arena: Arena, name: string): Promise<Figures> {
   const { specs, compared, isStateful, target = 1 } = WORKLOADS[name];
   const [rows, query] = [arena.rows[queryOf(name)], FLINK_QUERIES[name]];
   console.log(`\n## ${name}`);
-  const backEnd = query && (await fasterBackEnd(arena, name));
+  const probe = async (backEnd: string) => time(arena, await flink(arena, query, backEnd), rows);
+  const backEnd = isStateful ? await fasterBackEnd(probe) : BACK_ENDS[0];
   const [ours, theirs, flinks] = await contest({
     Millrace: async () => time(arena, await millrace(arena, specs), rows, compared),
     "Kafka Streams": async () => time(arena, await kafkaStreams(arena, name, specs.length), rows, compared),

@@ -7,6 +7,8 @@ export interface DataSet {
   /** Of its table. */
   liveRows?: number;
   topics: string[];
+  /** Those of its topics that are declared as tables. */
+  tables?: string[];
   /** The program that writes it, if not Records.java. */
   writer?: string;
   /** More of each topic's declaration. */

@@ -41,7 +41,7 @@ function statementsOf({ world, inputs: topics }: Arena, job: Job): string[] {
       connector: isTable ? "upsert-kafka" : "kafka",
       "properties.bootstrap.servers": world.kafka.bootstrap,
       "value.format": format,
-      ...((isTable || hasKey) && { "key.format": "raw" }),
+      ...((isTable || hasKey) && { "key.format": /PRIMARY KEY \([^)]*,/.test(columns) ? "json" : "raw" }),
       ...(hasKey && { "value.fields-include": "EXCEPT_KEY" }),
       ...(hasKey && !isTable && { "key.fields": "record_key" }),
       ...(table !== "output" && !isTable && { "scan.startup.mode": "earliest-offset" }),

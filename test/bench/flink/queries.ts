@@ -11,7 +11,8 @@ export interface FlinkQuery {
   settings?: Record<string, string>;
 }
 
-const TIMED = "ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp', WATERMARK FOR ts AS ts - INTERVAL '10' SECOND";
+export const TIMED =
+  "ts TIMESTAMP_LTZ(3) METADATA FROM 'timestamp', WATERMARK FOR ts AS ts - INTERVAL '10' SECOND";
 const MONEY = "DECIMAL(18, 2)";
 const CUSTOMER = "customer ROW<id STRING>";
 
@@ -21,9 +22,9 @@ const bidsWith = (price: string, type: string): FlinkQuery => ({
   query: `SELECT auction, bidder, ${price}, \`dateTime\`, extra FROM a WHERE auction IS NOT NULL`,
 });
 
-const ROW_KEY = "record_key STRING, PRIMARY KEY (record_key) NOT ENFORCED";
+export const ROW_KEY = "record_key STRING, PRIMARY KEY (record_key) NOT ENFORCED";
 const NAMED = `id BIGINT, total ${MONEY}, name STRING`;
-const MINI_BATCHES = {
+export const MINI_BATCHES = {
   "table.exec.mini-batch.enabled": "true",
   "table.exec.mini-batch.allow-latency": "1 s",
   "table.exec.mini-batch.size": "20000",
