@@ -64,7 +64,7 @@ function compilePart(part: Part, encoding: Encoding, id: number): ((given: Buffe
         out.reset();
         out.copy(prefix);
         encode(json, out);
-        return span.set(out.bytes, 0, out.length);
+        return out.span(span);
       } catch (error) {
         if (!(error instanceof Misfit)) throw error;
         first ??= error;

@@ -5,7 +5,7 @@ const SHORT_COPY = 40;
 /** And below this many, one into `Buffer.compare` or `Buffer.write`. */
 const SHORT_TEXT = 64;
 /** The most that a varint takes. */
-export const VARINT_BYTES = 10;
+const VARINT_BYTES = 10;
 
 /** A scratch buffer that one large record has stretched past this is let go. */
 const KEPT_SCRATCH_BYTES = 64 * 1024;

@@ -10,6 +10,10 @@ export class RecordContent {
   timestamp = -1;
 }
 
+/** In bytes, without the framing that a batch adds. */
+export const sizeOf = ({ key, value, headers }: RecordContent): number =>
+  key.length + value.length + headers.length;
+
 /** A record, and where it was read. */
 export class SourceRecord extends RecordContent {
   partition = 0;

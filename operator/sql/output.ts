@@ -51,7 +51,7 @@ export function compileProjection(columns: Column[] | undefined, frame: Frame): 
     } finally {
       while (prepared.count > 0) prepared.values[--prepared.count] = null;
     }
-    return span.set(out.bytes, 0, out.length);
+    return out.span(span);
   };
 }
 

@@ -1,7 +1,7 @@
 /** What Kafka would refuse. One such record fails its whole batch and transaction, so each is checked first. */
 import { sizeAlone } from "../kafka/records/batch-writer.ts";
 import type { TopicLimits } from "../protocol/topics.ts";
-import type { RecordContent, WholeBatch } from "../runtime/record.ts";
+import { sizeOf, type RecordContent, type WholeBatch } from "../runtime/record.ts";
 import { MAX_INSTANT_MS } from "../runtime/time.ts";
 import type { EvaluationError } from "../sql/errors.ts";
 
@@ -23,7 +23,7 @@ const NO_TIMESTAMP = -1;
 const MAX_OVERHEAD_BYTES = 96;
 
 export function fits(record: RecordContent, { maxMessageBytes }: TopicLimits): boolean {
-  const roughly = record.key.length + record.value.length + record.headers.length + MAX_OVERHEAD_BYTES;
+  const roughly = sizeOf(record) + MAX_OVERHEAD_BYTES;
   return roughly <= maxMessageBytes || sizeAlone(record) <= maxMessageBytes;
 }
 

@@ -1,5 +1,5 @@
 import type { TopicLimits } from "../protocol/topics.ts";
-import { RecordContent } from "../runtime/record.ts";
+import { RecordContent, sizeOf } from "../runtime/record.ts";
 import { budget } from "../sql/budget.ts";
 import { EvaluationError } from "../sql/errors.ts";
 import { refusalOf, type Fault } from "./admission.ts";
@@ -57,8 +57,7 @@ export class Collector {
     let [rows, bytes] = [0, 0];
     const checkOne = (): boolean => {
       const built = this.#build(task);
-      if (built instanceof RecordContent)
-        bytes += built.key.length + built.value.length + built.headers.length;
+      if (built instanceof RecordContent) bytes += sizeOf(built);
       else if (built !== COMBINED) fault = built;
       if (++rows > MAX_UNNESTED.rows || bytes > MAX_UNNESTED.bytes) {
         const message = `its items come to more than the limit of ${MAX_UNNESTED.rows} rows or ${MAX_UNNESTED.bytes} bytes`;

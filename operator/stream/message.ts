@@ -46,7 +46,7 @@ export class MessageWriter {
   /** `id` is null for a row that meets no other. The record is valid until the next `begin`. */
   finish(id: Span | null, now: number): RecordContent {
     this.#record.key = id ?? NO_ID;
-    this.#record.value.set(this.#out.bytes, 0, this.#out.length);
+    this.#out.span(this.#record.value);
     this.#record.timestamp = now;
     return this.#record;
   }

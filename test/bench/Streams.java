@@ -83,7 +83,6 @@ public final class Streams {
     var streams = new KafkaStreams(builder.build(config), config);
     Runtime.getRuntime().addShutdownHook(new Thread(streams::close));
     streams.setStateListener((state, before) -> {
-      if (state == KafkaStreams.State.RUNNING) System.out.println("Joined the group");
       if (state == KafkaStreams.State.ERROR) Runtime.getRuntime().halt(1);
     });
     streams.start();

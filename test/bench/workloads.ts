@@ -33,7 +33,7 @@ export const PAYMENTS = { name: "payments", size: 500_000, topics: ["orders", "p
 export const JOIN =
   "SELECT o.id, o.customer.id AS customer, p.amount FROM orders o JOIN payments p ON p.order_id = o.id";
 
-export const NAMED = "SELECT o.id, o.total, c.name FROM orders o JOIN customers c ON c._key = o.customer.id";
+const NAMED = "SELECT o.id, o.total, c.name FROM orders o JOIN customers c ON c._key = o.customer.id";
 export const FOREIGN_KEY = { query: NAMED, read: { o: "Table", c: "Table" } };
 export const overOrders = (query: string) => ({ query, read: { orders: "Table" } });
 export const changes = (name: string, size: number, liveRows: number, topics = ["orders", "customers"]) => ({

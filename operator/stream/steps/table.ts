@@ -9,7 +9,7 @@
  */
 import { requireValues, withEarlierValues } from "../../formats/debezium.ts";
 import { ByteReader, ByteWriter, Span } from "../../runtime/bytes.ts";
-import type { RecordContent } from "../../runtime/record.ts";
+import { sizeOf } from "../../runtime/record.ts";
 import { MAX_INSTANT_MS } from "../../runtime/time.ts";
 import type { TableOperator } from "../../sql/relational/relation.ts";
 import { Row } from "../../sql/row.ts";
@@ -77,8 +77,6 @@ export const table: StepType<TableOperator> = {
     return (task) => new Table(compiled, task);
   },
 };
-
-const sizeOf = ({ key, value, headers }: RecordContent): number => key.length + value.length + headers.length;
 
 interface TablePlan extends Pick<TableOperator, "source" | "placeholders"> {
   row: Row;

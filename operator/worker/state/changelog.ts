@@ -22,7 +22,7 @@ export function changelogWriter(
     key.length = 0;
     key.byte(VERSION);
     key.copy(bytes, start, end);
-    record.key.set(key.bytes, 0, key.length);
+    key.span(record.key);
     record.value = value;
     topic.write(partition, record, compresses);
   };

@@ -26,7 +26,7 @@ export function markedAlone({ bytes, start, end }: Span): Span {
   out.reset();
   out.copy(bytes, start, end);
   out.byte(0);
-  return marked.set(out.bytes, 0, out.length);
+  return out.span(marked);
 }
 
 /** Until there has been a pair: notes whether two records have had one key, and how far outside the bounds. */

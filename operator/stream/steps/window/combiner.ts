@@ -6,7 +6,7 @@
 import type { PlannedWindow } from "../../../plan/steps.ts";
 import { ByteWriter, isSame, Span } from "../../../runtime/bytes.ts";
 import { Decimal } from "../../../runtime/decimal.ts";
-import type { SourceRecord } from "../../../runtime/record.ts";
+import { sizeOf, type SourceRecord } from "../../../runtime/record.ts";
 import { slice } from "../../../runtime/slice.ts";
 import { including } from "../../../sql/aggregates.ts";
 import { budget } from "../../../sql/budget.ts";
@@ -66,11 +66,8 @@ function isHarmless(value: Value): boolean {
   );
 }
 
-const bytesOf = ({ key, value, headers }: Pick<SourceRecord, "key" | "value" | "headers">): number =>
-  key.length + value.length + headers.length;
-
 const isSmall = (record: SourceRecord): boolean =>
-  bytesOf(record) + record.envelope.length + (record.hasOriginal ? bytesOf(record.original) : 0) <=
+  sizeOf(record) + record.envelope.length + (record.hasOriginal ? sizeOf(record.original) : 0) <=
   MAX_RECORD_BYTES;
 
 const writer = new MessageWriter();
