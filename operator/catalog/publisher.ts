@@ -45,10 +45,10 @@ export class CatalogPublisher {
   /** Call when the ledger has changed. */
   readonly refresh = this.#due.notify;
 
-  /** `prepare` readies Kafka for what is about to be published. */
+  /** `prepare` readies Kafka and the operator for what is about to be published. */
   run(
     ledger: Ledger,
-    prepare: (session: LedgerSession) => Promise<void>,
+    prepare: (session: LedgerSession, catalog: Catalog) => Promise<void>,
     signal: AbortSignal,
   ): Promise<void> {
     const publish = (signal: AbortSignal): Promise<void> =>
@@ -58,7 +58,7 @@ export class CatalogPublisher {
           const session = await ledger.open();
           const { name, quotas } = this.#installation;
           const catalog = buildCatalog(name, session.stored, session.offset, quotas);
-          await prepare(session);
+          await prepare(session, catalog);
           await this.#publish(catalog);
         }
         // A large catalog is costly to write and to read, so changes gather for longer the longer this one took.

@@ -12,6 +12,8 @@ import type { Kube } from "../kube/client.ts";
 import { Election } from "../kube/election.ts";
 import { Resources } from "../kube/resources.ts";
 import { Ledger } from "../ledger/ledger.ts";
+import type { LedgerSession } from "../ledger/session.ts";
+import type { Catalog } from "../protocol/catalog.ts";
 import { InternalNames } from "../protocol/internal-names.ts";
 import { ReconcileLoop } from "../reconcile/loop.ts";
 import { LoopMetrics } from "../reconcile/metrics.ts";
@@ -105,9 +107,13 @@ export class Operator {
       new NamespaceController(services),
       ...DERIVED_KINDS.map((kind) => new DerivedController(kind, services)),
     ];
+    const prepare = (session: LedgerSession, catalog: Catalog): Promise<void> => {
+      services.workers.noteCatalog(catalog);
+      return services.access.grantRoles(session);
+    };
     await together(signal, [
       (signal) => loop.run(controllers, resyncIntervalMs, signal),
-      (signal) => publisher.run(services.ledger, (session) => services.access.grantRoles(session), signal),
+      (signal) => publisher.run(services.ledger, prepare, signal),
       (signal) => services.workers.run(signal),
       (signal) => services.lagReporter.run(statusIntervalMs, signal),
       (signal) => services.stateTopics.run(statusIntervalMs, signal),

@@ -81,3 +81,34 @@ test("sign-ups, edits, suspensions and deletions stop, compile and restore no ot
   expect(await figures()).toEqual(before);
   expect(await total("worker_transactions_total", "failed")).toBe(0);
 });
+
+test("a suspension and a deletion finish while others always have a slow transaction open", async () => {
+  const { sub } = await world.pipeline("leaving", { deletionPolicy: "Delete" });
+  const slow = await Promise.all(
+    ["a", "b"].map((name) => world.kafka.producer({ transactionalId: `${world.installation}-slow-${name}` })),
+  );
+  const begin = async (turn: number) => {
+    const transaction = await slow[turn % 2].transaction();
+    const messages = [{ key: "no-such-run/0", value: null }];
+    await transaction.send({ topic: world.internal("checkpoints"), messages });
+    return transaction;
+  };
+  let open = await begin(0);
+  let isDone = false;
+  const leaving = world.kube
+    .applyUntil(edited(sub, { suspend: true }), "Suspended")
+    .then(() => world.kube.delete(sub))
+    .finally(() => (isDone = true));
+  const overlapping = async () => {
+    for (let turn = 1; !isDone; turn++) {
+      const next = await begin(turn);
+      await sleep(1000);
+      await open.abort();
+      open = next;
+    }
+    await open.abort();
+  };
+  await Promise.all([leaving, overlapping()]);
+  await Promise.all(slow.map((it) => it.disconnect()));
+  expect(await world.kafka.topics()).not.toContain(world.topic("leaving", "out"));
+});

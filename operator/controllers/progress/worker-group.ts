@@ -4,7 +4,7 @@ import type { Cluster } from "../../kafka/cluster.ts";
 import { KafkaError } from "../../kafka/errors.ts";
 import type { Ledger } from "../../ledger/ledger.ts";
 import { assignments } from "../../protocol/assignment.ts";
-import { inputsOf, type CatalogPipeline, type Plan } from "../../protocol/catalog.ts";
+import { inputsOf, type Catalog, type CatalogPipeline, type Plan } from "../../protocol/catalog.ts";
 import { CheckpointLog } from "../../protocol/checkpoint-log.ts";
 import type { Checkpoint, CheckpointTable } from "../../protocol/checkpoint.ts";
 import { CRASHES_TO_QUARANTINE } from "../../protocol/crashes.ts";
@@ -45,6 +45,11 @@ export class WorkerGroup {
   #features: string[] | undefined;
   /** By run. */
   #stalls = new Map<string, Stall>();
+  /**
+   * By revision, the end of the checkpoint topic when the group was first seen to have stopped it. A reader might never
+   * reach an end that was taken anew at each look, since other pipelines may always have a transaction open.
+   */
+  #stops = new Map<string, number>();
 
   constructor(deps: WorkerGroupDeps) {
     this.#deps = deps;
@@ -167,6 +172,12 @@ export class WorkerGroup {
     return (await Promise.all(runs.map((run) => this.#awaitStop(run)))).find((it) => it !== undefined);
   }
 
+  /** Call with each catalog before it is published. A revision that leaves it may run and be stopped again. */
+  noteCatalog({ pipelines }: Catalog): void {
+    const listed = new Set(pipelines.map(({ revision }) => revision));
+    this.#stops = new Map(this.#stops.entries().filter(([revision]) => listed.has(revision)));
+  }
+
   async #awaitStop({ id, revision }: CatalogPipeline): Promise<Problem | undefined> {
     const waiting = new Problem(
       "Pending",
@@ -186,8 +197,16 @@ export class WorkerGroup {
     const { settled, assignments: encoded } = await this.#describe(undefined);
     const named = new Set(settled ? encoded.flatMap((it) => assignments.decode(it).stopped) : []);
     const isStopped = (revision: string): boolean => encoded.length === 0 || named.has(revision);
-    const end = revisions.some(isStopped) ? await (await this.#log()).reader.highWatermark() : undefined;
-    return revisions.map((revision) => (isStopped(revision) ? end : undefined));
+    const { reader } = await this.#log();
+    const stops = this.#stops;
+    if (settled || encoded.length === 0)
+      for (const revision of revisions) if (!named.has(revision)) stops.delete(revision);
+    const isNew = (revision: string): boolean => isStopped(revision) && !stops.has(revision);
+    const end = revisions.some(isNew) ? await reader.highWatermark() : undefined;
+    return revisions.map((revision) => {
+      if (end !== undefined && named.has(revision)) stops.set(revision, stops.get(revision) ?? end);
+      return isStopped(revision) ? (stops.get(revision) ?? end) : undefined;
+    });
   });
 
   readonly #describe = coalesce(async (calls: undefined[]) => {
@@ -220,6 +239,7 @@ export class WorkerGroup {
       wake(subject.progress(pipeline)),
     );
     await checkpoints.reader.catchUp(signal);
+    this.#stops = new Map();
     return (this.#checkpoints = checkpoints);
   }
 }
