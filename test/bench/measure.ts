@@ -17,7 +17,9 @@ export function usageOf(pid: number): { cpuSeconds: number; peakMb: number } {
 
 /** Resident memory without the pages of mapped files, which the kernel takes back when it needs them. */
 export function anonymousMbOf(pid: number): number {
-  return (Number(/RssAnon:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) * 1024) / 1e6;
+  // A process that is ending has none.
+  const [, kb = 0] = /RssAnon:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8")) ?? [];
+  return (Number(kb) * 1024) / 1e6;
 }
 
 export const median = (values: number[]): number =>

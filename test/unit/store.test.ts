@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -64,6 +64,33 @@ test.each([1, 2, 3, 4, 5, 6])(
         expect(Array.from(all, ({ key, value }) => [hex(key), hex(value)])).toEqual(sorted(changelog));
       }
     }
+  },
+);
+
+test.each(["stays open", "is opened again"])(
+  "a file that has shrunk and %s takes a large write",
+  async (how) => {
+    const folder = mkdtempSync(join(tmpdir(), "millrace-store-"));
+    let disk = new LocalStore(folder);
+    onTestFinished(() => disk.close().then(() => rmSync(folder, { recursive: true })));
+    const key = new Key();
+    const fill = (from, to, value) =>
+      disk.write(
+        (write) => {
+          for (let at = from; at < to; at++) write(key.group("t").number(at), Span.of(value));
+        },
+        { changes: disk.mark.changes + 1, offset: 0, savedAt: 0 },
+      );
+    for (let from = 0; from < 100_000; from += 20_000) fill(from, from + 20_000, Buffer.alloc(200, 1));
+    fill(10_000, 100_000, null);
+    disk.shrinkIfSparse();
+    await disk.shrinking;
+    expect(readdirSync(folder)).toEqual(["2.mdb", "2.mdb-lock"]);
+    if (how === "is opened again") disk = await disk.close().then(() => new LocalStore(folder));
+
+    fill(0, 10_000, Buffer.alloc(200, 2));
+    expect(disk.get(key.group("t").number(9_999)).view()).toEqual(Buffer.alloc(200, 2));
+    expect(disk.mark.changes).toBe(7);
   },
 );
 

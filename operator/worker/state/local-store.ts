@@ -54,6 +54,10 @@ function copyOf(source: Buffer, start: number, end: number): Span {
   return Span.of(copy);
 }
 
+function putMark(db: Database, mark: Mark): void {
+  db.putSync(MARK_KEY, Span.of(Buffer.from(JSON.stringify(markFormat.stamp(mark)))));
+}
+
 /** A failure to write local state. */
 export class DiskError extends Error {}
 
@@ -64,6 +68,8 @@ export class LocalStore implements Disk {
   shrinking: Promise<void> | undefined;
   readonly #folder: string;
   #db: Database | undefined;
+  /** The last that has had a write since it was opened. */
+  #written: Database | undefined;
   /** The file's name is a number that rises, so that a copy can take over before its original is closed. */
   #generation = 0;
   #measured: { used: number; file: number } | undefined;
@@ -110,12 +116,15 @@ export class LocalStore implements Disk {
         this.#generation++;
       }
       const db = (this.#db ??= open(this.#path(), OPTIONS));
+      // A copy has no list of free pages, and lmdb 3.5 aborts the process if the first list is longer than a page.
+      if (this.#written !== db) putMark(db, this.mark);
+      this.#written = db;
       this.mark = db.transactionSync(() => {
         const mark = changes((key, value) => {
           if (value.isNull) db.removeSync(asKey(key));
           else db.putSync(asKey(key), value);
         });
-        db.putSync(MARK_KEY, Span.of(Buffer.from(JSON.stringify(markFormat.stamp(mark)))));
+        putMark(db, mark);
         return mark;
       });
       this.#measured = undefined;
