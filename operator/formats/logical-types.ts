@@ -1,12 +1,11 @@
 /** The types that Avro, Kafka Connect and Debezium lay over integers and bytes, and the JSON that stands for each. */
 import { Decimal, MAX_DIGITS, ten } from "../runtime/decimal.ts";
-import { MAX_INSTANT_MS, parseInstant } from "../runtime/time.ts";
+import { DAY_MS, MAX_INSTANT_MS, parseInstant } from "../runtime/time.ts";
 import { budget } from "../sql/budget.ts";
 import { damaged, Decoding, type Integer } from "./decoding.ts";
 import { decimalIn, kindOf, Misfit, textIn, unitsIn } from "./encoding.ts";
 import { SchemaError } from "./schema.ts";
 
-const DAY_MS = 86_400_000;
 export const MIN_INSTANT_MS = Date.parse("0001-01-01T00:00:00Z");
 /** Room for `MAX_DIGITS` on either side of the point. */
 const MAX_DECIMAL_BYTES = MAX_DIGITS;

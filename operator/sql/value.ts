@@ -1,4 +1,5 @@
 import { Decimal } from "../runtime/decimal.ts";
+import { formatInstant } from "../runtime/time.ts";
 import { OPEN_ARRAY } from "./json/tokens.ts";
 import { Interval } from "./time/interval.ts";
 
@@ -31,7 +32,7 @@ export class Instant {
   }
 
   toString(): string {
-    const text = new Date(this.ms).toISOString();
+    const text = formatInstant(this.ms);
     return this.kind === "timestamptz" ? text : text.slice(0, this.kind === "date" ? 10 : -1);
   }
 }

@@ -1,9 +1,10 @@
+import { DAY_MS } from "../../runtime/time.ts";
 import { EvaluationError } from "../errors.ts";
 
 export const SECOND_MS = 1000;
 export const MINUTE_MS = 60_000;
 export const HOUR_MS = 3_600_000;
-export const DAY_MS = 86_400_000;
+export { DAY_MS };
 
 const MAX_COUNT = 2 ** 31 - 1;
 
