@@ -33,7 +33,7 @@ export function changeMoments(moments: Moments, name: Aggregate["name"], value: 
   if (name === "count") return;
   const number = typeof value === "boolean" ? Number(value) : (value as Numeric);
   moments.sum = plus(moments.sum, number, weight);
-  if (name !== "sum" && /^(var|stddev)_/.test(name))
+  if (name.startsWith("var_") || name.startsWith("stddev_"))
     moments.squares = plus(moments.squares, toDecimal(number).times(toDecimal(number)), weight);
   if (number instanceof Decimal && number.scale > 0) countScale(moments, number.scale, weight);
 }

@@ -3,13 +3,14 @@
  * group's serial. So a cell stays small, and a change costs the same however large its group is.
  */
 import { Span } from "../../runtime/bytes.ts";
+import { Decimal } from "../../runtime/decimal.ts";
 import { slice } from "../../runtime/slice.ts";
 import { isList, isPercentile } from "../../sql/aggregate-call.ts";
 import { budget } from "../../sql/budget.ts";
 import { EvaluationError } from "../../sql/errors.ts";
 import { fromStored, toStored } from "../../sql/json/stored.ts";
 import type { Aggregate } from "../../sql/query.ts";
-import type { Numeric, Value } from "../../sql/value.ts";
+import { Instant, isNumeric, type Numeric, type Value } from "../../sql/value.ts";
 import { Key } from "../state/keys.ts";
 import { members } from "../state/members.ts";
 import { headOf, isWhole, SortedSet } from "../state/sorted-set.ts";
@@ -23,10 +24,15 @@ import { inputIn, listOf, percentileOf, sortOf, valueIn } from "./ordered.ts";
 
 const SETS = "m";
 const WORK_PER_ITEM = 3000;
+const MAX_REMEMBERED_LENGTH = 64;
 
 export interface Tally extends Moments {
   /** Of `min` or `max`: the head of a sort key that none of its values is before. */
   floor: string | undefined;
+  /** These two spare a stream's row the search of a set, and are not stored. Of an extreme, the best value seen. */
+  best: Value;
+  /** Of a DISTINCT aggregate, some of the values that have come again. */
+  repeated: Set<Value> | undefined;
 }
 
 export interface Tallied {
@@ -38,6 +44,23 @@ export interface Tallied {
 const isExtreme = ({ name }: Aggregate): boolean => name === "min" || name === "max";
 const isOrdered = (it: Aggregate): boolean => isExtreme(it) || isList(it.name) || isPercentile(it.name);
 const hasSet = (it: Aggregate): boolean => it.distinct || isOrdered(it);
+
+const isShort = (value: Value): boolean =>
+  typeof value === "number" || (typeof value === "string" && value.length <= MAX_REMEMBERED_LENGTH);
+
+/** Whether it is plain, without a look at the set, that a row which is never retracted changes nothing. */
+function isKnownIdle(aggregate: Aggregate, tally: Tally, row: GroupRow, index: number): boolean {
+  if (!isExtreme(aggregate)) return tally.repeated?.has(row.value(index)) === true;
+  const { best } = tally;
+  const value = row.value(index);
+  let sign = NaN;
+  if (typeof value === "number" && typeof best === "number") sign = value - best;
+  else if (value instanceof Decimal && best instanceof Decimal) sign = value.compare(best);
+  else if (value instanceof Instant && best instanceof Instant) sign = value.ms - best.ms;
+  if (aggregate.name === "max" ? sign < 0 : sign > 0) return true;
+  if (isNumeric(value) || value instanceof Instant) tally.best = value;
+  return false;
+}
 
 export const encodeTally = ({ count, sum, squares, scales, floor }: Tally): unknown[] =>
   (scales ?? floor) === undefined && squares === 0
@@ -58,6 +81,8 @@ export function decodeTally(stored: unknown[]): Tally {
     squares: fromStored(squares) as Numeric,
     scales: scales ?? undefined,
     floor: floor ?? undefined,
+    best: null,
+    repeated: undefined,
   };
 }
 
@@ -80,17 +105,15 @@ export class Tallies {
   }
 
   changeAll(group: Tallied, row: GroupRow, weight: number, isForGood: boolean): void {
-    this.#aggregates.forEach(({ name }, index) => {
-      if (!row.has(index)) return;
-      if (this.#haveSets[index]) this.change(group, index, row.input(index), weight, isForGood);
-      else
-        changeMoments(
-          group.tallies[index] as Tally,
-          name,
-          name === "count" ? null : row.value(index),
-          weight,
-        );
-    });
+    for (let index = 0; index < this.#aggregates.length; index++) {
+      if (!row.has(index)) continue;
+      const aggregate = this.#aggregates[index] as Aggregate;
+      const tally = group.tallies[index] as Tally;
+      if (!this.#haveSets[index])
+        changeMoments(tally, aggregate.name, aggregate.name === "count" ? null : row.value(index), weight);
+      else if (!isForGood || !isKnownIdle(aggregate, tally, row, index))
+        this.change(group, index, row.input(index), weight, isForGood);
+    }
   }
 
   /** `isForGood`: no value of this aggregate is ever retracted, so an extreme need not keep the others. */
@@ -110,6 +133,11 @@ export class Tallies {
       if (isForGood && !isBetter && (head !== floor || isWhole(head))) return;
       if (isForGood && floor !== undefined && isWhole(floor)) set.remove({ sort: floor });
       if (isBetter) tally.floor = head;
+    }
+    if (isForGood && !isOrdered(aggregate) && set.get(sort) !== undefined) {
+      const value = fromStored(input[0]);
+      if (isShort(value)) (tally.repeated ??= new Set()).add(value);
+      return;
     }
     const before = set.change(sort, weight, Span.of(Buffer.from(JSON.stringify(input))));
     if (isOrdered(aggregate)) tally.count += weight;

@@ -8,6 +8,8 @@ import { Span } from "../../runtime/bytes.ts";
 const MAX_KEY_BYTES = 288;
 const BIAS = 2 ** 52;
 const LOW = 2 ** 32;
+/** Up to this length a loop beats the call into `Buffer.write`. */
+const SHORT_TEXT = 24;
 const NO_ID = new Span();
 
 export const NUMBER_BYTES = 7;
@@ -56,7 +58,8 @@ export class Key extends Span {
 
   /** Adds a text of one byte to a character. */
   text(value: string): this {
-    this.end += this.bytes.write(value, this.end, "latin1");
+    if (value.length > SHORT_TEXT) this.end += this.bytes.write(value, this.end, "latin1");
+    else for (let at = 0; at < value.length; at++) this.byte(value.charCodeAt(at));
     return this;
   }
 

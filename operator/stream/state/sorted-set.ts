@@ -5,7 +5,7 @@
  */
 import { hash } from "node:crypto";
 import { ByteReader, ByteWriter, Span } from "../../runtime/bytes.ts";
-import { Key } from "./keys.ts";
+import { Key, textOf } from "./keys.ts";
 import { LONG_KEY_BYTES, members, type Member } from "./members.ts";
 import type { Store } from "./store.ts";
 
@@ -25,6 +25,7 @@ export interface Item {
 export const headOf = (sort: string): string => sort.slice(0, HEAD_LENGTH);
 export const isWhole = (head: string): boolean => head.length < HEAD_LENGTH;
 
+const NO_REST = Span.of(Buffer.alloc(0));
 const [key, out] = [new Key(LONG_KEY_BYTES), new ByteWriter()];
 
 export class SortedSet {
@@ -48,9 +49,9 @@ export class SortedSet {
     const count = (before?.count ?? 0) + weight;
     out.reset();
     out.varint(count);
-    out.sized(Span.of(Buffer.from(sort.slice(HEAD_LENGTH), "latin1")));
+    out.sized(isWhole(sort) ? NO_REST : Span.of(Buffer.from(sort.slice(HEAD_LENGTH), "latin1")));
     out.sized(before?.payload ?? payload);
-    this.#store.put(key, count > 0 ? Span.of(out.view()) : null, before !== undefined);
+    this.#store.put(key, count > 0 ? out.span() : null, before !== undefined);
     return before;
   }
 
@@ -108,7 +109,7 @@ function itemOf(head: string, { bytes, start }: Span): Item {
   const reader = new ByteReader(bytes, start);
   const [count, rest] = [reader.varint(), reader.sized(new Span())];
   return {
-    sort: head + bytes.toString("latin1", rest.start, rest.end),
+    sort: rest.length === 0 ? head : head + textOf(rest),
     count,
     payload: reader.sized(new Span()),
   };

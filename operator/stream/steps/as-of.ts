@@ -93,7 +93,7 @@ class AsOf implements Step {
       known === undefined ? isFirst : known.length > 0 && time < numberAt(known.bytes, known.start);
     const reachesBack = isEarliest && !this.#summary.value.isLoaded;
     if (reachesBack || known === undefined)
-      store.put(row, reachesBack ? new Key().number(time) : EMPTY, known !== undefined);
+      store.put(row, reachesBack ? new Key(NUMBER_BYTES).number(time) : EMPTY, known !== undefined);
 
     const key = this.#key.group(VERSIONS, id).append(rowId).number(-time);
     const isReplaced = store.get(key) !== undefined;

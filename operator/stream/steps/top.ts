@@ -32,6 +32,8 @@ import type { Attempt, Step, StepType } from "./step.ts";
 const [CELLS, ROWS, PLACES] = ["c", "m", "p"];
 const WORK_PER_ROW = 3000;
 const MAX_TOP_BYTES = 32 * 1024 * 1024;
+/** Top rows that take more are read a second time rather than held. */
+const FEW_BYTES = 64 * 1024;
 const TOO_MANY: Fault = {
   reason: "RecordTooLarge",
   message: `with their ties, the top rows are more than ${MAX_TOP_ROWS} or ${MAX_TOP_BYTES} bytes; keep fewer, or order by more`,
@@ -81,6 +83,11 @@ function rowIn({ bytes, start }: Span): { order: string; time: number; value: Sp
 
 type TopPlan = TopOperator & { frame: Frame; emitter: Emitter };
 
+interface Leader {
+  item: Item;
+  rank: number;
+}
+
 interface Cell {
   terms: string[];
   rows: number;
@@ -93,6 +100,11 @@ interface Cell {
   time: number;
 }
 
+function newCell({ bytes, start }: Span): Cell {
+  const terms = readJson(new ByteReader(bytes, start)) as string[];
+  return { terms, rows: 0, places: 0, bound: null, isStale: false, time: 0 };
+}
+
 class Top implements Step {
   readonly held = Infinity;
   readonly timers: [unsent: TimerQueue];
@@ -101,6 +113,7 @@ class Top implements Step {
   readonly #cells: CellCache<Cell>;
   readonly #change = new Change();
   readonly #key = new Key();
+  readonly #rowsKey = new Key();
   /** The cell that a slice has ended in. No row comes until the seal is over. */
   #ranking: Generator<undefined> | undefined;
 
@@ -130,16 +143,11 @@ class Top implements Step {
     for (const body of [after, before]) {
       if (body.isNull) continue;
       const reader = new ByteReader(body.bytes, body.start);
-      const terms = readJson(reader) as string[];
       const key = this.#key.group(CELLS, id);
-      const cell =
-        this.#cells.find(key) ??
-        this.#cells.add(
-          key,
-          { terms, rows: 0, places: 0, bound: null, isStale: false, time: 0 },
-          body.length,
-        );
-      const payload = new Span().set(body.bytes, reader.position, body.end);
+      const cell = this.#cells.find(key) ?? this.#cells.add(key, newCell(body), body.length);
+      const payload = new Span().set(body.bytes, reader.sized(new Span()).end, body.end);
+      // The whole sort key has all the row's bytes, and most of a stream's rows are ruled out by its start.
+      if (!overTable && cell.bound !== null && headOf(rowIn(payload).order) > cell.bound) return;
       const sort = sortOf(payload);
       const mayPlace = cell.bound === null || headOf(sort) <= cell.bound;
       if (!mayPlace && !overTable) return;
@@ -173,10 +181,12 @@ class Top implements Step {
     const rows = this.#rowsOf(id);
     let [count, last]: [number, Item | undefined] = [0, undefined];
     let [bytes, isTooMany] = [0, false];
-    for (const { item } of this.#leaders(rows)) {
-      last = item;
-      isTooMany = ++count > MAX_TOP_ROWS || (bytes += item.payload.length) > MAX_TOP_BYTES;
+    const few: Leader[] = [];
+    for (const leader of this.#leaders(rows)) {
+      last = leader.item;
+      isTooMany = ++count > MAX_TOP_ROWS || (bytes += last.payload.length) > MAX_TOP_BYTES;
       if (isTooMany) break;
+      if (bytes <= FEW_BYTES) few.push(leader);
       yield;
     }
     if (isTooMany && last) {
@@ -185,7 +195,7 @@ class Top implements Step {
     }
 
     let place = 0;
-    for (const { item, rank } of isTooMany ? [] : this.#leaders(rows)) {
+    for (const { item, rank } of isTooMany ? [] : few.length === count ? few : this.#leaders(rows)) {
       cell.places = Math.max(cell.places, ++place);
       if (place > offset) this.#place(id, place, this.#load(cell, item, place, rank), true);
       yield;
@@ -194,7 +204,9 @@ class Top implements Step {
 
     const edge = last && (sharesRanks ? `${rowIn(last.payload).order}\xff` : last.sort);
     cell.bound = count >= limit && !isTooMany ? headOf(edge ?? "") : null;
-    for (const item of overTable || cell.bound === null ? [] : rows.items(cell.bound)) {
+    for (const item of overTable || cell.bound === null || cell.rows === count
+      ? []
+      : rows.items(cell.bound)) {
       if (item.sort <= (edge ?? "")) continue;
       rows.remove(item);
       cell.rows -= item.count;
@@ -204,17 +216,18 @@ class Top implements Step {
   }
 
   /** The rows that are within the limit, each as often as it is there. */
-  *#leaders(rows: SortedSet): Generator<{ item: Item; rank: number }> {
+  *#leaders(rows: SortedSet): Generator<Leader> {
     const { limit, sharesRanks } = this.#plan;
     let [place, rank, last]: [number, number, string | undefined] = [0, 0, undefined];
     for (const item of rows.items()) {
-      const { order } = rowIn(item.payload);
+      const order = sharesRanks ? rowIn(item.payload).order : undefined;
       for (let copy = 0; copy < item.count; copy++) {
         place++;
         if (!sharesRanks || order !== last) [rank, last] = [place, order];
         if (rank > limit) return;
         yield { item, rank };
       }
+      if (!sharesRanks && place >= limit) return;
     }
   }
 
@@ -250,8 +263,9 @@ class Top implements Step {
     return this.#cells.seal(attempt);
   }
 
+  /** Valid until the next call. */
   #rowsOf(id: Span): SortedSet {
-    return new SortedSet(this.#task.store, new Key().group(ROWS, id));
+    return new SortedSet(this.#task.store, this.#rowsKey.group(ROWS, id));
   }
 }
 
