@@ -77,8 +77,13 @@ export class Arena {
     return [LOG_CONFIG, "-cp", `${JARS}:${this.world.folder}`, program, this.world.kafka.bootstrap, ...args];
   }
 
-  async client(program: string, ...args: string[]): Promise<string> {
-    return (await run(tool("java"), ["-XX:+UseSerialGC", ...this.javaArgs(program, ...args)])).trim();
+  client(program: string, ...args: string[]): Promise<string> {
+    return this.clientUntil(undefined, program, ...args);
+  }
+
+  async clientUntil(signal: AbortSignal | undefined, program: string, ...args: string[]): Promise<string> {
+    const all = ["-XX:+UseSerialGC", ...this.javaArgs(program, ...args)];
+    return (await run(tool("java"), all, { signal })).trim();
   }
 
   clear(): Promise<void> {

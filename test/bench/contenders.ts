@@ -6,7 +6,7 @@ import { tool } from "../stack/tools.ts";
 import { eventually } from "../support/kube-api.ts";
 import { materializedTopic, subscription } from "../support/resources.ts";
 import { PARTITIONS, type Arena } from "./arena.ts";
-import { BACK_ENDS, flinkArgs } from "./flink/job.ts";
+import { flinkArgs } from "./flink/job.ts";
 import type { FlinkQuery } from "./flink/queries.ts";
 
 /** An engine whose topics are made, and which has not started. */
@@ -16,7 +16,7 @@ export interface Contender {
   givesValuesOnly?: boolean;
   start(): Promise<Daemon[]>;
   /** Resolves once it has committed any input, with how many records that is. */
-  firstCommit(): Promise<number>;
+  firstCommit(signal: AbortSignal): Promise<number>;
   /** Stops it in good order, and deletes its local state. It may be started again. */
   loseDisk(): Promise<void>;
   /** Stops it, and deletes all that it wrote. */
@@ -70,7 +70,7 @@ export async function millrace(
   return {
     outputs,
     start: () => Promise.all(names.map(launch)),
-    firstCommit: () => untilAny(recordsIn),
+    firstCommit: (signal) => untilAny(signal, recordsIn),
     loseDisk,
     async clear() {
       await loseDisk();
@@ -89,14 +89,6 @@ export async function flink(arena: Arena, query: FlinkQuery, backEnd: string): P
   const argsOf = (name: string, folder: string) =>
     flinkArgs(arena, { ...query, backEnd, name, folder, topic: name + 0 });
   return { ...(await peer(arena, 1, argsOf)), givesValuesOnly: true };
-}
-
-/** One run with each of Flink's state back ends finds the faster. */
-export async function fasterBackEnd(run: (backEnd: string) => Promise<{ rate: number }>): Promise<string> {
-  const rates = {};
-  for (const backEnd of BACK_ENDS) rates[backEnd] = Math.round((await run(backEnd)).rate);
-  console.log("Flink's back ends, in records a second:", rates);
-  return BACK_ENDS.toSorted((a, b) => rates[b] - rates[a])[0];
 }
 
 /** A JVM. Its name is that of its group, and begins those of all its topics. */
@@ -121,9 +113,9 @@ async function peer(
       daemon.start(tool("java"), args);
       return [daemon];
     },
-    firstCommit: () =>
+    firstCommit: (signal) =>
       kafka.admin((admin) =>
-        untilAny(async () =>
+        untilAny(signal, async () =>
           (await admin.fetchOffsets({ groupId: name }))
             .flatMap(({ partitions }) => partitions)
             .reduce((sum, { offset }) => sum + Math.max(0, Number(offset)), 0),
@@ -142,8 +134,8 @@ async function peer(
   };
 }
 
-async function untilAny(count: () => Promise<number>): Promise<number> {
-  for (; ; await sleep(POLL_MS)) {
+async function untilAny(signal: AbortSignal, count: () => Promise<number>): Promise<number> {
+  for (; ; await sleep(POLL_MS, undefined, { signal })) {
     const records = await count();
     if (records > 0) return records;
   }

@@ -1,20 +1,14 @@
 /** Times contenders over the same records. */
-import { setTimeout as sleep } from "node:timers/promises";
-import { address } from "../../operator/cli/flag-values.ts";
-import { Cluster, partitionsOf } from "../../operator/kafka/cluster.ts";
-import { requireOffsets } from "../../operator/kafka/offsets.ts";
+import { join } from "node:path";
 import type { Daemon } from "../stack/daemon.ts";
 import { eventually } from "../support/kube-api.ts";
-import { PARTITIONS, type Arena } from "./arena.ts";
+import type { Arena } from "./arena.ts";
 import type { Contender } from "./contenders.ts";
-import { alternate, anonymousMbOf, usageOf } from "./measure.ts";
+import { BACK_ENDS } from "./flink/job.ts";
+import { alternate, anonymousMbOf, diskMbOf, sum, usageOf } from "./measure.ts";
+import { PATIENCE_MS, watchOutput, watchTable, watchUntilQuiet } from "./watchers.ts";
 
-/** The share of the rows after which an engine has compiled its code. */
-const WARM_UP = 1 / 3;
-const PATIENCE_MS = 1_800_000;
-const SAMPLE_MS = 100;
-/** An engine has finished when for so long it has written nothing, and has used under that share of a core. */
-const QUIET = { ms: 3000, share: 0.25 };
+const SAMPLE_MS = { memory: 100, disk: 2000 };
 const DIGITS = {
   rate: 0,
   warmRate: 0,
@@ -22,6 +16,9 @@ const DIGITS = {
   brokerSeconds: 1,
   peakMb: 0,
   anonymousMb: 0,
+  stateMb: 0,
+  changelogMb: 0,
+  shuffleMb: 0,
   firstOutputSeconds: 2,
   totalSeconds: 1,
 };
@@ -31,57 +28,105 @@ export type Figures = Record<keyof typeof DIGITS, number>;
 /** So many, or as a table those with that digest, or whatever the engine gives, which is then digested as that kind. */
 type Rows = number | string | { kind: string };
 
+class TooSlow extends Error {}
+
 /**
  * One run, until the output has `rows`. Its rate is from its first commit to its last row, and its warm rate over the last
  * two thirds of its rows. With `compared`, a stream is read back, counted and digested.
  */
-export async function time(arena: Arena, contender: Contender, rows: Rows, compared?: string) {
+export async function time(
+  arena: Arena,
+  contender: Contender,
+  rows: Rows,
+  compared?: string,
+  patienceMs = PATIENCE_MS,
+) {
   const { outputs } = contender;
   const broker = arena.world.ownKafka.brokers[0];
   let running: Daemon[] = [];
-  let anonymousMb = 0;
-  const ended = Promise.withResolvers<never>();
-  const sampling = setInterval(() => {
-    const dead = running.find(({ pid }) => pid === undefined);
-    if (dead) ended.reject(new Error(`${dead.name} has ended:\n${dead.log}`));
-    else anonymousMb = Math.max(anonymousMb, sum(running.map(({ pid }) => anonymousMbOf(pid))));
-  }, SAMPLE_MS);
   const cpuSeconds = () => sum(running.map(({ pid }) => usageOf(pid).cpuSeconds));
-  const filling =
-    typeof rows === "number"
-      ? watchOutput(arena, outputs, rows)
-      : typeof rows === "string"
-        ? watchTable(arena, outputs[0], rows)
-        : watchUntilQuiet(arena, outputs, cpuSeconds);
-  const [launchedAt, brokerBefore] = [performance.now(), usageOf(broker.pid).cpuSeconds];
-  running = await contender.start();
-  const committing = contender.firstCommit().then((records) => ({ records, at: performance.now() }));
-  const [{ first, warm, at }, commit] = await Promise.race([
-    Promise.all([filling, committing]),
-    ended.promise,
-  ]);
-  clearInterval(sampling);
-  if (commit.records >= arena.records || at <= commit.at)
-    throw new Error("The first commit left nothing to time. Give it more records.");
-  const usages = running.map(({ pid }) => usageOf(pid));
-  const figures: Figures = {
-    rate: (1000 * (arena.records - commit.records)) / (at - commit.at),
-    warmRate: (1000 * arena.records * (1 - warm?.done)) / (at - warm?.at),
-    cpuSeconds: cpuSeconds(),
-    brokerSeconds: usageOf(broker.pid).cpuSeconds - brokerBefore,
-    peakMb: sum(usages.map((it) => it.peakMb)),
-    anonymousMb,
-    firstOutputSeconds: (first?.at - launchedAt) / 1000,
-    totalSeconds: (at - launchedAt) / 1000,
+  const stop = new AbortController();
+  const { signal } = stop;
+  const timeout = setTimeout(() => stop.abort(new TooSlow(`${outputs[0]} was not filled.`)), patienceMs);
+  const peaks = samplePeaks(arena, () => running, stop);
+  try {
+    const filling =
+      typeof rows === "number"
+        ? watchOutput(arena, outputs, rows, signal)
+        : typeof rows === "string"
+          ? watchTable(arena, outputs[0], rows, signal)
+          : watchUntilQuiet(arena, outputs, cpuSeconds, signal);
+    const [launchedAt, brokerBefore] = [performance.now(), usageOf(broker.pid).cpuSeconds];
+    running = await contender.start();
+    const committing = contender.firstCommit(signal).then((records) => ({ records, at: performance.now() }));
+    const [{ first, warm, at }, commit] = await Promise.all([filling, committing]).catch((error) => {
+      throw signal.reason ?? error;
+    });
+    stop.abort();
+    if (commit.records >= arena.records || at <= commit.at)
+      throw new Error("The first commit left nothing to time. Give it more records.");
+    const figures: Figures = {
+      ...peaks,
+      rate: (1000 * (arena.records - commit.records)) / (at - commit.at),
+      warmRate: (1000 * arena.records * (1 - warm?.done)) / (at - warm?.at),
+      cpuSeconds: cpuSeconds(),
+      brokerSeconds: usageOf(broker.pid).cpuSeconds - brokerBefore,
+      peakMb: sum(running.map(({ pid }) => usageOf(pid).peakMb)),
+      firstOutputSeconds: (first?.at - launchedAt) / 1000,
+      totalSeconds: (at - launchedAt) / 1000,
+    };
+    const digests =
+      typeof rows === "object"
+        ? { values: await arena.client("Rows", rows.kind, outputs[0]) }
+        : compared &&
+          typeof rows === "number" &&
+          (await eventually(() => readBack(arena, contender, rows, compared)));
+    return { ...figures, ...digests };
+  } finally {
+    clearTimeout(timeout);
+    stop.abort();
+    await contender.clear();
+  }
+}
+
+/** The result is kept up to date until the run is stopped. It stops the run itself if a process ends. */
+function samplePeaks({ world: { folder } }: Arena, running: () => Daemon[], stop: AbortController) {
+  const peaks = { anonymousMb: 0, stateMb: 0, changelogMb: 0, shuffleMb: 0 };
+  const note = (figure: keyof typeof peaks, value: number) =>
+    (peaks[figure] = Math.max(peaks[figure], value));
+  const sampleMemory = () => {
+    const dead = running().find(({ pid }) => pid === undefined);
+    if (dead) stop.abort(new Error(`${dead.name} has ended:\n${dead.log}`));
+    else note("anonymousMb", sum(running().map(({ pid }) => anonymousMbOf(pid))));
   };
-  const digests =
-    typeof rows === "object"
-      ? { values: await arena.client("Rows", rows.kind, outputs[0]) }
-      : compared &&
-        typeof rows === "number" &&
-        (await eventually(() => readBack(arena, contender, rows, compared)));
-  await contender.clear();
-  return { ...figures, ...digests };
+  const sampleDisk = () => {
+    note("stateMb", diskMbOf(join(folder, "*-state/**")));
+    note("changelogMb", diskMbOf(join(folder, "kafka-0-data/*-changelog-[0-9]/*.log")));
+    note("shuffleMb", diskMbOf(join(folder, "kafka-0-data/*-{shuffle,repartition,topic}-[0-9]/*.log")));
+  };
+  const timers = [setInterval(sampleMemory, SAMPLE_MS.memory), setInterval(sampleDisk, SAMPLE_MS.disk)];
+  stop.signal.addEventListener("abort", () => (timers.forEach(clearInterval), sampleDisk()));
+  return peaks;
+}
+
+/**
+ * The result runs Flink on the faster of its state back ends. Its first call tries both, and gives the second only a little
+ * longer than the first took.
+ */
+export function onFasterBackEnd(run: (backEnd: string, patienceMs?: number) => ReturnType<typeof time>) {
+  let faster: string;
+  return async () => {
+    if (faster) return run(faster);
+    const first = await run(BACK_ENDS[0]);
+    const second = await run(BACK_ENDS[1], 1100 * first.totalSeconds + 5000).catch((error) => {
+      if (!(error instanceof TooSlow)) throw error;
+    });
+    const rates = [first, second].map((it) => (it ? Math.round(it.rate) : "given up"));
+    console.log(`Flink's back ends, ${BACK_ENDS.join(" and ")}, in records a second: ${rates.join(" and ")}`);
+    const isSecond = second && second.rate > first.rate;
+    faster = BACK_ENDS[isSecond ? 1 : 0];
+    return isSecond ? second : first;
+  };
 }
 
 /** Fails unless the outputs have just so many records. */
@@ -98,13 +143,6 @@ export async function readBack(
   return { digest: givesValuesOnly ? undefined : digest, values };
 }
 
-const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
-
-async function watchTable(arena: Arena, topic: string, digest: string) {
-  await arena.client("Await", digest, topic);
-  return { first: undefined, warm: undefined, at: performance.now() };
-}
-
 /** Returns each one's medians. It fails unless all their runs gave the same digest. */
 export async function contest(runs: Record<string, () => ReturnType<typeof time>>): Promise<Figures[]> {
   const { results, medians } = await alternate(runs, DIGITS);
@@ -113,45 +151,4 @@ export async function contest(runs: Record<string, () => ReturnType<typeof time>
     if (found.size > 1) throw new Error(`The outputs differ: ${[...found].join(", ")}.`);
   }
   return medians;
-}
-
-/** Watches the committed ends of the outputs until they come to `rows`. */
-export async function watchOutput(arena: Arena, topics: string[], rows: number) {
-  let first, warm: { at: number; done: number };
-  for await (const { at, end } of committedEnds(arena, topics)) {
-    const done = end / rows;
-    if (done > 0) first ??= { at, done };
-    if (done > WARM_UP) warm ??= { at, done };
-    if (done >= 1) return { first, warm, at };
-  }
-}
-
-/** Tells when the outputs last grew. */
-async function watchUntilQuiet(arena: Arena, topics: string[], cpuSeconds: () => number) {
-  let last = { at: 0, end: 0 };
-  let first, since: { at: number; cpuSeconds: number };
-  for await (const { at, end } of committedEnds(arena, topics)) {
-    if (end === 0) continue;
-    first ??= { at };
-    if (end > last.end) last = { at, end };
-    else if (at - since.at < QUIET.ms) continue;
-    else if (1000 * (cpuSeconds() - since.cpuSeconds) < QUIET.share * QUIET.ms)
-      return { first, warm: undefined, at: last.at };
-    since = { at, cpuSeconds: cpuSeconds() };
-  }
-}
-
-/** Their sum, time and again. It fails when it has been asked for too long. */
-async function* committedEnds({ world }: Arena, topics: string[]) {
-  const cluster = new Cluster({ bootstrap: [address(world.kafka.bootstrap)], clientId: "bench" });
-  const partitions = topics.flatMap((topic) => partitionsOf(topic, PARTITIONS));
-  try {
-    for (const startedAt = performance.now(); performance.now() - startedAt < PATIENCE_MS; await sleep(20)) {
-      const end = sum(await requireOffsets(cluster, partitions, "committedEnd"));
-      yield { at: performance.now(), end };
-    }
-  } finally {
-    cluster.connections.close();
-  }
-  throw new Error(`${topics[0]} was not filled.`);
 }

@@ -4,8 +4,9 @@ import type { MillraceProcess } from "../stack/millrace.ts";
 import type { World } from "../support/world.ts";
 import { Arena } from "./arena.ts";
 import { millrace } from "./contenders.ts";
-import { contest, time, watchOutput } from "./contest.ts";
+import { contest, time } from "./contest.ts";
 import { anonymousMbOf, verdict } from "./measure.ts";
+import { watchOutput } from "./watchers.ts";
 import { JOIN, PAYMENTS } from "./workloads.ts";
 
 export async function benchFirst(world: World): Promise<void> {

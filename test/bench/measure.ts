@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { globSync, readFileSync, statSync } from "node:fs";
 
 const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 3);
 
@@ -22,6 +22,14 @@ export function anonymousMbOf(pid: number): number {
   return (Number(kb) * 1024) / 1e6;
 }
 
+/** What the files that match take on disk. */
+export function diskMbOf(pattern: string): number {
+  const blocksOf = (file: string) => statSync(file, { throwIfNoEntry: false })?.blocks ?? 0;
+  return (512 * globSync(pattern).reduce((sum, file) => sum + blocksOf(file), 0)) / 1e6;
+}
+
+export const sum = (values: number[]): number => values.reduce((a, b) => a + b, 0);
+
 export const median = (values: number[]): number =>
   values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
@@ -40,7 +48,11 @@ export function verdict(what: string, figure: string, target: string, met: boole
 export async function alternate(runs: Record<string, () => Promise<object>>, digits: Record<string, number>) {
   const results = [];
   for (let round = 1; round <= ROUNDS; round++)
-    for (const [name, run] of Object.entries(runs)) results.push({ name, ...(await run()) });
+    for (const [name, run] of Object.entries(runs)) {
+      const startedAt = performance.now();
+      results.push({ name, ...(await run()) });
+      console.log(`Round ${round} of ${name} took ${Math.round((performance.now() - startedAt) / 1000)} s`);
+    }
 
   const mapValues = (object, map) =>
     Object.fromEntries(Object.entries(object).map(([key, it]) => [key, map(it, key)]));

@@ -4,8 +4,8 @@ import { declareOrThrow } from "../support/offline.ts";
 import type { World } from "../support/world.ts";
 import { manifestsIn } from "../unit/suites/examples.ts";
 import { Arena } from "./arena.ts";
-import { fasterBackEnd, flink, millrace } from "./contenders.ts";
-import { contest, time } from "./contest.ts";
+import { flink, millrace } from "./contenders.ts";
+import { contest, onFasterBackEnd, time } from "./contest.ts";
 import { BACK_ENDS } from "./flink/job.ts";
 import { NEXMARK_QUERIES } from "./flink/nexmark.ts";
 
@@ -44,11 +44,11 @@ async function ratioOf(site: Arena, name: string): Promise<number> {
     tables.includes(source.name) ? "table" : "stream",
   );
   const kind = query.output.includes("PRIMARY KEY") ? "table" : "stream";
-  const runFlink = async (backEnd: string) => time(arena, await flink(arena, query, backEnd), { kind });
-  const backEnd = query.isStateful ? await fasterBackEnd(runFlink) : BACK_ENDS[0];
+  const runFlink = async (backEnd = BACK_ENDS[0], patienceMs?: number) =>
+    time(arena, await flink(arena, query, backEnd), { kind }, undefined, patienceMs);
   const [ours, theirs] = await contest({
     Millrace: async () => time(arena, await millrace(arena, [spec]), { kind: kindGivenBy(definition) }),
-    Flink: () => runFlink(backEnd),
+    Flink: query.isStateful ? onFasterBackEnd(runFlink) : runFlink,
   });
   return ours.rate / theirs.rate;
 }

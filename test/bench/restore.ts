@@ -4,8 +4,9 @@ import { eventually } from "../support/kube-api.ts";
 import type { World } from "../support/world.ts";
 import { Arena, PARTITIONS } from "./arena.ts";
 import { kafkaStreams, millrace, type Contender } from "./contenders.ts";
-import { readBack, watchOutput } from "./contest.ts";
+import { readBack } from "./contest.ts";
 import { alternate, anonymousMbOf, usageOf, verdict } from "./measure.ts";
+import { watchOutput } from "./watchers.ts";
 import { WORKLOADS } from "./workloads.ts";
 
 const WORKLOAD = "deduplicate-large";

@@ -1,8 +1,8 @@
 /** The workloads beside Kafka Streams and Flink, and then in Millrace alone at ten times the size. */
 import type { World } from "../support/world.ts";
 import { Arena } from "./arena.ts";
-import { fasterBackEnd, flink, kafkaStreams, millrace } from "./contenders.ts";
-import { contest, time, type Figures } from "./contest.ts";
+import { flink, kafkaStreams, millrace } from "./contenders.ts";
+import { contest, onFasterBackEnd, time, type Figures } from "./contest.ts";
 import { BACK_ENDS } from "./flink/job.ts";
 import { FLINK_QUERIES } from "./flink/queries.ts";
 import { verdict } from "./measure.ts";
@@ -42,12 +42,12 @@ async function besidePeers(arena: Arena, name: string): Promise<Figures> {
   const { specs, compared, isStateful, target = 1 } = WORKLOADS[name];
   const [rows, query] = [arena.rows[queryOf(name)], FLINK_QUERIES[name]];
   console.log(`\n## ${name}`);
-  const probe = async (backEnd: string) => time(arena, await flink(arena, query, backEnd), rows);
-  const backEnd = isStateful ? await fasterBackEnd(probe) : BACK_ENDS[0];
+  const runFlink = async (backEnd = BACK_ENDS[0], patienceMs?: number) =>
+    time(arena, await flink(arena, query, backEnd), rows, compared, patienceMs);
   const [ours, theirs, flinks] = await contest({
     Millrace: async () => time(arena, await millrace(arena, specs), rows, compared),
     "Kafka Streams": async () => time(arena, await kafkaStreams(arena, name, specs.length), rows, compared),
-    ...(query && { Flink: async () => time(arena, await flink(arena, query, backEnd), rows, compared) }),
+    ...(query && { Flink: isStateful ? onFasterBackEnd(runFlink) : runFlink }),
   });
   if (flinks) {
     const [ratio, least] = [ours.rate / flinks.rate, isStateful ? 2 : 1];

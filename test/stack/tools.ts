@@ -27,14 +27,15 @@ export interface Account {
 export interface RunOptions extends Account {
   input?: string | Buffer;
   env?: Record<string, string>;
+  signal?: AbortSignal;
 }
 
 export async function attempt(
   command: string,
   args: string[],
-  { input, env, cwd = ROOT, uid, gid }: RunOptions = {},
+  { input, env, cwd = ROOT, uid, gid, signal }: RunOptions = {},
 ): Promise<Finished> {
-  const child = spawn(command, args, { cwd, uid, gid, env: { ...process.env, ...env } });
+  const child = spawn(command, args, { cwd, uid, gid, signal, env: { ...process.env, ...env } });
   // A program may end without reading its input.
   child.stdin.on("error", () => undefined).end(input);
   const ended = new Promise<number | null>((resolve, reject) =>
