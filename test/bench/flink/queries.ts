@@ -24,13 +24,14 @@ const bidsWith = (price: string, type: string): FlinkQuery => ({
 
 export const ROW_KEY = "record_key STRING, PRIMARY KEY (record_key) NOT ENFORCED";
 const NAMED = `id BIGINT, total ${MONEY}, name STRING`;
+/** With a parallelism of one, changes stay in order. */
+const UNMATERIALIZED = { "table.exec.sink.upsert-materialize": "NONE" };
 export const MINI_BATCHES = {
   "table.exec.mini-batch.enabled": "true",
   "table.exec.mini-batch.allow-latency": "1 s",
   "table.exec.mini-batch.size": "20000",
   "table.optimizer.agg-phase-strategy": "TWO_PHASE",
-  // With a parallelism of one, changes stay in order.
-  "table.exec.sink.upsert-materialize": "NONE",
+  ...UNMATERIALIZED,
 };
 
 const join = (bound: string): FlinkQuery => ({
@@ -73,7 +74,8 @@ const OVER_TABLES: Record<string, FlinkQuery> = {
     inputs: [`id BIGINT, ${CUSTOMER}, total ${MONEY}, ${ROW_KEY}`, `name STRING, ${ROW_KEY}`],
     output: `${NAMED}, ${ROW_KEY}`,
     query: "SELECT a.id, a.total, b.name, a.record_key FROM a JOIN b ON b.record_key = a.customer.id",
-    settings: MINI_BATCHES,
+    // A mini-batch can put a row's deletion after its next insertion. With the materializer that mends it, the join is no faster.
+    settings: UNMATERIALIZED,
   },
 };
 
