@@ -66,14 +66,14 @@ function offsetOf(text: string): number | undefined {
   return (text[at] === "-" ? -60_000 : 60_000) * (60 * hours + minutes);
 }
 
-const padded = (value: number, digits: number): string => String(Math.floor(value)).padStart(digits, "0");
+export const padded = (value: number, width: number): string => String(value).padStart(width, "0");
 
 /** As `Date.toISOString` does. */
 export function formatInstant(ms: number): string {
   const clock = ms - lastDay.ms;
   if (clock >= 0 && clock < DAY_MS && Number.isInteger(ms)) {
-    const minutes = `${padded(clock / 3_600_000, 2)}:${padded((clock / 60_000) % 60, 2)}`;
-    return `${lastDay.text}T${minutes}:${padded((clock / 1000) % 60, 2)}.${padded(clock % 1000, 3)}Z`;
+    const count = (unitMs: number): string => padded(Math.floor(clock / unitMs) % 60, 2);
+    return `${lastDay.text}T${count(3_600_000)}:${count(60_000)}:${count(1000)}.${padded(clock % 1000, 3)}Z`;
   }
   const text = new Date(ms).toISOString();
   if (text[4] === "-") lastDay = { text: text.slice(0, 10), ms: Date.parse(text.slice(0, 10)) };

@@ -1,7 +1,8 @@
+import { DAY_MS } from "../../runtime/time.ts";
 import { EvaluationError } from "../errors.ts";
 import { printed } from "../numbers.ts";
 import { addInterval, difference, timeAt } from "../time/calendar.ts";
-import { DAY_MS, HOUR_MS, Interval, MINUTE_MS, SECOND_MS } from "../time/interval.ts";
+import { HOUR_MS, Interval, MINUTE_MS, SECOND_MS } from "../time/interval.ts";
 import type { Instant, Numeric } from "../value.ts";
 import { define, type Family } from "./definition.ts";
 import { DATE, INTEGER, INTERVAL, optional, REAL, TIME } from "./parameters.ts";

@@ -1,9 +1,10 @@
+import { DAY_MS } from "../../runtime/time.ts";
 import { EvaluationError } from "../errors.ts";
 import { multiply, toDecimal } from "../numbers.ts";
 import { clockKind, convertTime, floorTo, timeAt, truncate } from "../time/calendar.ts";
 import { fieldNamed, fieldOfInterval, fieldOfTime, FIELDS } from "../time/extract.ts";
 import { formatTime } from "../time/format.ts";
-import { DAY_MS, MINUTE_MS, type Interval } from "../time/interval.ts";
+import { MINUTE_MS, type Interval } from "../time/interval.ts";
 import { readTime, requireReadable } from "../time/read.ts";
 import { ABBREVIATIONS, inZone, localTime } from "../time/spellings.ts";
 import { NUMBERS, parseTemplate, WORDS } from "../time/template.ts";

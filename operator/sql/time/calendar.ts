@@ -1,9 +1,9 @@
 /** Arithmetic on the Gregorian calendar, in UTC. */
-import { MAX_INSTANT_MS } from "../../runtime/time.ts";
+import { DAY_MS, MAX_INSTANT_MS } from "../../runtime/time.ts";
 import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
 import { Instant, type TimeKind } from "../value.ts";
-import { DAY_MS, Interval } from "./interval.ts";
+import { Interval } from "./interval.ts";
 import { UNITS, type Unit } from "./units.ts";
 
 const MIN_INSTANT_MS = Date.parse("0001-01-01T00:00:00Z");

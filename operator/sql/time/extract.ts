@@ -1,9 +1,10 @@
 /** The fields of `extract`, with the scales that PostgreSQL gives them. */
 import { Decimal } from "../../runtime/decimal.ts";
+import { DAY_MS } from "../../runtime/time.ts";
 import { EvaluationError } from "../errors.ts";
 import type { Instant, Numeric } from "../value.ts";
 import { dayOfYear, floorTo, isoWeek } from "./calendar.ts";
-import { DAY_MS, HOUR_MS, MINUTE_MS, type Interval } from "./interval.ts";
+import { HOUR_MS, MINUTE_MS, type Interval } from "./interval.ts";
 import { unitNamed, UNITS, type Unit } from "./units.ts";
 
 const OTHER_FIELDS = ["epoch", "dow", "isodow", "doy", "isoyear"] as const;

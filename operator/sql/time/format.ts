@@ -1,6 +1,6 @@
+import { padded } from "../../runtime/time.ts";
 import { budget } from "../budget.ts";
 import type { Instant } from "../value.ts";
-import { padded } from "./interval.ts";
 import { DAYS, isFraction, MONTHS, NUMBERS, type Code, type Template } from "./template.ts";
 
 /** `to_char`. */

@@ -1,14 +1,11 @@
-import { DAY_MS } from "../../runtime/time.ts";
+import { DAY_MS, padded } from "../../runtime/time.ts";
 import { EvaluationError } from "../errors.ts";
 
 export const SECOND_MS = 1000;
 export const MINUTE_MS = 60_000;
 export const HOUR_MS = 3_600_000;
-export { DAY_MS };
 
 const MAX_COUNT = 2 ** 31 - 1;
-
-export const padded = (value: number, width: number): string => String(value).padStart(width, "0");
 
 /** Removes the noise of binary fractions, as PostgreSQL does. */
 const toMillionths = (value: number): number => Math.round(value * 1e6) / 1e6;

@@ -1,10 +1,10 @@
 /** Reads a time from text. Spellings that PostgreSQL reads by a setting, as `03/04/2026`, are left out. */
-import { parseInstant } from "../../runtime/time.ts";
+import { DAY_MS, parseInstant } from "../../runtime/time.ts";
 import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
 import type { Instant, TimeKind } from "../value.ts";
 import { midnightOf, timeAt } from "./calendar.ts";
-import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from "./interval.ts";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "./interval.ts";
 import { zoneNamed } from "./zones.ts";
 
 const MAX_LENGTH = 128;

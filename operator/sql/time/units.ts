@@ -1,4 +1,5 @@
-import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from "./interval.ts";
+import { DAY_MS } from "../../runtime/time.ts";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "./interval.ts";
 
 /** Each unit's length, and the other names that PostgreSQL knows it by. */
 export const UNITS = {

@@ -1,7 +1,8 @@
+import { DAY_MS } from "../../runtime/time.ts";
 import { budget } from "../budget.ts";
 import { EvaluationError } from "../errors.ts";
 import { floorTo, truncate } from "./calendar.ts";
-import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from "./interval.ts";
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from "./interval.ts";
 import { UNITS, type Unit } from "./units.ts";
 
 const OFFSET = /GMT(?:([+-])(\d+):(\d+)(?::(\d+))?)?$/;

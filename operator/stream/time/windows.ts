@@ -1,6 +1,6 @@
+import { DAY_MS } from "../../runtime/time.ts";
 import { budget } from "../../sql/budget.ts";
 import type { Window } from "../../sql/relational/relation.ts";
-import { DAY_MS } from "../../sql/time/interval.ts";
 import { zoneNamed } from "../../sql/time/zones.ts";
 
 type Bounds = [start: number, end: number];
