@@ -182,8 +182,7 @@ test("a source that is made again by hand is never read from the old offset", as
   const { ns, sub, input, output } = await world.pipeline("remade");
   await world.kafka.produce(input, "old");
   await world.kafka.received(output, 1);
-  await world.kafka.deleteTopic(input);
-  await world.kafka.createTopic(input);
+  await world.remakeTopic(input);
   await world.kafka.produce(input, "new 0", "new 1");
   await world.kube.reconcileNow(ns);
   expect(condition(await world.kube.until(ns, "TopicRecreated")).message).toContain("adopt: true");
@@ -201,8 +200,7 @@ test("a source that is made again by hand is never read from the old offset", as
 
 test("an owned topic that is made again by hand is neither emptied nor deleted", async () => {
   const { sub, output } = await world.pipeline("usurped", { deletionPolicy: "Delete" });
-  await world.kafka.deleteTopic(output);
-  await world.kafka.createTopic(output);
+  await world.remakeTopic(output);
   await world.kafka.produce(output, "someone else's");
   await world.kube.applyUntil(edited(sub, { rebuild: 1 }), "TopicRecreated");
   await world.kube.delete(sub);

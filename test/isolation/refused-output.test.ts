@@ -12,13 +12,6 @@ const bystander = new Bystander(world);
 const worker = () => world.processes.get("worker");
 const failures = () => worker().metric("millrace_worker_transactions_total", "failed");
 
-/** It would undo a change of config as soon as it looked. */
-async function behindTheOperator(action: () => Promise<void>): Promise<void> {
-  const operator = world.processes.get("operator");
-  operator.signal("SIGSTOP");
-  await action().finally(() => operator.signal("SIGCONT"));
-}
-
 async function setConfig(topic: string, config: object): Promise<void> {
   await world.kafka.setOverrides(topic, { ...(await world.kafka.overrides(topic)), ...config });
   await expect.poll(() => world.kafka.overrides(topic)).toMatchObject(config);
@@ -40,7 +33,7 @@ test.each(cases)(
   async ({ config, topic, name }) => {
     const pair = await world.pipeline(name, { filter: "n > 0" });
     const starts = await bystander.starts();
-    await behindTheOperator(async () => {
+    await world.behindTheOperator(async () => {
       await setConfig(pair[topic], config);
       await world.kafka.produce(pair.input, "not JSON", JSON.stringify({ n: 1, pad: "a".repeat(100) }));
       await expect
@@ -60,7 +53,7 @@ test.each(cases)(
 test("a commit that the broker cannot finish holds up nobody else, and aborts nothing", async () => {
   const pair = await world.pipeline("unfinished");
   const before = [await bystander.starts(), await failures()];
-  await behindTheOperator(async () => {
+  await world.behindTheOperator(async () => {
     // A batch of this one record fits, and the marker after it does not.
     await setConfig(pair.output, { "max.message.bytes": "75" });
     await world.kafka.produce(pair.input, "1");

@@ -1,6 +1,5 @@
 /** Remedies that only a cluster can show to work. Those of a feature with a test file of its own are followed there. */
 import { describe, test } from "vitest";
-import { eventually } from "../support/kube-api.ts";
 import { condition, edited, materializedTopic, namespace, subscription } from "../support/resources.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -85,15 +84,11 @@ describe.concurrent("a status's remedy works", () => {
 
   test("for a source that was made again by hand", async ({ expect }) => {
     const { ns, sub, input, output } = await world.pipeline("remade");
-    await eventually(async () => {
-      // The operator may make it again first.
-      await world.kafka.deleteTopic(input);
-      await world.kafka.createTopic(input);
-      await world.kube.reconcileNow(ns);
-      expect(condition(await world.kube.get(ns)).message).toContain(
-        "delete it and Millrace makes another. Then raise rebuild",
-      );
-    });
+    await world.remakeTopic(input);
+    await world.kube.reconcileNow(ns);
+    expect(await messageOf(ns, "TopicRecreated")).toContain(
+      "delete it and Millrace makes another. Then raise rebuild",
+    );
     await world.kafka.deleteTopic(input);
     await world.kube.reconcileNow(ns);
     await world.kube.until(ns);

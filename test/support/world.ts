@@ -147,11 +147,26 @@ export class World {
     });
   }
 
+  get #operator(): MillraceProcess {
+    return this.processes.get("all") ?? this.processes.get("operator");
+  }
+
+  /** Freezes the operator meanwhile. Any change of a figure makes it look at Kafka, and undo what it finds there. */
+  async behindTheOperator(action: () => Promise<void>): Promise<void> {
+    this.#operator.signal("SIGSTOP");
+    await action().finally(() => this.#operator.signal("SIGCONT"));
+  }
+
+  /** Puts a new topic under the name, before the operator can. */
+  remakeTopic(topic: string): Promise<void> {
+    return this.behindTheOperator(async () => {
+      await this.kafka.deleteTopic(topic);
+      await this.kafka.createTopic(topic);
+    });
+  }
+
   /** Waits for this many more passes over every resource. */
-  async resyncs(
-    count: number,
-    operator = this.processes.get("all") ?? this.processes.get("operator"),
-  ): Promise<void> {
+  async resyncs(count: number, operator = this.#operator): Promise<void> {
     const target = (await operator.metric("millrace_resyncs_total")) + count + 1;
     await eventually(async () => {
       if ((await operator.metric("millrace_resyncs_total")) < target) throw new Error("Too few resyncs.");
