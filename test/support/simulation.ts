@@ -5,6 +5,7 @@
  */
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { kindGivenBy } from "../../operator/plan/definition.ts";
 import { isStep } from "../../operator/plan/graph.ts";
 import { checkpointRecord, CheckpointTable, noCounts } from "../../operator/protocol/checkpoint.ts";
@@ -156,6 +157,8 @@ export class Simulation {
   async close(): Promise<void> {
     await Promise.all(this.#disks.values().map((disk) => disk.close()));
     if (this.#folder) rmSync(this.#folder, { recursive: true, force: true });
+    // LMDB frees a closed store's memory only in a turn of the event loop, which a loop over seeds would never give it.
+    await setImmediate();
   }
 
   /** What has been committed, as JSON. */
