@@ -17,6 +17,15 @@ export const LOG_CONFIG = `-Dlog4j2.configurationFile=${join(import.meta.dirname
 
 const OLDER_LOG_CONFIG = `-Dlog4j.configuration=file:${join(import.meta.dirname, "log4j.properties")}`;
 
+/**
+ * Properties under which a broker applies retention only as it starts. Otherwise it does so every five minutes, and takes any
+ * record with an old timestamp from whichever test is running then.
+ */
+export const WITHOUT_RETENTION = {
+  "log.initial.task.delay.ms": "0",
+  "log.retention.check.interval.ms": String(24 * 60 * 60 * 1000),
+};
+
 export interface KafkaOptions {
   brokers?: number;
   /** One of `OLDER_KAFKAS` in the Makefile. */
