@@ -157,7 +157,7 @@ describe.concurrent("side by side on one worker", () => {
     const before = { timestamp: String(Date.now() - 1000) };
     await grown.send("t", ["a", { v: 1 }, before], ["b", { v: 10 }, before]);
     await grown.declare({ name: "t", table: true, partitions: 2 });
-    await eventually(() => grown.send("t", ["a", { v: 2 }, { partition: 1 }], ["b", null, { partition: 1 }]));
+    await grown.send("t", ["a", { v: 2 }, { partition: 1 }], ["b", null, { partition: 1 }]);
     await eventually(async () => expect(await grown.table("total")).toEqual({ "[]": { count: 1, sum: 2 } }));
   });
 

@@ -115,7 +115,7 @@ describe.concurrent("the command line", () => {
       1,
       expect.stringContaining("more partitions; run the command again"),
     ]);
-    await eventually(() => world.kafka.produce(input, { partition: 1, value: '{"n":2}' }));
+    await world.kafka.produce(input, { partition: 1, value: '{"n":2}' });
     expect((await cli(...args)).stdout).toContain('{"n":2}');
   });
 

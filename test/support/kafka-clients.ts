@@ -75,8 +75,13 @@ export class KafkaClients {
   async produce(topic: string, ...records: (string | kafkajs.Message)[]): Promise<void> {
     const messages = records.map((it) => (typeof it === "string" ? { value: it, partition: 0 } : it));
     // A new topic's partitions open one by one. If one refuses, kafkajs sends the others' records again.
-    if (messages.slice(1).some((it) => it.partition === undefined || it.partition !== messages[0].partition))
-      await eventually(() => this.endOffsets(topic));
+    // It drops, without an error, those for an added partition that the broker does not list yet.
+    const last = messages.reduce((most, { partition = 0 }) => Math.max(most, partition), 0);
+    if (last > 0 || (messages.length > 1 && messages.some((it) => it.partition === undefined)))
+      await eventually(async () => {
+        if ((await this.endOffsets(topic)).length <= last)
+          throw new Error(`${topic} has no partition ${last}.`);
+      });
     const producer = await this.producer();
     await producer.send({ topic, messages }).finally(() => producer.disconnect());
   }
