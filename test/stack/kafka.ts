@@ -17,11 +17,7 @@ export const LOG_CONFIG = `-Dlog4j2.configurationFile=${join(import.meta.dirname
 
 const OLDER_LOG_CONFIG = `-Dlog4j.configuration=file:${join(import.meta.dirname, "log4j.properties")}`;
 
-/**
- * Properties under which a broker applies retention only as it starts. Otherwise it does so every five minutes, and takes any
- * record with an old timestamp from whichever test is running then.
- */
-export const WITHOUT_RETENTION = {
+const WITHOUT_RETENTION = {
   "log.initial.task.delay.ms": "0",
   "log.retention.check.interval.ms": String(24 * 60 * 60 * 1000),
 };
@@ -44,6 +40,11 @@ export interface KafkaOptions {
   partitionable?: boolean;
   /** Lets Java optimize the broker. That takes minutes of processor time, which only a benchmark gets back. */
   fullSpeed?: boolean;
+  /**
+   * Applies retention only as a broker starts. Otherwise it does so every five minutes, and takes any record with an old
+   * timestamp from whichever test is running then.
+   */
+  keepsOldRecords?: boolean;
 }
 
 /** Real brokers on loopback, each its own controller too. ADMIN is a super user's plaintext listener. */
@@ -133,6 +134,7 @@ export class LocalKafka {
     const properties = Object.entries({
       ...this.#properties(id),
       "log.dirs": data,
+      ...(this.#options.keepsOldRecords && WITHOUT_RETENTION),
       ...this.#options.properties,
     });
     writeFileSync(file, properties.map(([name, value]) => `${name}=${value}\n`).join(""));

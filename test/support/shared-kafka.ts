@@ -3,7 +3,7 @@ import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { erase } from "../stack/daemon.ts";
-import { LocalKafka, WITHOUT_RETENTION } from "../stack/kafka.ts";
+import { LocalKafka } from "../stack/kafka.ts";
 
 export default async function setup(project) {
   const folder = mkdtempSync(join(tmpdir(), "millrace-test-"));
@@ -11,7 +11,7 @@ export default async function setup(project) {
   process.once("exit", () => void erase(folder));
   // The tests start the program several hundred times.
   process.env.NODE_COMPILE_CACHE = join(folder, "compile-cache");
-  const kafka = await new LocalKafka(folder, { properties: WITHOUT_RETENTION }).start();
+  const kafka = await new LocalKafka(folder, { keepsOldRecords: true }).start();
   project.provide("shared", { folder, admin: kafka.bootstrap(), sasl: kafka.bootstrap("SASL") });
   return () => erase(folder);
 }
