@@ -8,8 +8,11 @@ import { sum } from "./measure.ts";
 
 /** The share of the rows after which an engine has compiled its code. */
 const WARM_UP = 1 / 3;
-/** An engine has finished when for so long it has written nothing, and has used under that share of a core. */
-const QUIET = { ms: 3000, share: 0.25 };
+/**
+ * An engine has finished when for `ms` it has written nothing, and has used under that share of a core. An idle Flink may use more,
+ * to checkpoint its heap, so `mostMs` without writing is enough too. If that is too soon, the outputs differ.
+ */
+const QUIET = { ms: 3000, share: 0.25, mostMs: 20_000 };
 export const PATIENCE_MS = 1_800_000;
 
 /** When the first row came, and the warm-up ended, if that is known; and when the last row came. */
@@ -59,6 +62,7 @@ export async function watchUntilQuiet(
     if (end === 0) continue;
     first ??= { at };
     if (end > last.end) last = { at, end };
+    else if (at - last.at > QUIET.mostMs) return { first, at: last.at };
     else if (at - since.at < QUIET.ms) continue;
     else if (1000 * (cpuSeconds() - since.cpuSeconds) < QUIET.share * QUIET.ms) return { first, at: last.at };
     since = { at, cpuSeconds: cpuSeconds() };
