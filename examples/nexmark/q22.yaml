@@ -6,9 +6,9 @@ metadata:
 spec:
   namespace: nexmark
   query: |
-    SELECT auction, bidder, price, channel, path[1] AS folder1, path[2] AS folder2, path[3] AS folder3
+    SELECT auction, bidder, price, channel, parts[4] AS folder1, parts[5] AS folder2, parts[6] AS folder3
     FROM (
-      SELECT auction, bidder, price, channel, string_to_array(substring(url FROM '//[^/]+/(.*)'), '/') AS path
+      SELECT auction, bidder, price, channel, string_to_array(url, '/') AS parts
       FROM bids
     ) split
   topic:
